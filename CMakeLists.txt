@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.16)
+
+file(STRINGS include/jitscope.h version_lines REGEX "^#define JITSCOPE_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts . version)
+project(jitscope VERSION ${version} LANGUAGES C)
+
+# As part of another project, only the library is built, and it needs nothing else.
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
+option(JITSCOPE_TOOL "Build the tool and the adapters" ${top_level})
+option(JITSCOPE_EXAMPLES "Build the examples" ${top_level})
+option(JITSCOPE_TESTS "Offer the targets `tests` and `benchmarks`" ${top_level})
+option(JITSCOPE_WERROR "Treat warnings as errors" OFF)
+set(JITSCOPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(top_level AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+    # Assertions belong to tests; the default flags would compile them out there too.
+    set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g" CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(NOT MSVC)
+    add_compile_options(-Wall -Wextra -Wconversion -Wshadow)
+    if(JITSCOPE_WERROR)
+        add_compile_options(-Werror)
+    endif()
+endif()
+if(JITSCOPE_SANITIZE)
+    add_compile_options(-fsanitize=${JITSCOPE_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${JITSCOPE_SANITIZE})
+endif()
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+
+add_subdirectory(lib)
+if(JITSCOPE_TOOL)
+    add_subdirectory(tool)
+    add_subdirectory(adapters)
+endif()
+if(JITSCOPE_EXAMPLES)
+    add_subdirectory(examples)
+endif()
+if(JITSCOPE_TESTS)
+    add_subdirectory(tests EXCLUDE_FROM_ALL)
+    add_subdirectory(bench EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,12 @@
+# Each *_bench.c is a benchmark; other C files are workloads for the *_bench.py scripts.
+add_custom_target(benchmarks)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(bench_${name} ${source})
+    target_include_directories(bench_${name} PRIVATE ../lib)
+    target_compile_definitions(bench_${name} PRIVATE _GNU_SOURCE)
+    target_link_libraries(bench_${name} PRIVATE jitscope)
+    set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name})
+    add_dependencies(benchmarks bench_${name})
+endforeach()

@@ -1,0 +1,520 @@
+/* jitscope: report JIT code once, and see it in every profiler and debugger.
+ * SPDX-License-Identifier: MIT
+ *
+ * This header is the reference manual. These rules hold unless a comment says otherwise:
+ *
+ * Results   A call returns 0 or a negative errno, and leaves errno alone. The library never
+ *           exits, aborts, starts a thread or installs a signal handler.
+ * NULL      A NULL scope ignores every call: reports return 0, queries -ENOENT.
+ * Memory    Arguments are copied before the call returns. Code bytes are read, never kept.
+ * Structs   A struct that starts with `size` may grow. Zero it, and set `size` to its sizeof.
+ *           Fields that this library does not know must be zero, or the call gives -E2BIG.
+ * Threads   Any thread may make any call. Only calls marked signal-safe work in a handler.
+ * Locks     Each scope has one lock. Hooks and callbacks may run under it, so it comes before
+ *           every lock that they take: do not report code while you hold one of those. From a
+ *           hook or callback, a call that needs the same scope's lock gives -EDEADLK.
+ *           Signal-safe calls take no lock.
+ * Fork      A child keeps the registry. Its next report or flush opens files under its own pid,
+ *           and writes the inherited code to them.
+ */
+#ifndef JITSCOPE_H
+#define JITSCOPE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define JITSCOPE_VERSION_MAJOR 1
+#define JITSCOPE_VERSION_MINOR 0
+#define JITSCOPE_VERSION_PATCH 0
+
+#ifndef JITSCOPE_API
+#if defined(__GNUC__) && !defined(_WIN32)
+#define JITSCOPE_API __attribute__((visibility("default")))
+#else
+#define JITSCOPE_API
+#endif
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Limits ---- */
+
+#define JITSCOPE_MAX_NAME 65536u        /* bytes; a longer name is cut, and ends in "[cut]" */
+#define JITSCOPE_MAX_LENGTH 0xffffffffu /* bytes of code in one entry */
+#define JITSCOPE_MAX_NOTES 4194304u     /* notes for one piece of code */
+#define JITSCOPE_MAX_TEXT 67108864u     /* bytes of text in those notes, or in one source */
+#define JITSCOPE_MAX_TIERS 63u          /* tiers in one scope */
+#define JITSCOPE_MAX_TIER_NAME 31u      /* bytes */
+
+/* ---- Scopes ---- */
+
+/* One JIT's registry of live code, with its outputs. A process may hold any number. */
+struct jitscope;
+
+/* How much is recorded about each piece of code. Each level includes those before it. */
+enum jitscope_detail {
+    JITSCOPE_DETAIL_DEFAULT, /* `src` for outputs; only names while there is no output */
+    JITSCOPE_DETAIL_FUNC,    /* name, tier, kind and position */
+    JITSCOPE_DETAIL_SRC,     /* source lines, inlined calls and frames */
+    JITSCOPE_DETAIL_IR,      /* IR instructions; stock perf shows these in place of lines */
+    JITSCOPE_DETAIL_IR_OPS   /* their operands */
+};
+
+/* The bits of jitscope_wants(). */
+#define JITSCOPE_LINES 0x1u    /* source lines, inlined calls and source text */
+#define JITSCOPE_IR 0x2u       /* IR text and opcodes */
+#define JITSCOPE_OPERANDS 0x4u /* the operand text of opcodes */
+#define JITSCOPE_FRAMES 0x8u   /* frame notes or an .eh_frame */
+
+struct jitscope_opts {
+    uint32_t size;
+    uint32_t detail;     /* an enum jitscope_detail to keep; JITSCOPE_DETAIL overrides it */
+    const char *name;    /* of the JIT, for messages and outside readers */
+    const char *outputs; /* in the syntax of JITSCOPE, whose own outputs are opened first */
+    const char *dir;     /* where files go, unless JITSCOPE_DIR is set */
+
+    /* Set both or neither. Memory must be aligned as malloc's is; `free` is told the size.
+     * They may run on several threads at once. */
+    void *(*alloc)(void *context, size_t size);
+    void (*free)(void *context, void *memory, size_t size);
+    void *alloc_context;
+
+    /* Replaces getenv. The result need last only until the next call. */
+    const char *(*getenv)(void *context, const char *name);
+    void *getenv_context;
+
+    /* Replaces JITSCOPE_LOG. Gets a negative errno and one line of text with no newline. */
+    void (*log)(void *context, int error, const char *message);
+    void *log_context;
+};
+
+/* The library's version, as major * 10000 + minor * 100 + patch. Signal-safe. */
+JITSCOPE_API uint32_t jitscope_version(void);
+
+/* Makes a scope, and opens the outputs that the environment and `opts` (NULL: defaults) name.
+ * An output that is mistyped or cannot start goes to the log, and does not fail this call.
+ * On failure *out is NULL, which is safe to use. */
+JITSCOPE_API int jitscope_open(const struct jitscope_opts *opts, struct jitscope **out);
+
+/* Writes what outputs have buffered. Gives the error of an output that has failed, if any. */
+JITSCOPE_API int jitscope_flush(struct jitscope *scope);
+
+/* Waits for calls under way, flushes, and frees the scope. No call may start after it, lookups
+ * and calls on its notes, counters and profiles included. A host that cannot stop its threads
+ * simply never closes: exit is safe while they report, and loses nothing. */
+JITSCOPE_API int jitscope_close(struct jitscope *scope);
+
+/* The detail that anyone needs now, at the cost of one load. Signal-safe. */
+JITSCOPE_API uint32_t jitscope_wants(const struct jitscope *scope);
+
+/* Changes the level for code reported from now on, as JITSCOPE_DETAIL would have set it. */
+JITSCOPE_API int jitscope_set_detail(struct jitscope *scope, enum jitscope_detail detail);
+
+/* ---- Outputs ---- */
+
+/* Opens outputs given in the syntax of JITSCOPE, such as "jitdump:mode=direct,perfmap". Each
+ * starts with all live code. Gives the first error, after trying them all: -EINVAL if mistyped,
+ * -EEXIST if already open, -ENOTSUP if this platform lacks it. */
+JITSCOPE_API int jitscope_output_open(struct jitscope *scope, const char *outputs);
+
+/* Flushes and closes the output of that name, or gives -ENOENT. Its files stay. */
+JITSCOPE_API int jitscope_output_close(struct jitscope *scope, const char *name);
+
+struct jitscope_status {
+    uint32_t size;
+    int32_t error;    /* 0 while it works, else the negative errno that switched it off */
+    uint64_t dropped; /* records that it could not take, such as those past its size cap */
+    char path[4096];  /* its main file, if it has one */
+};
+
+/* Describes the output of that name, or gives -ENOENT if it is closed or was never opened. */
+JITSCOPE_API int jitscope_output_status(struct jitscope *scope, const char *name,
+                                        struct jitscope_status *status);
+
+/* ---- Reporting code ----
+ *
+ * Code is identified by its address, and new code evicts every entry that it overlaps. An output
+ * that fails does not fail a report: it is switched off alone, and the log is told once. */
+
+/* Call before the code can run. A name may hold any bytes. Empty code gives -EINVAL. */
+JITSCOPE_API int jitscope_add(struct jitscope *scope, const void *code, size_t length,
+                              const char *name);
+
+/* Call after the copy. Moves every entry that lies wholly inside the old range, and removes the
+ * others that the new range touches. The ranges may overlap. A length of 0 means the entry that
+ * starts at `from`. On -ENOMEM, the entries that could not be moved have been removed. */
+JITSCOPE_API int jitscope_move(struct jitscope *scope, const void *from, const void *to,
+                               size_t length);
+
+/* Removes every entry that the range touches, which may be none. A length of 0 means the entry
+ * at that address. Never fails for lack of memory. */
+JITSCOPE_API int jitscope_remove(struct jitscope *scope, const void *start, size_t length);
+
+enum jitscope_kind {
+    JITSCOPE_KIND_FUNCTION,
+    JITSCOPE_KIND_STUB,
+    JITSCOPE_KIND_INLINE_CACHE,
+    JITSCOPE_KIND_TRAMPOLINE,
+    JITSCOPE_KIND_INTERPRETER,
+    JITSCOPE_KIND_REGEXP,
+    JITSCOPE_KIND_WASM
+};
+
+/* The bytes may be unreadable: fetch them with a system call, and use zeros if that fails. */
+#define JITSCOPE_CODE_UNTRUSTED 0x1u
+/* Keep one symbol, and show the named ranges as its IR. */
+#define JITSCOPE_CODE_RANGES_AS_IR 0x2u
+
+struct jitscope_notes;
+
+struct jitscope_code {
+    uint32_t size;
+    uint32_t flags; /* JITSCOPE_CODE_* */
+    uint64_t start; /* the address at which it runs */
+    uint64_t length;
+    const void *bytes; /* where to read it now, if not at `start` (W^X, or a scratch buffer) */
+    const char *name;
+    const char *tier; /* such as "Baseline"; outputs with one name field get
+                         "tier: name (file:line:column)", less the parts that are not given */
+    const char *file; /* with `line` and `column`, where the function begins */
+    const struct jitscope_notes *notes;
+    const void *eh_frame; /* in place of frame notes; relative pointers count from this address */
+    uint32_t eh_frame_size;
+    uint32_t spare; /* bytes after the code that will hold no other code; see jitscope_spare */
+    uint32_t line;  /* from 1; 0 if unknown */
+    uint32_t column;
+    uint32_t kind; /* an enum jitscope_kind */
+    uint32_t reserved;
+};
+
+/* jitscope_add with full detail. Two errors mean that the code was reported all the same, by name
+ * and with whichever notes were sound: -EBADMSG for malformed notes or a malformed .eh_frame, and
+ * -ENOBUFS for notes that ran out of memory or passed a limit. The log says what was wrong. */
+JITSCOPE_API int jitscope_add_code(struct jitscope *scope, const struct jitscope_code *code);
+
+/* Reports an array at once, with one debugger stop. Tries every item; gives the first error. */
+JITSCOPE_API int jitscope_add_batch(struct jitscope *scope, const struct jitscope_code *codes,
+                                    size_t count);
+
+/* Stock perf treats a function's unwinding tables as lying right after it, and so would take the
+ * name from any code there. It is given them only if `spare` is at least this many bytes. The
+ * result is 0 while nobody wants frames. Nothing is ever written to the spare room. */
+JITSCOPE_API uint32_t jitscope_spare(struct jitscope *scope, const struct jitscope_code *code);
+
+/* Names a tier's opcodes for jitscope_notes_op, replacing any earlier dictionary of that tier. */
+JITSCOPE_API int jitscope_add_opcodes(struct jitscope *scope, const char *tier,
+                                      const char *const *names, size_t count);
+
+/* Gives the text of a source that has no file, such as that of an `eval`; notes use `name` as
+ * their file. It replaces any source of that name, and NULL text forgets it. The text is kept
+ * only if lines are wanted. */
+JITSCOPE_API int jitscope_add_source(struct jitscope *scope, const char *name, const char *text,
+                                     size_t length);
+
+/* A loaded file of code that was compiled ahead of time. */
+struct jitscope_image {
+    uint32_t size;
+    uint32_t reserved;
+    uint64_t base;
+    uint64_t length;
+    const char *path;
+    const char *signature; /* names one build: 1 to 128 letters, digits and any of "{}-_" */
+};
+
+/* Logs an image, so that profilers can find its offline map. It replaces images it overlaps. */
+JITSCOPE_API int jitscope_add_image(struct jitscope *scope, const struct jitscope_image *image);
+
+/* Writes an offline map: the live code inside the image's range, relative to its base. For the
+ * path "out/app.bin" the map is "out/app.ni.SIGNATURE.map", where profilers look for it. */
+JITSCOPE_API int jitscope_export_image(struct jitscope *scope, const struct jitscope_image *image);
+
+/* ---- Notes ----
+ *
+ * Notes describe code while it is assembled. They belong to one thread at a time and take no
+ * lock. A note holds from its offset until the next note of its sort. They may come in any order;
+ * at one offset the last wins. A note at the very end of the code is dropped, and one beyond it is
+ * malformed. Notes that nobody wants, and NULL notes, cost only a test. The first error sticks,
+ * and jitscope_add_code returns it. */
+
+/* NULL if the scope is NULL or memory is short. Free them before closing the scope. */
+JITSCOPE_API struct jitscope_notes *jitscope_notes_new(struct jitscope *scope);
+JITSCOPE_API void jitscope_notes_free(struct jitscope_notes *notes);
+
+/* Empties them for the next function, and takes up the detail that is wanted now. */
+JITSCOPE_API void jitscope_notes_reset(struct jitscope_notes *notes);
+
+/* Lines and columns count from 1, and 0 is unknown. In inlined code, give the callee's line. */
+JITSCOPE_API void jitscope_notes_line(struct jitscope_notes *notes, size_t offset, const char *file,
+                                      uint32_t line, uint32_t column);
+
+/* Declares an inlined call of `name`, made at that position in `parent`: an earlier result of
+ * this function, or 0 for the function being compiled. Gives 0 if lines are not wanted. */
+JITSCOPE_API uint32_t jitscope_notes_call(struct jitscope_notes *notes, uint32_t parent,
+                                          const char *name, const char *file, uint32_t line,
+                                          uint32_t column);
+
+/* From here on the code belongs to that inlined call; 0 returns to the function itself. */
+JITSCOPE_API void jitscope_notes_inlined(struct jitscope_notes *notes, size_t offset,
+                                         uint32_t call);
+
+/* An IR instruction as text, or as an index into its tier's dictionary (operands may be NULL). */
+JITSCOPE_API void jitscope_notes_ir(struct jitscope_notes *notes, size_t offset, const char *text);
+JITSCOPE_API void jitscope_notes_op(struct jitscope_notes *notes, size_t offset, uint32_t opcode,
+                                    const char *operands);
+
+/* From here on the code is an entry of its own, with its share of the other notes. Bytes before
+ * the first range, and ranges named NULL, keep the name of the whole. */
+JITSCOPE_API void jitscope_notes_range(struct jitscope_notes *notes, size_t offset,
+                                       const char *name);
+
+/* Frame notes tell unwinders how to find the caller. The frame address is the value that the
+ * stack pointer had just before the call. Give each note the offset just after the instruction
+ * that makes it true. At offset 0 the state is that of any function's entry. */
+enum jitscope_register {
+    JITSCOPE_X64_RAX = 0,
+    JITSCOPE_X64_RDX = 1,
+    JITSCOPE_X64_RCX = 2,
+    JITSCOPE_X64_RBX = 3,
+    JITSCOPE_X64_RSI = 4,
+    JITSCOPE_X64_RDI = 5,
+    JITSCOPE_X64_RBP = 6,
+    JITSCOPE_X64_RSP = 7,
+    JITSCOPE_X64_R8 = 8,    /* add n for r9 to r15 */
+    JITSCOPE_X64_XMM0 = 17, /* add n for xmm1 to xmm15 */
+    JITSCOPE_A64_X0 = 0,    /* add n for x1 to x28 */
+    JITSCOPE_A64_FP = 29,
+    JITSCOPE_A64_LR = 30,
+    JITSCOPE_A64_SP = 31,
+    JITSCOPE_A64_D0 = 64 /* add n for d1 to d31 */
+};
+
+/* From here on the frame address is `reg` plus `distance`. */
+JITSCOPE_API void jitscope_notes_frame(struct jitscope_notes *notes, size_t offset, uint32_t reg,
+                                       int32_t distance);
+
+/* From here on the caller's `reg` is stored at the frame address plus `distance`, a negative
+ * multiple of 8. A distance of 0 says that the register holds that value again. */
+JITSCOPE_API void jitscope_notes_saved(struct jitscope_notes *notes, size_t offset, uint32_t reg,
+                                       int32_t distance);
+
+/* The usual prologue starts here: `push rbp; mov rbp, rsp`, or
+ * `stp x29, x30, [sp, #-16]!; mov x29, sp`. */
+JITSCOPE_API void jitscope_notes_prologue(struct jitscope_notes *notes, size_t offset);
+
+/* The frame is gone for these `length` bytes: a return, or a tail call. The code after them has
+ * the state that held before them. */
+JITSCOPE_API void jitscope_notes_return(struct jitscope_notes *notes, size_t offset, size_t length);
+
+/* ---- Lookup ---- */
+
+/* A function that is active at an address, and the position in it. */
+struct jitscope_frame {
+    uint32_t line;
+    uint32_t column;
+    char name[128];
+    char file[128];
+};
+
+#define JITSCOPE_HIT_CUT 0x1u      /* `name` was cut to fit */
+#define JITSCOPE_HIT_FILE_CUT 0x2u /* `file` keeps only its end, or a text in `frames` was cut */
+
+struct jitscope_hit {
+    uint32_t size;
+    uint32_t flags; /* JITSCOPE_HIT_* */
+    uint64_t start;
+    uint64_t length;
+    uint32_t kind;
+    uint32_t line; /* with `column` and `file`, the innermost position of the address */
+    uint32_t column;
+    uint32_t depth; /* functions active there: 1, and 1 more for each inlined call */
+    /* To get those functions, innermost first, point `frames` at room for `frame_capacity`. */
+    struct jitscope_frame *frames;
+    size_t frame_capacity;
+    char name[256]; /* of the entry, as it was reported */
+    char file[256];
+    char tier[JITSCOPE_MAX_TIER_NAME + 1];
+};
+
+/* Fills `hit` with a copy of what is known about `pc`, or gives -ENOENT. Takes no lock and
+ * allocates nothing. Signal-safe, even in a handler that interrupts a report. */
+JITSCOPE_API int jitscope_lookup(struct jitscope *scope, const void *pc, struct jitscope_hit *hit);
+
+/* ---- Following code ---- */
+
+/* Rows of a record's tables. Each is sorted by `offset`, and a row holds until the next one.
+ * Texts are offsets into the record's `strings`, where 0 is the empty string. */
+struct jitscope_line {
+    uint32_t offset, file, line, column;
+};
+struct jitscope_call { /* call number n is calls[n - 1]; the position is that of the call */
+    uint32_t parent, name, file, line, column;
+};
+struct jitscope_inlined {
+    uint32_t offset, call;
+};
+struct jitscope_ir { /* `text` includes the opcode's name; text-only IR has opcode UINT32_MAX */
+    uint32_t offset, opcode, text;
+};
+
+/* An entry of the registry. No text is NULL. Times are nanoseconds of the jitdump's clock:
+ * CLOCK_MONOTONIC on Linux. */
+struct jitscope_record {
+    uint32_t size;
+    uint32_t kind;
+    uint64_t start;
+    uint64_t length;
+    uint64_t id;      /* unique in the scope; a move gives a new one */
+    uint64_t added;   /* when it came to this address */
+    uint64_t removed; /* when it left, or 0 while it is live */
+    const char *name;
+    const char *label; /* "tier: name (file:line:column)" */
+    const char *tier;
+    const char *file;
+    const char *strings;
+    const struct jitscope_line *lines;
+    const struct jitscope_call *calls;
+    const struct jitscope_inlined *inlined;
+    const struct jitscope_ir *ir;
+    const void *unwind; /* the library's own form of the frame notes */
+    uint32_t line;
+    uint32_t column;
+    uint32_t line_count;
+    uint32_t call_count;
+    uint32_t inlined_count;
+    uint32_t ir_count;
+    uint32_t unwind_size;
+    uint32_t spare;
+};
+
+struct jitscope_source {
+    const char *name;
+    const char *text;
+    size_t length;
+};
+
+enum jitscope_event_type {
+    JITSCOPE_EVENT_RESET,  /* forget everything; a replay follows */
+    JITSCOPE_EVENT_ADD,    /* `record`; whatever it evicts has had its REMOVE */
+    JITSCOPE_EVENT_MOVE,   /* `old` became `record` */
+    JITSCOPE_EVENT_REMOVE, /* `record` */
+    JITSCOPE_EVENT_SOURCE, /* `source` */
+    JITSCOPE_EVENT_IMAGE   /* `image` */
+};
+
+/* Valid only during the callback. Ignore types that you do not know. */
+struct jitscope_event {
+    uint32_t size;
+    uint32_t type; /* an enum jitscope_event_type */
+    uint64_t time;
+    const struct jitscope_record *record;
+    const struct jitscope_record *old;
+    const struct jitscope_source *source;
+    const struct jitscope_image *image;
+};
+
+/* Runs under the scope's lock, on the thread that reports. It may look up addresses. */
+typedef void jitscope_event_fn(void *context, const struct jitscope_event *event);
+
+/* Start with a reset and then all sources, images and live code, with no gap and no duplicate. */
+#define JITSCOPE_REPLAY_LIVE 0x1u
+/* Likewise for the dead code that the history holds: an ADD and a REMOVE each, before live code. */
+#define JITSCOPE_REPLAY_DEAD 0x2u
+
+struct jitscope_subscriber {
+    uint32_t size;
+    uint32_t replay; /* JITSCOPE_REPLAY_* */
+    uint32_t wants;  /* the detail that it needs, as for jitscope_wants */
+    uint32_t reserved;
+    jitscope_event_fn *callback;
+    void *context;
+};
+
+/* A subscriber is known by its callback and context together; a second of the same gives -EEXIST.
+ * Once jitscope_unsubscribe has returned, the callback is not running and will not run again. */
+JITSCOPE_API int jitscope_subscribe(struct jitscope *scope,
+                                    const struct jitscope_subscriber *subscriber);
+JITSCOPE_API int jitscope_unsubscribe(struct jitscope *scope, jitscope_event_fn *callback,
+                                      void *context);
+
+/* Walks the records once, live ones in address order. `what` is a mask of JITSCOPE_REPLAY_*. */
+JITSCOPE_API int jitscope_replay(struct jitscope *scope, uint32_t what, jitscope_event_fn *callback,
+                                 void *context);
+
+/* Keeps up to `budget` bytes of dead records, dropping the oldest first, for profilers that name
+ * their samples later. Every call forgets the dead code so far; 0 switches the history off. */
+JITSCOPE_API int jitscope_set_history(struct jitscope *scope, size_t budget);
+
+/* ---- Snapshots ----
+ *
+ * `format` is "perfmap", "jitdump", "profraw", "proftext" or "coverage", with the options that it
+ * takes in JITSCOPE, such as "profraw:version=8". */
+
+struct jitscope_part {
+    const void *data;
+    size_t size;
+};
+
+/* Writes all the parts in order, and returns 0 or a negative errno. Runs under the scope's lock. */
+typedef int jitscope_write_fn(void *context, const struct jitscope_part *parts, size_t count);
+
+/* Writes through `write`, gathering up to `buffer_size` bytes for each call; 0 is unbuffered. */
+JITSCOPE_API int jitscope_export(struct jitscope *scope, const char *format,
+                                 jitscope_write_fn *write, void *context, size_t buffer_size);
+
+/* Sets *needed to the snapshot's size, and gives -ENOSPC if that is above `capacity`. Nothing is
+ * written past `capacity`, so NULL and 0 ask for the size alone. */
+JITSCOPE_API int jitscope_export_memory(struct jitscope *scope, const char *format, void *memory,
+                                        size_t capacity, size_t *needed);
+
+/* Writes a file by an atomic rename, so that a failure leaves any earlier one whole. In `path`,
+ * %p is the pid, %h the host name, and %% a percent sign. */
+JITSCOPE_API int jitscope_export_file(struct jitscope *scope, const char *format, const char *path);
+
+#include "jitscope_counters.h"
+#include "jitscope_profile.h"
+
+/* ---- Inline fast paths ----
+ *
+ * These calls also exist as real symbols. Scopes and notes both begin with their mask of wants. */
+
+static inline uint32_t jitscope_inline_wants(const void *object)
+{
+#ifdef __GNUC__
+    return object ? __atomic_load_n((const uint32_t *)object, __ATOMIC_RELAXED) : 0;
+#else
+    return object ? *(const volatile uint32_t *)object : 0;
+#endif
+}
+
+static inline void jitscope_inline_line(struct jitscope_notes *notes, size_t offset,
+                                        const char *file, uint32_t line, uint32_t column)
+{
+    if (jitscope_inline_wants(notes) & JITSCOPE_LINES)
+        jitscope_notes_line(notes, offset, file, line, column);
+}
+
+static inline void jitscope_inline_ir(struct jitscope_notes *notes, size_t offset, const char *text)
+{
+    if (jitscope_inline_wants(notes) & JITSCOPE_IR)
+        jitscope_notes_ir(notes, offset, text);
+}
+
+static inline void jitscope_inline_op(struct jitscope_notes *notes, size_t offset, uint32_t opcode,
+                                      const char *operands)
+{
+    if (jitscope_inline_wants(notes) & JITSCOPE_IR)
+        jitscope_notes_op(notes, offset, opcode, operands);
+}
+
+#define jitscope_wants(...) jitscope_inline_wants(__VA_ARGS__)
+#define jitscope_notes_line(...) jitscope_inline_line(__VA_ARGS__)
+#define jitscope_notes_ir(...) jitscope_inline_ir(__VA_ARGS__)
+#define jitscope_notes_op(...) jitscope_inline_op(__VA_ARGS__)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,22 @@
+# Every file is compiled for every platform; those in os/ are empty where they do not apply.
+file(GLOB sources CONFIGURE_DEPENDS os/*.c base/*.c format/*.c core/*.c sink/*.c)
+
+add_library(jitscope_objects OBJECT ${sources})
+set_target_properties(jitscope_objects PROPERTIES
+    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(jitscope_objects PRIVATE . ../include)
+
+add_library(jitscope STATIC $<TARGET_OBJECTS:jitscope_objects>)
+add_library(jitscope_shared SHARED $<TARGET_OBJECTS:jitscope_objects>)
+foreach(target jitscope jitscope_shared)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME jitscope
+        ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    target_include_directories(${target} PUBLIC
+        $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+    target_link_libraries(${target} PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+set_target_properties(jitscope_shared PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+add_library(jitscope::jitscope ALIAS jitscope)

@@ -1,0 +1,32 @@
+# lib/ and tool/ hold cmocka suites; programs/ holds hosts and mocks that the end-to-end tests run.
+add_custom_target(tests)
+find_library(CMOCKA_LIBRARY cmocka)
+
+function(add_test_programs folder pattern)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/${pattern})
+    foreach(source ${sources})
+        get_filename_component(name ${source} NAME_WE)
+        set(target test_${folder}_${name})
+        add_executable(${target} ${source})
+        target_include_directories(${target} PRIVATE . ../lib)
+        target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+        target_link_libraries(${target} PRIVATE ${ARGN})
+        set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
+            RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+        add_dependencies(tests ${target})
+    endforeach()
+endfunction()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC . ../lib)
+target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
+target_link_libraries(test_support PUBLIC jitscope)
+
+add_test_programs(programs *.c test_support)
+if(CMOCKA_LIBRARY)
+    add_test_programs(lib *_test.c test_support ${CMOCKA_LIBRARY})
+    if(JITSCOPE_TOOL)
+        add_test_programs(tool *_test.c jitscope_tool test_support ${CMOCKA_LIBRARY})
+    endif()
+endif()

@@ -1,0 +1,48 @@
+#include "base/message.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+__attribute__((format(printf, 2, 0))) static void say(const char *label, const char *format,
+                                                      va_list arguments)
+{
+    char *text = NULL;
+    if (vasprintf(&text, format, arguments) < 0)
+        text = NULL;
+    char *escaped = text_escape(text ? text : format);
+    fflush(stdout); /* keeps a warning below the results that it is about */
+    fprintf(stderr, "jitscope: %s%s\n", label, escaped);
+    free(escaped);
+    free(text);
+}
+
+#define SAY(label, format)                                                                         \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    say(label, format, arguments);                                                                 \
+    va_end(arguments)
+
+void message_note(const char *format, ...)
+{
+    SAY("", format);
+}
+
+void message_warn(const char *format, ...)
+{
+    SAY("warning: ", format);
+}
+
+int message_fail(const char *format, ...)
+{
+    SAY("error: ", format);
+    return STATUS_FAILED;
+}
+
+int message_usage(const char *command, const char *format, ...)
+{
+    SAY("", format);
+    fprintf(stderr, "Try 'jitscope %s%s--help'.\n", command, *command ? " " : "");
+    return STATUS_USAGE;
+}

@@ -1,0 +1,9 @@
+#include "cmd/commands.h"
+
+#include "base/message.h"
+
+int cmd_export(int argc, char **argv)
+{
+    (void)argc;
+    return message_fail("%s is not written yet", argv[0]);
+}
