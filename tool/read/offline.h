@@ -1,0 +1,36 @@
+/* Images of code that was compiled ahead of time, and the offline maps that name it:
+ * `STEM.ni.SIGNATURE.map` (ours and the old crossgen's) and `STEM.ni.r2rmap` (crossgen2's). */
+#ifndef TOOL_READ_OFFLINE_H
+#define TOOL_READ_OFFLINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "model/code.h"
+#include "read/input.h"
+
+/* Adds the images in a perfinfo-PID.map to the table. Gives false after a warning. */
+bool perfinfo_read(struct code_table *table, const char *path);
+void perfinfo_read_input(struct code_table *table, struct input *input);
+
+/* Part of a file in the process's memory. */
+struct offline_mapping {
+    const char *path;
+    uint64_t start, length, offset;
+};
+
+struct offline_search {
+    /* They give the base of an image that was logged without one, and reveal the .NET images that
+     * were never logged. May be empty. */
+    const struct offline_mapping *mappings;
+    size_t mapping_count;
+    const char *folder; /* the recording's, searched before the image's own folder; or NULL */
+};
+
+/* Adds the offline map of each image to the table, as code with CODE_FROM_IMAGE, which should win
+ * over the image's native symbols. A map of another build is refused with a warning. Call it once,
+ * after the process's dumps and perfinfo file. Gives the number of maps used. */
+size_t offline_maps_read(struct code_table *table, const struct offline_search *search);
+
+#endif
