@@ -1,0 +1,75 @@
+#include "cmd/filters.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/message.h"
+
+static void parse_ids(const struct args *args, const char *option, struct recording_ids *ids)
+{
+    char *list = xstrdup(optarg), *rest = list;
+    while (rest) {
+        optarg = strsep(&rest, ",");
+        if (ids->count == RECORDING_MAX_IDS)
+            exit(message_usage(args->words[0], "%s takes at most %d ids", option,
+                               RECORDING_MAX_IDS));
+        ids->items[ids->count++] = (uint32_t)args_integer(args, option, 0, INT32_MAX);
+    }
+    free(list);
+}
+
+/* One end of a span; an open one is 0. */
+static uint64_t parse_instant(const struct args *args, char *text)
+{
+    const char *unit = text + strspn(text, "0.");
+    if (!*unit || (unit > text && (strcmp(unit, "s") == 0 || strcmp(unit, "ms") == 0)))
+        return 0;
+    optarg = text;
+    return (uint64_t)(args_seconds(args, "--time") * 1e9);
+}
+
+static void parse_span(const struct args *args, struct recording_options *options)
+{
+    const char *given = optarg;
+    char *span = xstrdup(given), *until = span;
+    char *from = strsep(&until, "-");
+    if (until) {
+        options->from = parse_instant(args, from);
+        options->until = parse_instant(args, until);
+    }
+    bool valid = until && (!*until || options->from < options->until);
+    free(span);
+    if (!valid)
+        exit(message_usage(args->words[0],
+                           "--time takes a span such as 1-2.5, 200ms- or -3s, not '%s'", given));
+}
+
+bool filter_option(const struct args *args, int option, struct recording_options *options)
+{
+    switch (option) {
+    case FILTER_PID:
+        parse_ids(args, "--pid", &options->pids);
+        return true;
+    case FILTER_THREAD:
+        if (optarg[strspn(optarg, "0123456789,")])
+            options->thread_name = optarg;
+        else
+            parse_ids(args, "--thread", &options->tids);
+        return true;
+    case FILTER_TIME:
+        parse_span(args, options);
+        return true;
+    case FILTER_EVENT:
+        options->event = optarg;
+        return true;
+    case FILTER_CREDIT_JIT:
+        options->credit_jit = true;
+        return true;
+    case FILTER_INLINE:
+        options->native_lines = true;
+        return true;
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,41 @@
+/* The options that choose samples, shared by the commands that read a recording. Put FILTER_OPTIONS
+ * among the long options and FILTER_HELP in the help, and pass other options to filter_option. */
+#ifndef TOOL_CMD_FILTERS_H
+#define TOOL_CMD_FILTERS_H
+
+#include <stdbool.h>
+
+#include "base/args.h"
+#include "read/recording.h"
+
+enum {
+    FILTER_PID = 0x1000,
+    FILTER_THREAD,
+    FILTER_TIME,
+    FILTER_EVENT,
+    FILTER_CREDIT_JIT,
+    FILTER_INLINE
+};
+
+/* clang-format off */
+#define FILTER_OPTIONS                                                                             \
+    {"pid", required_argument, NULL, FILTER_PID},                                                  \
+    {"thread", required_argument, NULL, FILTER_THREAD},                                            \
+    {"time", required_argument, NULL, FILTER_TIME},                                                \
+    {"event", required_argument, NULL, FILTER_EVENT},                                              \
+    {"credit-jit", no_argument, NULL, FILTER_CREDIT_JIT},                                          \
+    {"inline", no_argument, NULL, FILTER_INLINE}
+/* clang-format on */
+
+#define FILTER_HELP                                                                                \
+    "  --pid PID,...      only these processes\n"                                                  \
+    "  --thread TID,...   only these threads; a name selects the threads that have it\n"           \
+    "  --time FROM-TO     only this span, from the first sample: 1-2.5, 200ms- or -3s\n"           \
+    "  --event NAME       only this event, of several that were recorded\n"                        \
+    "  --credit-jit       count native and kernel time as the nearest JIT caller's own\n"          \
+    "  --inline           show inlined callees in native code too (reads debug data)\n"
+
+/* Takes what args_next gave. Gives false if it is not one of these options. */
+bool filter_option(const struct args *args, int option, struct recording_options *options);
+
+#endif
