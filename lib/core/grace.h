@@ -1,0 +1,39 @@
+/* Tells the one writer when lock-free readers can no longer hold what it has unlinked. Neither side
+ * ever waits, so a reader may be a signal handler that interrupts the writer.
+ *
+ * Readers count themselves in one of two counters. Whatever was unlinked before two successful
+ * steps is safe to reuse, since each counter has been seen at zero since then. */
+#ifndef JSCOPE_CORE_GRACE_H
+#define JSCOPE_CORE_GRACE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+struct jscope_grace {
+    atomic_uint side;
+    atomic_uint readers[2];
+};
+
+static inline unsigned jscope_grace_enter(struct jscope_grace *grace)
+{
+    unsigned side = atomic_load_explicit(&grace->side, memory_order_relaxed);
+    atomic_fetch_add(&grace->readers[side], 1);
+    return side;
+}
+
+static inline void jscope_grace_leave(struct jscope_grace *grace, unsigned side)
+{
+    atomic_fetch_sub_explicit(&grace->readers[side], 1, memory_order_release);
+}
+
+static inline bool jscope_grace_step(struct jscope_grace *grace)
+{
+    unsigned idle = !atomic_load_explicit(&grace->side, memory_order_relaxed);
+    /* An addition, not a load: a reader that comes after it then sees all earlier unlinking. */
+    if (atomic_fetch_add(&grace->readers[idle], 0) != 0)
+        return false;
+    atomic_store_explicit(&grace->side, idle, memory_order_relaxed);
+    return true;
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* Slots that never move, in slabs of one size each. A slab goes back to the host when it empties.
+ */
+#ifndef JSCOPE_CORE_POOL_H
+#define JSCOPE_CORE_POOL_H
+
+#include "base/heap.h"
+#include "format/live.h"
+
+#define JSCOPE_POOL_CLASSES 208
+
+struct jscope_pool {
+    const struct jscope_heap *heap;
+    jscope_word *memory; /* counts the bytes taken from the heap */
+    struct jscope_live_slab *slabs;
+    uint32_t count, capacity;
+    uint32_t vacant;                    /* these lists hold a slab's index plus 1 */
+    uint32_t open[JSCOPE_POOL_CLASSES]; /* slabs with a free slot */
+    struct jscope_live_scope *live;     /* if set, it is told where the slabs are */
+};
+
+/* Gives a slot of at least `size` bytes, aligned to 8, and the slab to return it to. */
+void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *slab);
+
+/* Overwrites the slot's first four bytes. */
+void jscope_pool_give(struct jscope_pool *pool, void *slot, uint32_t slab);
+
+void jscope_pool_free(struct jscope_pool *pool);
+
+#endif

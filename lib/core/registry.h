@@ -1,0 +1,59 @@
+/* The live code, sources and images of one scope, and the records that died lately. All but
+ * jscope_index_peek needs the scope's lock. */
+#ifndef JSCOPE_CORE_REGISTRY_H
+#define JSCOPE_CORE_REGISTRY_H
+
+#include "core/grace.h"
+#include "core/index.h"
+
+struct jscope_registry {
+    struct jscope_live_scope *live;
+    struct jscope_pool cells, nodes;
+    struct jscope_index code, sources, images;
+    struct jscope_live_change *ring;
+    uint64_t time; /* the last one given out */
+
+    /* Dead cells linger, oldest first, for outside readers and for the history. */
+    struct jscope_cell *first_dead, *last_dead;
+    size_t dead_bytes;
+    size_t history_budget;
+    uint64_t history_start;
+
+    struct jscope_cell *unlinked[2]; /* by the number of grace steps since */
+    size_t unlinked_bytes;
+    struct jscope_grace grace;
+};
+
+int jscope_registry_open(struct jscope_registry *registry, const struct jscope_heap *heap,
+                         struct jscope_live_scope *live);
+void jscope_registry_close(struct jscope_registry *registry);
+
+/* Reads the clock for the changes of one call. Each change gets its own nanosecond from there. */
+void jscope_registry_read_clock(struct jscope_registry *registry);
+
+/* Takes all the memory that publishing will need, or gives NULL. The cell has its label; the caller
+ * sets its start, length, tier and payload, and must publish it before making another. */
+struct jscope_cell *jscope_registry_reserve(struct jscope_registry *registry,
+                                            enum jscope_cell_type type, const char *label,
+                                            size_t label_length, size_t payload_size);
+
+/* The cell must overlap no other. */
+void jscope_registry_publish(struct jscope_registry *registry, struct jscope_cell *cell);
+
+/* The cell stays readable until jscope_registry_tidy. */
+void jscope_registry_retire(struct jscope_registry *registry, struct jscope_cell *cell);
+void jscope_registry_tidy(struct jscope_registry *registry);
+
+/* The last cell of the index that touches the bytes from `first` to `last`, or NULL. */
+static inline struct jscope_cell *jscope_registry_touching(struct jscope_index *index,
+                                                           uint64_t first, uint64_t last)
+{
+    struct jscope_cell *cell = jscope_index_floor(index, last);
+    return cell && (cell->start >= first || first - cell->start < cell->length) ? cell : NULL;
+}
+
+/* The history, oldest first: pass NULL to start. */
+struct jscope_cell *jscope_registry_next_dead(const struct jscope_registry *registry,
+                                              const struct jscope_cell *cell);
+
+#endif

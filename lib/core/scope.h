@@ -1,0 +1,77 @@
+/* A scope, and what every part of the core does with one. */
+#ifndef JSCOPE_CORE_SCOPE_H
+#define JSCOPE_CORE_SCOPE_H
+
+#include "core/output.h"
+#include "core/registry.h"
+#include "os/os.h"
+
+struct jitscope {
+    _Atomic uint32_t wants; /* first, where the public header's inline test finds it */
+    uint32_t generation;    /* of the process for which the outputs are open */
+    struct jscope_mutex mutex;
+    _Atomic uintptr_t owner; /* the thread that holds the mutex */
+    int saved_errno;         /* the owner's */
+    bool held_for_fork;
+    bool exited; /* the flush at exit is done */
+
+    struct jscope_heap heap;
+    struct jscope_output *outputs;
+    struct jscope_buf subscribers;      /* of struct jitscope_subscriber */
+    struct jscope_describer *describer; /* scratch space for jitscope_add_code */
+
+    uint32_t kept_detail; /* the host's option */
+    uint32_t set_detail;  /* from JITSCOPE_DETAIL or jitscope_set_detail */
+    char *dir;            /* where files go */
+    char *log_path;
+    bool log_to_stderr;
+    atomic_uint complaints;
+    void (*log)(void *context, int error, const char *message);
+    void *log_context;
+    const char *(*getenv)(void *context, const char *name);
+    void *getenv_context;
+
+    struct jitscope *next;
+    struct jscope_opcodes *opcodes[JITSCOPE_MAX_TIERS + 1];
+    struct jscope_profiles *profiles; /* NULL until first used */
+    struct jscope_registry registry;
+    struct jscope_live_scope live;
+};
+
+/* Takes the scope's lock and saves errno, or gives -EDEADLK if this thread holds it already. */
+int jscope_lock(struct jitscope *scope);
+
+/* The same for a call that writes to the outputs: in a new child, it opens them again first. */
+int jscope_lock_for_output(struct jitscope *scope);
+
+/* Restores errno, and returns `result`. */
+int jscope_unlock(struct jitscope *scope, int result);
+
+/* NULL if the variable is unset or empty, or the program is set-id. */
+const char *jscope_getenv(struct jitscope *scope, const char *name);
+
+/* The level that outputs get, and the wants that a level stands for. */
+uint32_t jscope_output_detail(const struct jitscope *scope);
+uint32_t jscope_detail_wants(uint32_t detail);
+void jscope_update_wants(struct jitscope *scope);
+
+/* Tells the log, with any control characters escaped, and returns `error`. Needs no lock. */
+int jscope_log(struct jitscope *scope, int error, const char *format, ...) JSCOPE_PRINTF(3, 4);
+
+/* The same for a mistake that the host may repeat without end; only the first few are told. */
+int jscope_complain(struct jitscope *scope, int error, const char *format, ...) JSCOPE_PRINTF(3, 4);
+
+/* Copies a public struct that starts with its size into ours, filling missing fields with zeros. */
+int jscope_struct_read(void *ours, size_t size, const void *theirs);
+
+/* Copies ours to the caller's, as far as its size allows, and leaves that size alone. */
+int jscope_struct_write(void *theirs, const void *ours, size_t size);
+
+/* Under the lock: gives a reset and then the records that `what` names, and stops at an error. */
+int jscope_replay(struct jitscope *scope, uint32_t what, jscope_change_fn *callback, void *context);
+
+/* The list of scopes, for fork, exit and outside readers. Call without the lock. */
+void jscope_process_join(struct jitscope *scope);
+void jscope_process_leave(struct jitscope *scope);
+
+#endif

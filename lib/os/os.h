@@ -1,0 +1,122 @@
+/* What the library needs from an operating system. Functions return 0 or a negative errno, and may
+ * change errno; public entry points restore it. */
+#ifndef JSCOPE_OS_OS_H
+#define JSCOPE_OS_OS_H
+
+#include <stdbool.h>
+
+#include "jitscope.h"
+
+#define JSCOPE_PATH_MAX 4096
+
+/* ---- Threads and processes ---- */
+
+struct jscope_mutex {
+    _Alignas(8) unsigned char storage[64];
+};
+
+void jscope_mutex_init(struct jscope_mutex *mutex);
+void jscope_mutex_destroy(struct jscope_mutex *mutex);
+void jscope_mutex_lock(struct jscope_mutex *mutex);
+void jscope_mutex_unlock(struct jscope_mutex *mutex);
+
+/* Gives up after about a second, for a holder that may never run again. */
+bool jscope_mutex_lock_or_give_up(struct jscope_mutex *mutex);
+
+/* Locks for what all scopes of this copy of the library share. The list of scopes comes before any
+ * scope's lock. Take the other only under a scope's lock, so that fork never finds it held. */
+enum jscope_global {
+    JSCOPE_GLOBAL_SCOPES,
+    JSCOPE_GLOBAL_SINKS
+};
+struct jscope_mutex *jscope_os_global(enum jscope_global which);
+
+/* A non-zero number that no other running thread has. Makes no system call. */
+uintptr_t jscope_os_thread(void);
+uint32_t jscope_os_pid(void);
+uint32_t jscope_os_tid(void); /* cached */
+
+/* A number that is different in every child, however it was forked. Makes no system call. */
+uint32_t jscope_os_generation(void);
+
+struct jscope_process_hooks {
+    void (*before_fork)(void);
+    void (*in_parent)(void);
+    void (*in_child)(void);
+    void (*at_exit)(void); /* also when the library is unloaded */
+};
+
+/* Only the first call has an effect. */
+void jscope_os_hook_process(const struct jscope_process_hooks *hooks);
+
+/* ---- Surroundings ---- */
+
+uint64_t jscope_os_now(void);    /* nanoseconds of the clock that profilers expect in a jitdump */
+uint64_t jscope_os_random(void); /* for unique names; not secret */
+bool jscope_os_is_privileged(void);   /* set-id, so that the environment is not to be trusted */
+const char *jscope_os_temp_dir(void); /* where files go when no variable says */
+const char *jscope_os_map_dir(void);  /* where profilers look for perf maps; NULL if nowhere */
+void jscope_os_host_name(char *name, size_t size);
+void jscope_os_error_text(int error, char *text, size_t size);
+uint32_t jscope_os_elf_machine(void); /* the ELF number of this CPU */
+
+/* Copies memory that may be unmapped. On failure `to` is all zeros. */
+bool jscope_os_read_memory(void *to, uint64_t from, size_t size);
+
+/* Raises no signal, whatever standard error has become. */
+void jscope_os_write_stderr(const char *text, size_t size);
+
+/* Makes `root` findable from outside the process, where the platform allows it. */
+void jscope_os_publish(const void *root);
+
+/* ---- Files ---- */
+
+enum jscope_file_mode {
+    JSCOPE_FILE_NEW,    /* must not exist; only we write it */
+    JSCOPE_FILE_SHARED, /* made if absent; others may append to it too */
+    JSCOPE_FILE_READ
+};
+
+/* A file that we write is regular, ours, mode 0600 if we made it, and never reached through a link.
+ * If the host closes its descriptor, the next call opens it again. Zero is closed. */
+struct jscope_file {
+    bool is_open;
+    enum jscope_file_mode mode;
+    intptr_t handle;
+    uint64_t device, inode;
+    char path[JSCOPE_PATH_MAX]; /* absolute, so that it survives chdir */
+};
+
+/* -ELOOP means a link, and -EPERM a file of another owner or type. */
+int jscope_file_open(struct jscope_file *file, const char *path, enum jscope_file_mode mode);
+int jscope_file_close(struct jscope_file *file);
+
+/* A jitscope_write_fn that appends all the parts or, after an error, none. It raises no signal. */
+int jscope_file_write(void *file, const struct jitscope_part *parts, size_t count);
+
+/* Reads exactly `size` bytes at `offset`, or gives -ENODATA. */
+int jscope_file_read(struct jscope_file *file, uint64_t offset, void *data, size_t size);
+int jscope_file_size(struct jscope_file *file, uint64_t *size);
+int jscope_file_shrink(struct jscope_file *file, uint64_t size);
+
+/* Whether the file was last written before this process began. */
+bool jscope_file_predates_process(struct jscope_file *file);
+
+struct jscope_mapping {
+    void *memory;
+    size_t size;
+};
+
+/* The mapping that makes profilers notice a jitdump. */
+int jscope_file_map_marker(struct jscope_file *file, struct jscope_mapping *mapping);
+
+/* Allocates `size` bytes of the file and maps them shared. Gives -ENOTSUP unless the file system is
+ * known to rewrite in place, since elsewhere a store could raise SIGBUS. */
+int jscope_file_map_shared(struct jscope_file *file, size_t size, struct jscope_mapping *mapping);
+void jscope_os_unmap(struct jscope_mapping *mapping);
+
+int jscope_os_make_folder(const char *path);            /* mode 0700; must not exist */
+int jscope_os_rename(const char *from, const char *to); /* replaces `to` atomically */
+void jscope_os_remove(const char *path);                /* a file, or an empty folder */
+
+#endif

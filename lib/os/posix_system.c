@@ -1,0 +1,127 @@
+/* Clocks, names and memory on POSIX systems. */
+#include "os/platform.h"
+#ifndef _WIN32
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+#if defined(__linux__)
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#elif defined(__APPLE__)
+#include <mach/mach_time.h>
+#endif
+
+#include "os/os.h"
+
+uint64_t jscope_os_now(void)
+{
+#ifdef __APPLE__ /* samply's clock there; CLOCK_MONOTONIC also counts sleep */
+    mach_timebase_info_data_t scale;
+    mach_timebase_info(&scale);
+    uint64_t ticks = mach_absolute_time();
+    return ticks / scale.denom * scale.numer + ticks % scale.denom * scale.numer / scale.denom;
+#else
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+#endif
+}
+
+uint64_t jscope_os_random(void)
+{
+    /* The counter's address tells two copies of the library apart. */
+    static atomic_uint calls;
+    const uint64_t parts[] = {jscope_os_now(), jscope_os_pid(), (uintptr_t)&calls, calls++};
+    uint64_t value = 0;
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        value = (value ^ parts[i]) * 0x9e3779b97f4a7c15u;
+        value ^= value >> 32;
+    }
+    return value;
+}
+
+bool jscope_os_is_privileged(void)
+{
+#ifdef __linux__
+    return getauxval(AT_SECURE) != 0;
+#else
+    return issetugid() != 0;
+#endif
+}
+
+const char *jscope_os_temp_dir(void)
+{
+#ifdef __ANDROID__
+    return "/data/local/tmp";
+#else
+    return "/tmp";
+#endif
+}
+
+const char *jscope_os_map_dir(void)
+{
+    return jscope_os_temp_dir();
+}
+
+void jscope_os_host_name(char *name, size_t size)
+{
+    if (gethostname(name, size) != 0)
+        snprintf(name, size, "localhost");
+    name[size - 1] = '\0';
+}
+
+void jscope_os_error_text(int error, char *text, size_t size)
+{
+    /* strerror_r has two signatures, and plain strerror is thread-safe in every libc of ours. */
+    snprintf(text, size, "%s", strerror(-error));
+}
+
+/* The kernel refuses to copy from a bad address into a pipe, as process_vm_readv does. */
+static bool posix_read_through_pipe(char *to, const char *from, size_t size)
+{
+    int ends[2];
+#ifdef __linux__
+    if (pipe2(ends, O_CLOEXEC) != 0)
+#else
+    if (pipe(ends) != 0)
+#endif
+        return false;
+    while (size > 0) {
+        ssize_t done = write(ends[1], from, size < 4096 ? size : 4096);
+        if (done <= 0 || read(ends[0], to, (size_t)done) != done)
+            break;
+        to += done;
+        from += done;
+        size -= (size_t)done;
+    }
+    close(ends[0]);
+    close(ends[1]);
+    return size == 0;
+}
+
+static bool posix_read_memory(void *to, void *from, size_t size)
+{
+#ifdef __linux__
+    struct iovec local = {to, size}, remote = {from, size};
+    long done = syscall(SYS_process_vm_readv, (long)getpid(), &local, 1L, &remote, 1L, 0L);
+    if (done >= 0 || errno == EFAULT)
+        return done == (long)size;
+#endif
+    return posix_read_through_pipe(to, from, size); /* sandboxes and emulators lack that call */
+}
+
+bool jscope_os_read_memory(void *to, uint64_t from, size_t size)
+{
+    if (from == (uintptr_t)from && posix_read_memory(to, (void *)(uintptr_t)from, size))
+        return true;
+    memset(to, 0, size);
+    return false;
+}
+
+#endif

@@ -1,0 +1,3 @@
+#include "sink/sinks.h"
+
+const struct jscope_sink jscope_sink_perfmap = {.name = "perfmap"};
