@@ -12,7 +12,7 @@
 #include "base/memory.h"
 
 struct code;         /* model/code.h */
-struct code_map;     /* model/code.h */
+struct code_table;   /* model/code.h */
 struct native_image; /* read/native.h */
 
 #define PROFILE_NONE UINT32_MAX
@@ -39,9 +39,10 @@ struct profile_process {
     uint32_t pid;
     uint32_t parent; /* the process that it was forked from, or PROFILE_NONE */
     const char *name;
-    uint64_t start_time;   /* of its fork or exec; 0 if that was before the recording */
-    struct code_map *code; /* its own JIT code over time, without what it inherited; may be NULL */
-    int64_t clock_offset;  /* add it to a sample's time to get the time in `code` */
+    uint64_t start_time; /* of its fork or exec; 0 if that was before the recording */
+    struct code_table
+        *code;            /* its own JIT code over time, without what it inherited; may be NULL */
+    int64_t clock_offset; /* add it to a sample's time to get the time in `code` */
 };
 
 struct profile_thread {

@@ -75,6 +75,6 @@ void recording_update(struct recording *recording);
 
 /* The JIT code of a process that has been fed, made if need be, for a caller that learns of code
  * in another way. */
-struct code_map *recording_code(struct recording *recording, uint32_t pid);
+struct code_table *recording_code(struct recording *recording, uint32_t pid);
 
 #endif
