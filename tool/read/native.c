@@ -7,6 +7,8 @@
 
 #include "read/native_image.h"
 
+#define START_CODE_MAX 96
+
 static char *copy_unless_empty(const char *text)
 {
     return text && *text ? xstrdup(text) : NULL;
@@ -169,4 +171,11 @@ bool native_offset_of(struct native_image *image, uint64_t address, uint64_t *of
         }
     }
     return false;
+}
+
+bool native_is_start(struct native_image *image, uint64_t offset)
+{
+    uint64_t address;
+    return native_address_of(image, offset, &address) && image->entry != 0 &&
+           address - image->entry < START_CODE_MAX;
 }

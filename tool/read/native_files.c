@@ -197,6 +197,7 @@ static bool read_segments(struct native_image *image)
     if (!gelf_getehdr(elf, &header) || elf_getphdrnum(elf, &count) != 0)
         return false;
     image->machine = header.e_machine;
+    image->entry = header.e_entry;
     for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &segment); i++) {
         if (segment.p_type == PT_LOAD)
             *vec_push(&image->segments) = segment;

@@ -33,6 +33,7 @@ struct native_image {
     char *problem; /* why it could not be opened */
     struct native_elf binary, debug;
     uint16_t machine;
+    uint64_t entry;
     VEC(GElf_Phdr) segments;
 
     /* Each is made on first use. */
@@ -40,6 +41,9 @@ struct native_image {
     struct native_dwarf *dwarf;
     struct native_kallsyms *kallsyms;
 };
+
+/* native.c: whether an offset is in the few instructions at which a process starts. */
+bool native_is_start(struct native_image *image, uint64_t offset);
 
 /* native_files.c */
 bool native_open(struct native_image *image); /* false sets `problem`, unless it is the kernel */
