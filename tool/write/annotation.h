@@ -97,7 +97,8 @@ const struct annotation_target *annotator_target_of(const struct annotator *anno
 /* A target for JIT code that has no samples. */
 struct annotation_target annotation_target_for(struct code_table *table, const struct code *code);
 
-/* Never NULL. It must be freed before the annotator. */
+/* Never NULL. It must be freed before the annotator. A target with samples must be the annotator's
+ * own, not a copy. */
 struct annotation *annotate(struct annotator *annotator, const struct annotation_target *target,
                             enum syntax syntax);
 void annotation_free(struct annotation *annotation);
