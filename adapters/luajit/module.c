@@ -1,0 +1,163 @@
+/* The Lua module `jitscope`. This half owns a scope for each Lua state; traces.lua follows the
+ * compiler and works out the names. */
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include <jitscope.h>
+
+static const unsigned char traces_lua[] = {
+#include "traces.inc"
+};
+
+/* The scope lives in a userdata, which every function below has as its upvalue. */
+static struct jitscope **scope_slot(lua_State *lua)
+{
+    return lua_touserdata(lua, lua_upvalueindex(1));
+}
+
+/* add(address, length, tier, name, [file, line]) */
+static int add_trace(lua_State *lua)
+{
+    struct jitscope *scope = *scope_slot(lua);
+    struct jitscope_code code = {
+        .size = sizeof code,
+        .start = (uintptr_t)luaL_checkinteger(lua, 1),
+        .length = (uint64_t)luaL_checkinteger(lua, 2),
+        .tier = luaL_checkstring(lua, 3),
+        .name = luaL_checkstring(lua, 4),
+        .file = luaL_optstring(lua, 5, NULL),
+        .line = (uint32_t)luaL_optinteger(lua, 6, 0),
+    };
+    /* LuaJIT does not say which bytecode an instruction came from, so a trace has one line. */
+    struct jitscope_notes *notes = code.line ? jitscope_notes_new(scope) : NULL;
+    jitscope_notes_line(notes, 0, code.file, code.line, 0);
+    code.notes = notes;
+    jitscope_add_code(scope, &code);
+    jitscope_notes_free(notes);
+    return 0;
+}
+
+static int remove_all(lua_State *lua)
+{
+    jitscope_remove(*scope_slot(lua), NULL, SIZE_MAX);
+    return 0;
+}
+
+/* set_source(name, [text]) */
+static int set_source(lua_State *lua)
+{
+    size_t length = 0;
+    const char *text = luaL_optlstring(lua, 2, NULL, &length);
+    jitscope_add_source(*scope_slot(lua), luaL_checkstring(lua, 1), text, length);
+    return 0;
+}
+
+/* Reading a pipe or a terminal would block, or take the program's input. */
+static FILE *open_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+}
+
+/* read_line(path, number) gives the start of that line, or "". */
+static int read_line(lua_State *lua)
+{
+    const char *path = luaL_checkstring(lua, 1);
+    lua_Integer wanted = luaL_checkinteger(lua, 2);
+    int program_errno = errno; /* the program may be about to ask ffi.errno() */
+    char text[512];
+    size_t length = 0;
+
+    FILE *file = open_regular(path);
+    if (file) {
+        lua_Integer line = 1;
+        int byte;
+        while (line <= wanted && length < sizeof text && (byte = getc_unlocked(file)) != EOF) {
+            if (byte == '\n')
+                line++;
+            else if (line == wanted)
+                text[length++] = (char)byte;
+        }
+        fclose(file);
+    }
+    errno = program_errno;
+    lua_pushlstring(lua, text, length);
+    return 1;
+}
+
+/* Finalizers that run later may still compile; a NULL scope ignores them. */
+static int close_scope(lua_State *lua)
+{
+    struct jitscope **slot = lua_touserdata(lua, 1);
+    jitscope_close(*slot);
+    *slot = NULL;
+    return 0;
+}
+
+static struct jitscope **push_scope_slot(lua_State *lua)
+{
+    struct jitscope **slot = lua_newuserdata(lua, sizeof *slot);
+    *slot = NULL;
+    lua_newtable(lua);
+    lua_pushcfunction(lua, close_scope);
+    lua_setfield(lua, -2, "__gc");
+    lua_setmetatable(lua, -2);
+    return slot;
+}
+
+/* Raises a Lua error if it cannot start. */
+static int start(lua_State *lua)
+{
+    static const luaL_Reg functions[] = {
+        {"add", add_trace},
+        {"remove_all", remove_all},
+        {"set_source", set_source},
+        {"read_line", read_line},
+    };
+    struct jitscope_opts opts = {.size = sizeof opts, .name = "luajit"};
+    int error = jitscope_open(&opts, push_scope_slot(lua));
+    if (error < 0)
+        return luaL_error(lua, "%s", strerror(-error));
+    int slot = lua_gettop(lua);
+
+    if (luaL_loadbuffer(lua, (const char *)traces_lua, sizeof traces_lua, "=jitscope") != 0)
+        return lua_error(lua);
+    lua_newtable(lua);
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+        lua_pushvalue(lua, slot);
+        lua_pushcclosure(lua, functions[i].func, 1);
+        lua_setfield(lua, -2, functions[i].name);
+    }
+    lua_pushvalue(lua, LUA_REGISTRYINDEX);
+    lua_call(lua, 2, 0);
+    return 0;
+}
+
+/* Gives a table, whose field `error` says why the adapter could not start, if it could not. */
+int luaopen_jitscope(lua_State *lua)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+
+    /* A program that clears package.loaded must not get a second scope. */
+    lua_getfield(lua, LUA_REGISTRYINDEX, "jitscope");
+    if (lua_istable(lua, -1))
+        return 1;
+    lua_newtable(lua);
+    lua_pushvalue(lua, -1);
+    lua_setfield(lua, LUA_REGISTRYINDEX, "jitscope");
+
+    if (lua_cpcall(lua, start, NULL) != 0) {
+        const char *reason = lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "unknown error";
+        if (!atomic_flag_test_and_set(&warned))
+            fprintf(stderr, "jitscope: LuaJIT's traces will have no names: %s\n", reason);
+        lua_setfield(lua, -2, "error");
+    }
+    return 1;
+}
