@@ -20,6 +20,7 @@
 #define CODE_HAS_LINES 0x4u      /* it came with a line table, which may yet prove unusable */
 #define CODE_HAS_NOTES 0x8u      /* it came with our detail record: tier, inlined calls, IR */
 #define CODE_HAS_UNWINDING 0x10u /* it came with an unwinding record */
+#define CODE_MOVED 0x20u         /* it was not loaded at this address, but moved there */
 
 /* An .eh_frame whose relative pointers count as if it lay at `address`. */
 struct code_unwinding {
@@ -49,6 +50,7 @@ struct code_origin {
     /* Fills in what it knows. The record already has the code's range, name and position. */
     void (*decode)(struct code_origin *origin, const struct code *code, struct code_detail *detail);
     void (*close)(struct code_origin *origin);
+    struct code_origin *next; /* in its table */
 };
 
 struct code {
@@ -123,6 +125,7 @@ struct code_hit code_table_find(struct code_table *table, uint64_t address, uint
 
 /* All code: loads and moves in the order of their adding, then the map lines that still show. */
 size_t code_table_count(struct code_table *table);
+size_t code_table_load_count(const struct code_table *table); /* without the map lines */
 const struct code *code_table_at(struct code_table *table, size_t index);
 
 /* Loads, moves and unloads in order of time. */
@@ -130,6 +133,9 @@ const struct code_event *code_table_events(struct code_table *table, size_t *cou
 
 /* When the code's first byte was unloaded or replaced, or CODE_END_OF_TIME. */
 uint64_t code_table_unloaded(struct code_table *table, const struct code *code);
+
+/* The first of the list of adopted origins, or NULL. */
+struct code_origin *code_table_origins(const struct code_table *table);
 
 /* Visits, in address order, the disjoint ranges that have code at the end of time. With
  * `keep_unloaded`, unloads are ignored, so that each address has the last code that it held. */

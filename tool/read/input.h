@@ -11,6 +11,7 @@
 
 #define INPUT_MAX_SIZE (UINT64_C(1) << 40)
 #define INPUT_MAX_STREAM (UINT64_C(4) << 30) /* a pipe is held in memory */
+#define INPUT_MAX_NAME (1u << 20)            /* bytes in the name of a piece of code */
 
 /* The file is one of many, so a failure is printed as a warning, not as an error. */
 #define INPUT_OPTIONAL 0x1u

@@ -26,6 +26,12 @@ struct perfmap_entry {
     uint64_t offset, line; /* where it is in the file */
 };
 
+/* The header of an .r2rmap is a few empty entries at the top of the 32-bit addresses. */
+static inline bool perfmap_is_header(const struct perfmap_entry *entry)
+{
+    return entry->start >> 4 == 0xfffffff && entry->length == 0;
+}
+
 typedef void perfmap_visit_fn(void *context, const struct perfmap_entry *entry);
 
 /* Whether the file begins like a map: it has an entry early on, or nothing but comments. */

@@ -1,0 +1,389 @@
+#include "model/code.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/index.h"
+#include "base/memory.h"
+#include "base/message.h"
+#include "model/code_index.h"
+#include "model/code_layers.h"
+#include "model/code_sort.h"
+
+enum {
+    FIRST_BLOCK = 4 << 10,
+    LINE_BATCH = 16384, /* map lines are flattened at least this many at a time */
+    MAX_EVENTS = INT32_MAX
+};
+
+struct source_text {
+    const char *name, *text;
+    size_t length;
+};
+
+struct code_table {
+    VEC(void *) blocks; /* hold the loads and all texts */
+    char *spare;
+    size_t spare_size, block_size;
+    struct code_origin *origins;
+
+    VEC(struct code *) loads;
+    VEC(struct code_event) events;
+    struct code_index index;
+    bool indexed;
+    size_t *load_events; /* each load's event number; made on demand */
+
+    VEC(struct code *) lines; /* each in an allocation of its own, with its name */
+    size_t settled_lines;
+    code_layers layers;
+
+    VEC(struct source_text) sources;
+    struct index source_index;
+    VEC(struct code_image) images;
+};
+
+static void *allocate(struct code_table *table, size_t size)
+{
+    size = (size + 7) / 8 * 8;
+    if (size > table->spare_size) {
+        if (table->block_size < FIRST_BLOCK << 10)
+            table->block_size = table->block_size ? table->block_size * 2 : FIRST_BLOCK;
+        table->spare_size = size > table->block_size ? size : table->block_size;
+        *vec_push(&table->blocks) = table->spare = xmalloc(table->spare_size);
+    }
+    table->spare += size;
+    table->spare_size -= size;
+    return table->spare - size;
+}
+
+static const char *copy_text(char *to, const char *text, size_t length)
+{
+    memcpy(to, text, length);
+    to[length] = '\0';
+    return to;
+}
+
+static const char *keep_text(struct code_table *table, const char *text, size_t length)
+{
+    return copy_text(allocate(table, length + 1), text, length);
+}
+
+static void free_detail(struct code *code)
+{
+    if (code->detail)
+        free(code->detail->memory);
+    free(code->detail);
+}
+
+struct code_table *code_table_new(void)
+{
+    return xcalloc(1, sizeof(struct code_table));
+}
+
+void code_table_free(struct code_table *table)
+{
+    if (!table)
+        return;
+    for (size_t i = 0; i < table->loads.count; i++)
+        free_detail(table->loads.items[i]);
+    for (size_t i = 0; i < table->lines.count; i++) {
+        free_detail(table->lines.items[i]);
+        free(table->lines.items[i]);
+    }
+    for (struct code_origin *origin = table->origins, *next = NULL; origin; origin = next) {
+        next = origin->next;
+        if (origin->close)
+            origin->close(origin);
+    }
+    for (size_t i = 0; i < table->blocks.count; i++)
+        free(table->blocks.items[i]);
+    code_index_free(&table->index);
+    index_free(&table->source_index);
+    free(table->blocks.items);
+    free(table->loads.items);
+    free(table->events.items);
+    free(table->load_events);
+    free(table->lines.items);
+    free(table->layers.items);
+    free(table->sources.items);
+    free(table->images.items);
+    free(table);
+}
+
+void code_table_adopt(struct code_table *table, struct code_origin *origin)
+{
+    origin->next = table->origins;
+    table->origins = origin;
+}
+
+struct code_origin *code_table_origins(const struct code_table *table)
+{
+    return table->origins;
+}
+
+/* ---- Loads, moves and unloads ---- */
+
+static void add_event(struct code_table *table, struct code_event event)
+{
+    if (table->events.count == MAX_EVENTS)
+        exit(message_fail("a process may have at most %d loads and unloads", MAX_EVENTS));
+    *vec_push(&table->events) = event;
+    table->indexed = false;
+}
+
+static struct code *add_code(struct code_table *table, struct code value, enum code_event_type type)
+{
+    struct code *code = allocate(table, sizeof *code);
+    *code = value;
+    code->index = (uint32_t)table->loads.count;
+    *vec_push(&table->loads) = code;
+    add_event(table, (struct code_event){code->loaded, code->start, code->length, code, type});
+    return code;
+}
+
+struct code *code_table_load(struct code_table *table, uint64_t time, uint64_t start,
+                             uint64_t length, const char *name, size_t name_length)
+{
+    struct code code = {.start = start, .length = length, .loaded = time};
+    code.name = keep_text(table, name, name_length);
+    return add_code(table, code, CODE_LOAD);
+}
+
+struct code *code_table_move(struct code_table *table, uint64_t time, const struct code *old,
+                             uint64_t start)
+{
+    struct code code = *old;
+    code.start = start;
+    code.loaded = time;
+    code.flags |= CODE_MOVED;
+    code.detail = NULL;
+    code_table_unload(table, time, old->start, old->length);
+    return add_code(table, code, CODE_MOVE);
+}
+
+void code_table_unload(struct code_table *table, uint64_t time, uint64_t start, uint64_t length)
+{
+    add_event(table, (struct code_event){time, start, length, NULL, CODE_UNLOAD});
+}
+
+static void sort_events(struct code_table *table)
+{
+    struct code_event *events = table->events.items;
+    size_t count = table->events.count, in_order = 1;
+    while (in_order < count && events[in_order - 1].time <= events[in_order].time)
+        in_order++;
+    if (in_order >= count)
+        return;
+    struct code_key *keys = xreallocarray(NULL, count, sizeof *keys);
+    for (size_t i = 0; i < count; i++)
+        keys[i] = (struct code_key){events[i].time, i};
+    code_sort(keys, count);
+    table->events.items = xreallocarray(NULL, count, sizeof *events);
+    table->events.capacity = count;
+    for (size_t i = 0; i < count; i++)
+        table->events.items[i] = events[keys[i].number];
+    free(keys);
+    free(events);
+}
+
+static void index_events(struct code_table *table)
+{
+    if (table->indexed)
+        return;
+    sort_events(table);
+    code_index_free(&table->index);
+    code_index_build(&table->index, table->events.items, table->events.count);
+    free(table->load_events);
+    table->load_events = NULL;
+    table->indexed = true;
+}
+
+const struct code_event *code_table_events(struct code_table *table, size_t *count)
+{
+    if (!table->indexed)
+        sort_events(table);
+    *count = table->events.count;
+    return table->events.items;
+}
+
+uint64_t code_table_unloaded(struct code_table *table, const struct code *code)
+{
+    if (code->index >= table->loads.count || table->loads.items[code->index] != code)
+        return CODE_END_OF_TIME;
+    index_events(table);
+    if (!table->load_events) {
+        table->load_events = xcalloc(table->loads.count, sizeof *table->load_events);
+        for (size_t i = 0; i < table->events.count; i++)
+            if (table->events.items[i].code)
+                table->load_events[table->events.items[i].code->index] = i;
+    }
+    size_t next = code_index_next(&table->index, code->start, table->load_events[code->index] + 1);
+    return next == CODE_NO_EVENT ? CODE_END_OF_TIME : table->events.items[next].time;
+}
+
+/* ---- Map lines ---- */
+
+/* Flattens the new lines onto the old, and frees those that no longer show. */
+static void settle_lines(struct code_table *table)
+{
+    if (table->settled_lines == table->lines.count)
+        return;
+    code_layers_flatten(&table->layers);
+    bool *shows = xcalloc(table->lines.count, sizeof *shows);
+    for (size_t i = 0; i < table->layers.count; i++)
+        shows[table->layers.items[i].code->place] = true;
+    size_t kept = 0;
+    for (size_t i = 0; i < table->lines.count; i++) {
+        struct code *line = table->lines.items[i];
+        if (shows[i]) {
+            line->place = kept;
+            table->lines.items[kept++] = line;
+        } else {
+            free_detail(line);
+            free(line);
+        }
+    }
+    table->settled_lines = table->lines.count = kept;
+    free(shows);
+}
+
+void code_table_map_line(struct code_table *table, uint64_t start, uint64_t length,
+                         const char *name, size_t name_length, uint32_t flags)
+{
+    struct code *line = xmalloc(sizeof *line + name_length + 1);
+    *line = (struct code){.start = start, .length = length, .flags = flags};
+    line->name = copy_text((char *)(line + 1), name, name_length);
+    line->place = table->lines.count;
+    *vec_push(&table->lines) = line;
+    code_layers_add(&table->layers, start, length, line);
+    if (table->lines.count >= 2 * table->settled_lines + LINE_BATCH)
+        settle_lines(table);
+}
+
+/* Lines are numbered after the loads, of which there may be more each time. */
+static const struct code *numbered_line(struct code_table *table, size_t place)
+{
+    struct code *line = table->lines.items[place];
+    line->index = (uint32_t)(table->loads.count + place);
+    return line;
+}
+
+/* ---- Both together ---- */
+
+struct code_hit code_table_find(struct code_table *table, uint64_t address, uint64_t time)
+{
+    index_events(table);
+    const struct code_event *events = table->events.items;
+    struct code_neighbours found = code_index_find(&table->index, address, time);
+    struct code_hit hit = {.until = CODE_END_OF_TIME};
+    if (found.after != CODE_NO_EVENT)
+        hit.until = events[found.after].time - 1;
+    if (found.before != CODE_NO_EVENT) {
+        hit.code = events[found.before].code;
+        hit.from = events[found.before].time;
+        hit.unloaded = !hit.code;
+        return hit;
+    }
+    if (found.after != CODE_NO_EVENT)
+        hit.later = events[found.after].code;
+    settle_lines(table);
+    const struct code_layer *layer = code_layers_find(&table->layers, address);
+    if (layer) {
+        hit.code = numbered_line(table, layer->code->place);
+        hit.ambiguous = layer->ambiguous;
+    }
+    return hit;
+}
+
+size_t code_table_count(struct code_table *table)
+{
+    settle_lines(table);
+    return table->loads.count + table->lines.count;
+}
+
+size_t code_table_load_count(const struct code_table *table)
+{
+    return table->loads.count;
+}
+
+const struct code *code_table_at(struct code_table *table, size_t index)
+{
+    if (index < table->loads.count)
+        return table->loads.items[index];
+    settle_lines(table);
+    return numbered_line(table, index - table->loads.count);
+}
+
+void code_table_flatten(struct code_table *table, bool keep_unloaded, code_range_fn *visit,
+                        void *context)
+{
+    code_layers all = {0};
+    settle_lines(table);
+    for (size_t i = 0; i < table->layers.count; i++) {
+        const struct code_layer *layer = &table->layers.items[i];
+        code_layers_add(&all, layer->start, layer->end - layer->start,
+                        numbered_line(table, layer->code->place));
+    }
+    size_t count = 0;
+    const struct code_event *events = code_table_events(table, &count);
+    for (size_t i = 0; i < count; i++)
+        if (events[i].code || !keep_unloaded)
+            code_layers_add(&all, events[i].start, events[i].length, events[i].code);
+    code_layers_flatten(&all);
+
+    for (size_t i = 0; i < all.count;) { /* rejoins parts that differ only in ambiguity */
+        struct code_layer range = all.items[i++];
+        while (i < all.count && all.items[i].code == range.code && all.items[i].start == range.end)
+            range.end = all.items[i++].end;
+        visit(context, range.start, range.end - range.start, range.code);
+    }
+    free(all.items);
+}
+
+/* ---- Sources and images ---- */
+
+static struct source_text *find_source(struct code_table *table, const char *name)
+{
+    struct index_probe probe = index_probe(&table->source_index, hash_bytes(0, name, strlen(name)));
+    for (uint32_t id = 0; index_next(&probe, &id);)
+        if (strcmp(table->sources.items[id].name, name) == 0)
+            return &table->sources.items[id];
+    return NULL;
+}
+
+void code_table_add_source(struct code_table *table, const char *name, const char *text,
+                           size_t length)
+{
+    struct source_text *source = find_source(table, name);
+    if (!source) {
+        size_t name_length = strlen(name);
+        index_add(&table->source_index, hash_bytes(0, name, name_length),
+                  (uint32_t)table->sources.count);
+        source = vec_push(&table->sources);
+        source->name = keep_text(table, name, name_length);
+    }
+    source->text = keep_text(table, text, length);
+    source->length = length;
+}
+
+const char *code_table_source(struct code_table *table, const char *name, size_t *length)
+{
+    const struct source_text *source = find_source(table, name);
+    if (length)
+        *length = source ? source->length : 0;
+    return source ? source->text : NULL;
+}
+
+void code_table_add_image(struct code_table *table, const struct code_image *image)
+{
+    struct code_image copy = *image;
+    copy.path = keep_text(table, image->path, strlen(image->path));
+    copy.signature = keep_text(table, image->signature, strlen(image->signature));
+    *vec_push(&table->images) = copy;
+}
+
+const struct code_image *code_table_images(const struct code_table *table, size_t *count)
+{
+    *count = table->images.count;
+    return table->images.items;
+}

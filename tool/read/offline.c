@@ -1,0 +1,301 @@
+/* CoreCLR's files are specified by its vm/perfinfo.cpp and by r2r-perfmap-format.md in its design
+ * documents; ours by docs/formats.md. */
+#include "read/offline.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/interner.h"
+#include "base/message.h"
+#include "model/finding.h"
+#include "read/lines.h"
+#include "read/number_map.h"
+#include "read/pe.h"
+#include "read/perfmap.h"
+
+#define FIRST_PSEUDO_RVA 0xfffffff0U
+#define SIGNATURE_RVA 0xffffffffU
+#define VERSION_RVA 0xfffffffeU
+
+/* ---- perfinfo-PID.map ---- */
+
+/* Splits the last field off `text`. */
+static char *take_field(char *text)
+{
+    char *separator = strrchr(text, ';');
+    if (separator)
+        *separator++ = '\0';
+    return separator;
+}
+
+/* Semicolons in the path are not escaped, so `PATH;SIGNATURE;BASE;` is split from its end. Early
+ * releases of CoreCLR have no base. */
+static bool parse_image(char *text, struct code_image *image)
+{
+    char *rest = take_field(text), *last = take_field(text), *end = NULL;
+    if (!rest || !last || rest[strspn(rest, " \t")] != '\0')
+        return false;
+    *image = (struct code_image){.path = text, .base = strtoull(last, &end, 16)};
+    bool has_base = (end > last && *end == '\0') || strcmp(last, "(nil)") == 0;
+    image->signature = has_base ? take_field(text) : last;
+    if (!has_base)
+        image->base = 0;
+    return image->signature && *image->signature && *text;
+}
+
+void perfinfo_read_input(struct code_table *table, struct input *input)
+{
+    static const char type[] = "ImageLoad;";
+    size_t type_length = sizeof type - 1, rejected = 0, first_rejected = 0;
+    struct lines lines;
+    lines_begin(&lines, input);
+    while (lines_next(&lines)) {
+        if (lines.length < type_length || memcmp(lines.text, type, type_length) != 0)
+            continue;
+        char *text = xstrndup(lines.text + type_length, lines.length - type_length);
+        struct code_image image;
+        if (parse_image(text, &image))
+            code_table_add_image(table, &image);
+        else if (rejected++ == 0)
+            first_rejected = lines.offset;
+        free(text);
+    }
+    lines_end(&lines);
+    if (rejected)
+        message_warn("%s, offset %zu: rejected lines: %zu. Each must read "
+                     "ImageLoad;PATH;SIGNATURE;BASE;",
+                     input->path, first_rejected, rejected);
+}
+
+bool perfinfo_read(struct code_table *table, const char *path)
+{
+    struct input *input = input_open(path, "image log", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
+    if (input)
+        perfinfo_read_input(table, input);
+    input_close(input);
+    return input;
+}
+
+/* ---- One map ---- */
+
+struct loader {
+    struct code_table *table;
+    const struct code_image *image;
+    bool r2r;
+    char signature[64], version[16]; /* from an r2rmap's header */
+};
+
+static void note_header(void *context, const struct perfmap_entry *entry)
+{
+    struct loader *loader = context;
+    int length = (int)entry->name_length;
+    if (entry->start == SIGNATURE_RVA)
+        snprintf(loader->signature, sizeof loader->signature, "%.*s", length, entry->name);
+    if (entry->start == VERSION_RVA)
+        snprintf(loader->version, sizeof loader->version, "%.*s", length, entry->name);
+}
+
+/* The code of an image that was logged with a time yields to whatever is loaded there later. */
+static void add_entry(void *context, const struct perfmap_entry *entry)
+{
+    const struct loader *loader = context;
+    const struct code_image *image = loader->image;
+    if (entry->start >= FIRST_PSEUDO_RVA || (image->length && entry->start >= image->length))
+        return;
+    uint64_t start = image->base + entry->start;
+    if (image->loaded)
+        code_table_load(loader->table, image->loaded, start, entry->length, entry->name,
+                        entry->name_length)
+            ->flags = CODE_FROM_IMAGE;
+    else
+        code_table_map_line(loader->table, start, entry->length, entry->name, entry->name_length,
+                            CODE_FROM_IMAGE);
+}
+
+/* `expected` is the signature that an r2rmap must have, or NULL if the image cannot be read. */
+static bool accept_r2r_map(struct loader *loader, struct input *map, const char *expected)
+{
+    struct findings ignored = {0}; /* the second pass warns of bad lines */
+    perfmap_scan(map, &ignored, note_header, loader);
+    findings_free(&ignored);
+    if (strcmp(loader->version, "1") != 0)
+        message_warn("%s was refused: its format version is '%s', and only 1 is known", map->path,
+                     loader->version);
+    else if (!expected)
+        message_warn("%s was refused: its signature cannot be checked, because %s is missing. Copy "
+                     "that file into the recording",
+                     map->path, loader->image->path);
+    else if (strcasecmp(loader->signature, expected) != 0)
+        message_warn("%s was refused: its signature is %s, but %s has %s. Use the map that was "
+                     "written with that build",
+                     map->path, loader->signature, loader->image->path,
+                     *expected ? expected : "none");
+    else
+        return true;
+    return false;
+}
+
+static bool use_map(struct loader *loader, const char *path, const char *expected)
+{
+    struct input *map = input_open(path, "offline map", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
+    bool usable = map && (!loader->r2r || accept_r2r_map(loader, map, expected));
+    if (usable)
+        perfmap_scan(map, NULL, add_entry, loader);
+    input_close(map);
+    return usable;
+}
+
+/* ---- Finding an image's map ---- */
+
+struct hunt {
+    const struct offline_search *search;
+    struct code_image image;
+    const char *name; /* of the image's file */
+    char *prefix;     /* STEM.ni. */
+    char *own_map, *r2r_map, *other_map;
+};
+
+/* Keeps the first file of each sort. CoreCLR's GUIDs are compared ignoring case. */
+static void consider(struct hunt *hunt, const char *folder, const char *name)
+{
+    size_t prefix_length = strlen(hunt->prefix), length = strlen(name);
+    if (strncmp(name, hunt->prefix, prefix_length) != 0)
+        return;
+    const char *rest = name + prefix_length, *signature = hunt->image.signature;
+    char **slot = NULL;
+    if (strcmp(rest, "r2rmap") == 0) {
+        slot = &hunt->r2r_map;
+    } else if (*signature && length > prefix_length + 4 && strcmp(name + length - 4, ".map") == 0) {
+        size_t size = length - prefix_length - 4;
+        bool same =
+            size == strlen(signature) && (*signature == '{' ? strncasecmp(rest, signature, size)
+                                                            : strncmp(rest, signature, size)) == 0;
+        slot = same ? &hunt->own_map : &hunt->other_map;
+    }
+    if (slot && !*slot)
+        *slot = xformat("%s/%s", folder, name);
+}
+
+static void search_folder(struct hunt *hunt, const char *folder)
+{
+    DIR *listing = folder ? opendir(folder) : NULL;
+    if (!listing)
+        return;
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
+        consider(hunt, folder, entry->d_name);
+    closedir(listing);
+}
+
+static struct input *open_image(const struct hunt *hunt)
+{
+    char *copy = hunt->search->folder ? xformat("%s/%s", hunt->search->folder, hunt->name) : NULL;
+    struct input *file = copy ? input_open(copy, "image", INPUT_QUIET) : NULL;
+    free(copy);
+    return file ? file : input_open(hunt->image.path, "image", INPUT_QUIET);
+}
+
+/* A profile may have only the executable mappings, and a PE file's sections move when mapped. */
+static uint64_t base_from_mappings(const struct hunt *hunt, const struct input *file)
+{
+    const struct offline_mapping *lowest = NULL;
+    for (size_t i = 0; i < hunt->search->mapping_count; i++) {
+        const struct offline_mapping *mapping = &hunt->search->mappings[i];
+        if (strcmp(mapping->path, hunt->image.path) == 0 &&
+            (!lowest || mapping->start < lowest->start))
+            lowest = mapping;
+    }
+    if (!lowest)
+        return 0;
+    uint64_t rva = lowest->offset;
+    if (file && lowest->offset > 0)
+        pe_address_of(file, lowest->offset, &rva);
+    return lowest->start - rva;
+}
+
+static bool use_found_map(struct code_table *table, struct hunt *hunt)
+{
+    struct input *file = open_image(hunt);
+    char expected[PE_SIGNATURE_SIZE] = "";
+    if (file)
+        pe_map_signature(file, expected);
+    if (hunt->image.base == 0)
+        hunt->image.base = base_from_mappings(hunt, file);
+    struct loader loader = {.table = table, .image = &hunt->image, .r2r = !hunt->own_map};
+    bool used =
+        hunt->image.base != 0 &&
+        use_map(&loader, loader.r2r ? hunt->r2r_map : hunt->own_map, file ? expected : NULL);
+    input_close(file);
+    return used;
+}
+
+static bool read_map_of(struct code_table *table, const struct offline_search *search,
+                        const struct code_image *image)
+{
+    const char *slash = strrchr(image->path, '/');
+    struct hunt hunt = {.search = search, .image = *image, .name = slash ? slash + 1 : image->path};
+    const char *dot = strrchr(hunt.name, '.');
+    size_t stem = dot && dot > hunt.name ? (size_t)(dot - hunt.name) : strlen(hunt.name);
+    if (stem > 3 &&
+        strncmp(hunt.name + stem - 3, ".ni.dll", 8) == 0) /* the old crossgen's output */
+        stem -= 3;
+    hunt.prefix = xformat("%.*s.ni.", (int)stem, hunt.name);
+    char *folder =
+        slash ? xstrndup(image->path, (size_t)(slash - image->path) + (slash == image->path))
+              : xstrdup(".");
+    search_folder(&hunt, search->folder);
+    search_folder(&hunt, folder);
+
+    bool used = (hunt.own_map || hunt.r2r_map) && use_found_map(table, &hunt);
+    if (!used && hunt.other_map && !hunt.own_map)
+        message_warn("%s was refused: it is for another build, since the signature of %s is %s. "
+                     "Write the map again, as %s%s.map",
+                     hunt.other_map, image->path, image->signature, hunt.prefix, image->signature);
+    free(folder);
+    free(hunt.prefix);
+    free(hunt.own_map);
+    free(hunt.r2r_map);
+    free(hunt.other_map);
+    return used;
+}
+
+static bool is_dotnet_image(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && (strcasecmp(dot, ".dll") == 0 || strcasecmp(dot, ".exe") == 0);
+}
+
+size_t offline_maps_read(struct code_table *table, const struct offline_search *search)
+{
+    size_t count = 0, used = 0;
+    const struct code_image *images = code_table_images(table, &count);
+    struct interner paths = {0};
+    struct number_map at_base = {
+        0}; /* the newest image there, as a hash of its path and signature */
+    /* An image that a dump and the image log both have is taken from the dump, with its time. */
+    for (int timed = 1; timed >= 0; timed--) {
+        for (size_t i = 0; i < count; i++) {
+            const struct code_image *image = &images[i];
+            if ((image->loaded != 0) != timed)
+                continue;
+            uint64_t identity = hash_bytes(intern_id(&paths, image->path, strlen(image->path)),
+                                           image->signature, strlen(image->signature));
+            bool seen = number_map_set(&at_base, hash_word(identity, image->base), 1);
+            if (timed)
+                seen = number_map_set(&at_base, image->base, identity) == identity;
+            used += !seen && read_map_of(table, search, image);
+        }
+    }
+    for (size_t i = 0; i < search->mapping_count; i++) {
+        struct code_image image = {.path = search->mappings[i].path, .signature = ""};
+        size_t known = paths.texts.count;
+        if (is_dotnet_image(image.path) &&
+            intern_id(&paths, image.path, strlen(image.path)) == known)
+            used += read_map_of(table, search, &image);
+    }
+    number_map_free(&at_base);
+    interner_free(&paths);
+    return used;
+}
