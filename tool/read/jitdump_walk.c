@@ -347,13 +347,11 @@ static void end_early(struct walker *walker, size_t offset)
     walker->to.summary->damaged |= !cut;
     if (cut)
         FOUND(walker, FINDING_CUT_OFF, offset,
-              "the dump is cut off %zu bytes into a record; the %" PRIu64
-              " loads before it were kept",
-              left, walker->to.summary->loads);
+              "the dump is cut off %zu bytes into a record (loads kept: %" PRIu64 ")", left,
+              walker->to.summary->loads);
     else
         FOUND(walker, FINDING_DAMAGED, offset,
-              "the dump is damaged, and its last %zu bytes were lost; the %" PRIu64
-              " loads before them were kept",
+              "the dump is damaged, and its last %zu bytes were lost (loads kept: %" PRIu64 ")",
               left, walker->to.summary->loads);
 }
 
