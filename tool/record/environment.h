@@ -1,0 +1,25 @@
+/* Applies the runtime table to our own environment, for the command to inherit. */
+#ifndef TOOL_RECORD_ENVIRONMENT_H
+#define TOOL_RECORD_ENVIRONMENT_H
+
+#include <stdbool.h>
+
+#include "record/folder.h"
+
+struct environment_options {
+    char *const *command; /* ends with NULL */
+    const struct output_folder *folder;
+    bool dwarf;
+    bool verbose; /* the notice gives every value */
+};
+
+/* Gives a line that says what was set, for the caller to free, or NULL if nothing was. */
+char *environment_apply(const struct environment_options *options);
+
+/* Whether the program's runtime shows its frames only to DWARF unwinding. */
+bool environment_needs_dwarf(const char *program);
+
+/* An adapter's absolute path, for the caller to free, or NULL if it was not built. */
+char *environment_find_adapter(const char *name);
+
+#endif

@@ -1,0 +1,261 @@
+#include "record/gather.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/message.h"
+#include "record/proc.h"
+#include "record/process.h"
+
+#define REFRESH_NANOSECONDS 250000000
+#define V8_MAP_SWITCH "--perf-basic-prof"
+
+struct gather {
+    const struct output_folder *folder;
+    struct record_sink next;
+    struct tidiness tidiness;
+    time_t started;
+    uint64_t refreshed;
+    bool failed;
+    VEC(struct recorded_process *) processes;
+    VEC(pid_t) without_dumps; /* processes that are finished with, and had no marker */
+};
+
+struct gather *gather_new(const struct output_folder *folder, struct record_sink next,
+                          bool launched)
+{
+    const char *node_options = getenv("NODE_OPTIONS");
+    struct gather *gather = xcalloc(1, sizeof *gather);
+    gather->folder = folder;
+    gather->next = next;
+    gather->started = time(NULL);
+    gather->tidiness = (struct tidiness){
+        .dumps = launched,
+        .library_dumps = launched && !getenv("JITSCOPE_DIR"),
+        .v8_map = launched && !(node_options && strstr(node_options, V8_MAP_SWITCH)),
+    };
+    return gather;
+}
+
+/* Records of different CPUs come out of order, so any of them may be a process's first. */
+static struct recorded_process *process_of(struct gather *gather, uint32_t pid)
+{
+    for (size_t i = gather->processes.count; i-- > 0;)
+        if (gather->processes.items[i]->pid == (pid_t)pid)
+            return gather->processes.items[i];
+    struct recorded_process *process = process_new((pid_t)pid, gather->started);
+    *vec_push(&gather->processes) = process;
+    return process;
+}
+
+static const struct gathered_dump *find_dump(const struct gather *gather, const struct stat *status)
+{
+    for (size_t i = 0; i < gather->processes.count; i++) {
+        const struct recorded_process *process = gather->processes.items[i];
+        for (size_t j = 0; j < process->dumps.count; j++) {
+            const struct stat *known = &process->dumps.items[j].file.status;
+            if (known->st_dev == status->st_dev && known->st_ino == status->st_ino)
+                return &process->dumps.items[j];
+        }
+    }
+    return NULL;
+}
+
+/* Gives the dump's path in the recording, or NULL with errno. */
+static const char *add_dump(struct gather *gather, struct recorded_process *process,
+                            const char *path)
+{
+    struct gathered_dump dump;
+    if (!dump_open(&dump, process->pid, path))
+        return NULL;
+    const struct gathered_dump *known = find_dump(gather, &dump.file.status);
+    if (known) {
+        dump_close(&dump);
+        return known->target;
+    }
+    process_refresh(process);
+    if (process->proc_fd < 0)
+        process->inner_pid = dump.inner_pid;
+    process->wants_map |= proc_has_argument(process->pid, V8_MAP_SWITCH);
+    /* A dump under another pid is a parent's, whose marker came through fork. */
+    pid_t writer = dump.inner_pid == process->inner_pid ? process->pid : dump.inner_pid;
+    dump_place(&dump, writer, path, gather->folder);
+    *vec_push(&process->dumps) = dump;
+    return dump.target;
+}
+
+/* `perf inject` fails, without a word, on a marker whose file is missing. */
+static void take_marker(struct gather *gather, const struct record_mmap *marker)
+{
+    const char *target = add_dump(gather, process_of(gather, marker->pid), marker->path);
+    if (target)
+        emit_mmap(&gather->next, record_id_of(&marker->header), &marker->mapping, target);
+    else
+        message_warn("cannot read the jitdump %s of process %u: %s; its code will have no names",
+                     marker->path, marker->pid, strerror(errno));
+}
+
+static void take_record(void *context, const struct perf_event_header *record)
+{
+    struct gather *gather = context;
+    if (record->type == PERF_RECORD_MMAP2) {
+        const struct record_mmap *mapping = (const struct record_mmap *)record;
+        if (dump_pid_in_path(mapping->path)) {
+            take_marker(gather, mapping);
+            return;
+        }
+    } else if (record->type == PERF_RECORD_COMM) {
+        const struct record_comm *comm = (const struct record_comm *)record;
+        struct recorded_process *process = process_of(gather, comm->pid);
+        if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+            process_refresh(process);
+    } else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
+        const struct record_task *task = (const struct record_task *)record;
+        if (task->tid == task->pid)
+            process_of(gather, task->pid)->exiting |= record->type == PERF_RECORD_EXIT;
+    }
+    gather->next.take(gather->next.context, record);
+}
+
+struct record_sink gather_sink(struct gather *gather)
+{
+    return (struct record_sink){take_record, gather};
+}
+
+/* Adds a dump whose marker was never seen: it was lost, or the mapping failed, or it came and went
+ * between two looks of the ptrace sampler. */
+static void add_unmarked(struct gather *gather, struct recorded_process *process, const char *path)
+{
+    size_t before = process->dumps.count;
+    const char *target = add_dump(gather, process, path);
+    if (process->dumps.count > before)
+        emit_marker(&gather->next, (uint32_t)process->pid, target);
+}
+
+static void look_in_tmp(struct gather *gather, struct recorded_process *process)
+{
+    char *path = xformat("/tmp/jit-%d.dump", process->inner_pid);
+    struct stat status;
+    if (fstatat(process->tmp_fd, path + strlen("/tmp/"), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        process_is_fresh(process, &status))
+        add_unmarked(gather, process, path);
+    free(path);
+}
+
+static void finish_process(struct gather *gather, size_t index)
+{
+    struct recorded_process *process = gather->processes.items[index];
+    if (!process->dumps.count)
+        look_in_tmp(gather, process);
+    if (!process->dumps.count && process->pid == process->inner_pid)
+        *vec_push(&gather->without_dumps) = process->pid;
+    gather->processes.items[index] = gather->processes.items[--gather->processes.count];
+    if (!process_finish(process, gather->folder, gather->tidiness))
+        gather->failed = true;
+}
+
+void gather_tick(struct gather *gather)
+{
+    uint64_t now = record_now();
+    bool refresh = now - gather->refreshed > REFRESH_NANOSECONDS;
+    if (refresh)
+        gather->refreshed = now;
+    /* A process is kept for one more poll after its end, which brings its last records. */
+    for (size_t i = gather->processes.count; i-- > 0;) {
+        struct recorded_process *process = gather->processes.items[i];
+        if (process->ended)
+            finish_process(gather, i);
+        else if (process->exiting && !process_is_running(process))
+            process->ended = true;
+        else if (refresh)
+            process_refresh(process);
+    }
+}
+
+static bool runs_in_group(const struct recorded_process *process, pid_t group)
+{
+    return process_is_running(process) && getpgid(process->pid) == group;
+}
+
+void gather_signal(const struct gather *gather, pid_t group, int number)
+{
+    for (size_t i = 0; i < gather->processes.count; i++)
+        if (runs_in_group(gather->processes.items[i], group))
+            kill(gather->processes.items[i]->pid, number);
+}
+
+bool gather_any_running(const struct gather *gather, pid_t group)
+{
+    for (size_t i = 0; i < gather->processes.count; i++)
+        if (runs_in_group(gather->processes.items[i], group))
+            return true;
+    return false;
+}
+
+static bool had_no_dump(const struct gather *gather, pid_t pid)
+{
+    for (size_t i = 0; i < gather->without_dumps.count; i++)
+        if (gather->without_dumps.items[i] == pid)
+            return true;
+    return false;
+}
+
+static void take_library_folder(struct gather *gather, const char *path, pid_t pid)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+        return;
+    struct recorded_process *process = process_of(gather, (uint32_t)pid);
+    for (int staging = 0; staging < 2 && process_is_fresh(process, &status); staging++) {
+        char *dump = xformat("%s%s/jit-%d.dump", path, staging ? "/staging" : "", pid);
+        add_unmarked(gather, process, dump);
+        free(dump);
+    }
+}
+
+/* Our library removes its markers when it closes, so a brief process may never have shown them. */
+static void look_for_library_folders(struct gather *gather)
+{
+    const char *place = getenv("JITSCOPE_DIR");
+    if (!place || !*place)
+        place = getenv("TMPDIR");
+    char *path = realpath(place && *place ? place : "/tmp", NULL);
+    DIR *folder = path && gather->without_dumps.count ? opendir(path) : NULL;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        static const char prefix[] = "jitscope-";
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
+            continue;
+        pid_t pid = (pid_t)strtol(entry->d_name + strlen(prefix), NULL, 10);
+        char *found = xformat("%s/%s", path, entry->d_name);
+        if (had_no_dump(gather, pid))
+            take_library_folder(gather, found, pid);
+        free(found);
+    }
+    if (folder)
+        closedir(folder);
+    free(path);
+}
+
+static void finish_all(struct gather *gather)
+{
+    while (gather->processes.count)
+        finish_process(gather, gather->processes.count - 1);
+}
+
+bool gather_finish(struct gather *gather)
+{
+    finish_all(gather);
+    look_for_library_folders(gather);
+    finish_all(gather);
+    bool saved = !gather->failed;
+    free(gather->processes.items);
+    free(gather->without_dumps.items);
+    free(gather);
+    return saved;
+}

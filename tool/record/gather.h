@@ -1,0 +1,30 @@
+/* Sits between a sampler and perf.data. It learns of processes and their dumps from the records,
+ * points each dump's marker into the recording, and saves a process's files when that ends. */
+#ifndef TOOL_RECORD_GATHER_H
+#define TOOL_RECORD_GATHER_H
+
+#include <sys/types.h>
+
+#include "record/folder.h"
+#include "record/records.h"
+
+struct gather;
+
+/* Files are moved only if we `launched` the command, and are otherwise copied. Call this while the
+ * environment is still the user's own. */
+struct gather *gather_new(const struct output_folder *folder, struct record_sink next,
+                          bool launched);
+
+struct record_sink gather_sink(struct gather *gather);
+
+/* Call after each poll. */
+void gather_tick(struct gather *gather);
+
+/* These concern the recorded processes that still run, in one process group. */
+void gather_signal(const struct gather *gather, pid_t group, int number);
+bool gather_any_running(const struct gather *gather, pid_t group);
+
+/* Saves what is left, and frees. False, with a warning, if some file could not be saved. */
+bool gather_finish(struct gather *gather);
+
+#endif

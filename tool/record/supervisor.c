@@ -1,0 +1,126 @@
+#include "record/supervisor.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/message.h"
+#include "record/proc.h"
+
+#define SECOND UINT64_C(1000000000)
+
+enum {
+    PATIENCE_SECONDS = 5,
+    STRAGGLER_SECONDS = 2,
+    STOPPED_TICKS = 3, /* the ptrace sampler's own stops are too short to last this long */
+    WAIT_MS = 2
+};
+
+void supervisor_attach(struct supervisor *supervisor)
+{
+    *supervisor = (struct supervisor){.witness = {-1, -1}};
+    signals_catch(false);
+}
+
+bool supervisor_prepare(struct supervisor *supervisor, char *const *words, struct gather *gather)
+{
+    *supervisor = (struct supervisor){.gather = gather, .group = getpgrp()};
+    witness_start(&supervisor->witness);
+    if (!command_prepare(&supervisor->command, words))
+        return false;
+    signals_catch(true);
+    return true;
+}
+
+/* As a terminal would, to a wrapper script's children too. */
+static void signal_command(struct supervisor *supervisor, int number)
+{
+    pid_t group = getpgid(supervisor->command.pid);
+    if (group > 0)
+        supervisor->group = group;
+    gather_signal(supervisor->gather, supervisor->group, number);
+}
+
+static void handle_signal(struct supervisor *supervisor, int number)
+{
+    bool shared = witness_saw(&supervisor->witness, number);
+    if (!shared)
+        signal_command(supervisor, number);
+    if (number == SIGTSTP || number == SIGTTIN) {
+        supervisor->suspension = number;
+        supervisor->suspension_end = record_now() + SECOND;
+        supervisor->stopped_ticks = 0;
+        return;
+    }
+    supervisor->signalled = true;
+    /* An interactive program may well live on after Ctrl-C. */
+    if (!supervisor->patience && (number == SIGTERM || number == SIGHUP))
+        supervisor->patience = record_now() + PATIENCE_SECONDS * SECOND;
+}
+
+/* A traced command needs us in order to act on Ctrl-Z, so we stop after it, and only if it does. */
+static void follow_suspension(struct supervisor *supervisor)
+{
+    struct proc_stat stat;
+    bool stopped =
+        proc_stat(supervisor->command.pid, &stat) && (stat.state == 'T' || stat.state == 't');
+    supervisor->stopped_ticks = stopped ? supervisor->stopped_ticks + 1 : 0;
+    if (supervisor->stopped_ticks >= STOPPED_TICKS) {
+        signals_suspend(supervisor->suspension);
+        supervisor->suspension = 0;
+        if (!witness_saw(&supervisor->witness, SIGCONT))
+            signal_command(supervisor, SIGCONT);
+    } else if (!stopped && record_now() > supervisor->suspension_end) {
+        supervisor->suspension = 0;
+    }
+}
+
+bool supervisor_tick(struct supervisor *supervisor)
+{
+    for (int number; (number = signals_take());) {
+        if (!supervisor->command.pid)
+            return false;
+        handle_signal(supervisor, number);
+    }
+    if (supervisor->suspension)
+        follow_suspension(supervisor);
+    return !supervisor->patience || record_now() < supervisor->patience;
+}
+
+/* A wrapper often dies of a signal at once, while its runtime is still writing a map. */
+static void wait_for_stragglers(const struct supervisor *supervisor)
+{
+    uint64_t end = record_now() + STRAGGLER_SECONDS * SECOND;
+    while (gather_any_running(supervisor->gather, supervisor->group) && record_now() < end)
+        poll(NULL, 0, WAIT_MS);
+}
+
+int supervisor_finish(struct supervisor *supervisor, bool terminate)
+{
+    const struct command *command = &supervisor->command;
+    if (!command->pid)
+        return STATUS_OK;
+    terminate = terminate && !proc_has_ended(command->pid);
+    if (terminate) {
+        signal_command(supervisor, SIGTERM);
+        supervisor->signalled = true;
+        supervisor->patience = record_now() + PATIENCE_SECONDS * SECOND;
+    }
+    while (!proc_has_ended(command->pid)) {
+        if (!supervisor_tick(supervisor)) {
+            message_warn("%s (process %d) did not end when asked to, and is left running",
+                         command->name, command->pid);
+            return STATUS_FAILED;
+        }
+        poll(NULL, 0, WAIT_MS);
+    }
+    int status = command_reap(command);
+    if (supervisor->signalled)
+        wait_for_stragglers(supervisor);
+    return terminate && status == 128 + SIGTERM ? STATUS_OK : status;
+}
+
+void supervisor_free(struct supervisor *supervisor)
+{
+    witness_stop(&supervisor->witness);
+}
