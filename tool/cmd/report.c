@@ -1,9 +1,89 @@
-#include "cmd/commands.h"
+#include <stdlib.h>
 
 #include "base/message.h"
+#include "cmd/commands.h"
+#include "cmd/view.h"
+
+static const char help[] =
+    "usage: jitscope report [RECORDING] [OPTIONS]\n\n"
+    "Shows where the time went. RECORDING is a folder, a perf.data, or - for standard input;\n"
+    "the default is jitscope.out, or else perf.data.\n\n"
+    "Options:\n" VIEW_HELP "  --callers FUNCTION the functions that call it\n"
+    "  --callees FUNCTION the functions that it calls\n\n"
+    "Examples:\n"
+    "  jitscope report\n"
+    "  jitscope report app.out --by line --time 2-5\n"
+    "  jitscope report --callers parse\n";
+
+/* Such as "Callers of parse". Gives NULL, after an error, if no function has that name. */
+static char *focus_on(const struct profile *profile, const char *name, struct view *view)
+{
+    view->summary.marked = profile_match_symbols(profile, name);
+    if (!view->summary.marked) {
+        message_fail("no sampled function is called '%s'; 'jitscope report --limit 0' lists them",
+                     name);
+        return NULL;
+    }
+    bool *seen = xcalloc(profile->functions.count, sizeof *seen);
+    const char *example = name;
+    size_t count = 0;
+    for (size_t i = 0; i < profile->symbols.count; i++) {
+        uint32_t function = profile->symbols.items[i].function;
+        if (!view->summary.marked[i] || seen[function])
+            continue;
+        seen[function] = true;
+        example = profile->functions.items[function].name;
+        count++;
+    }
+    free(seen);
+    const char *what = view->summary.focus == FOCUS_CALLERS ? "Callers" : "Callees";
+    return count == 1 ? xformat("%s of %s", what, example)
+                      : xformat("%s of the %zu functions that match '%s'", what, count, name);
+}
+
+static int show(struct recording *recording, struct view *view, const char *focus)
+{
+    struct profile *profile = recording_profile(recording);
+    char *title = focus ? focus_on(profile, focus, view) : NULL;
+    if (focus && !title)
+        return STATUS_FAILED;
+    view->style.title = title;
+    struct summary summary = summary_make(profile, &view->summary);
+    report_write(stdout, profile, &summary, &view->style);
+    summary_free(&summary);
+    free((void *)view->summary.marked);
+    free(title);
+    recording_explain(recording);
+    return STATUS_OK;
+}
 
 int cmd_report(int argc, char **argv)
 {
-    (void)argc;
-    return message_fail("%s is not written yet", argv[0]);
+    static const struct option options[] = {VIEW_OPTIONS,
+                                            {"callers", required_argument, NULL, 'r'},
+                                            {"callees", required_argument, NULL, 'e'},
+                                            {0}};
+    const struct args args = {argc, argv, help, VIEW_LETTERS, options};
+    struct view view = {0};
+    const char *focus = NULL;
+    for (int option; (option = args_next(&args)) != -1;) {
+        if (option != 'r' && option != 'e') {
+            view_option(&args, option, &view);
+            continue;
+        }
+        if (focus)
+            return message_usage("report", "give only one --callers or --callees");
+        focus = optarg;
+        view.summary.focus = option == 'r' ? FOCUS_CALLERS : FOCUS_CALLEES;
+    }
+    const char *path = args_operands(&args, 0, 1, "RECORDING") ? argv[optind] : NULL;
+    if (focus && (view.summary.by == BY_PROCESS || view.summary.by == BY_THREAD))
+        return message_usage("report", "--callers and --callees do not go with --by %s",
+                             summary_by_names[view.summary.by]);
+    view_settle(&view);
+
+    struct recording *recording = recording_load(path, &view.recording);
+    int status = recording ? show(recording, &view, focus) : STATUS_FAILED;
+    recording_free(recording);
+    return status;
 }

@@ -56,6 +56,10 @@ const char *recording_side_file(const struct recording *recording, size_t i);
  * its remedy. Call it after printing the results. */
 void recording_explain(const struct recording *recording);
 
+/* The same for one of several recordings: its counts read "12 LABEL samples". */
+void recording_explain_as(struct recording *recording, const char *label);
+
+/* Takes NULL too. */
 void recording_free(struct recording *recording);
 
 /* ---- A live stream of records ---- */

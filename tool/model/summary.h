@@ -1,0 +1,65 @@
+/* Adds up a profile's samples into rows. */
+#ifndef TOOL_MODEL_SUMMARY_H
+#define TOOL_MODEL_SUMMARY_H
+
+#include "model/profile.h"
+
+enum summary_by {
+    BY_FUNCTION,
+    BY_SYMBOL,
+    BY_LINE, /* needs a profile that was loaded with lines */
+    BY_TIER,
+    BY_PROCESS,
+    BY_THREAD,
+    BY_COUNT
+};
+
+/* "function" and so on, for args_choice. */
+extern const char *const summary_by_names[BY_COUNT];
+
+enum summary_focus {
+    FOCUS_NONE,
+    FOCUS_CALLERS,
+    FOCUS_CALLEES
+};
+
+struct summary_options {
+    enum summary_by by;
+    /* With a focus, a row holds the samples in which it calls, or is called by, a marked symbol.
+     * Its `self` has those that end in the callee. Not for processes and threads. */
+    enum summary_focus focus;
+    const bool *marked; /* from profile_match_symbols */
+};
+
+struct amount {
+    uint64_t samples;
+    uint64_t weight; /* each sample weighs 1 if events of different units are mixed */
+};
+
+struct summary_row {
+    struct amount self, total; /* recursion counts once */
+    const char *name;
+    enum frame_kind kind; /* of a process or thread: the kind that has most of its time */
+    /* NULL for tiers, processes and threads. A line or a symbol may belong to several functions,
+     * and has the first. */
+    const struct profile_function *function;
+    const char *tier;  /* NULL unless all of the row's code has the same */
+    uint32_t pid, tid; /* of a process or thread */
+};
+
+struct summary {
+    enum summary_by by;
+    VEC(struct summary_row) rows; /* by self weight, or with a focus by total weight */
+    struct amount all;            /* of every sample, whatever the focus */
+    struct amount kinds[FRAME_KINDS];
+    const struct profile_event *event; /* NULL if there are none or several */
+};
+
+/* The summary points into the profile, and may add to its strings. */
+struct summary summary_make(struct profile *profile, const struct summary_options *options);
+void summary_free(struct summary *summary);
+
+/* The row's name, for a function with its place: "name (file:line:column)". The caller frees it. */
+char *summary_full_name(const struct summary *summary, const struct summary_row *row);
+
+#endif

@@ -1,0 +1,21 @@
+/* Writes a summary of a profile, or the change between two. */
+#ifndef TOOL_WRITE_REPORT_H
+#define TOOL_WRITE_REPORT_H
+
+#include "model/comparison.h"
+#include "model/summary.h"
+#include "write/table.h"
+
+struct report_style {
+    enum table_format format;
+    size_t limit;      /* of rows; 0 for all */
+    const char *title; /* a line above an aligned table, or NULL */
+};
+
+void report_write(FILE *out, const struct profile *profile, const struct summary *summary,
+                  const struct report_style *style);
+
+void report_write_comparison(FILE *out, const struct comparison *comparison,
+                             const struct report_style *style);
+
+#endif
