@@ -95,7 +95,8 @@ void mappings_add(struct mapping_pool *pool, struct mappings *space, struct mapp
     uint32_t root = outer.low, high = split(editor, outer.high, mapping.end).high;
     for (size_t i = 0; i < COUNT_OF(pieces); i++)
         if (pieces[i].start < pieces[i].end)
-            root = join(editor, root, add_node(editor, (struct mapping_node){.mapping = pieces[i]}));
+            root =
+                join(editor, root, add_node(editor, (struct mapping_node){.mapping = pieces[i]}));
     space->root = join(editor, root, high);
 }
 
@@ -127,9 +128,9 @@ struct mappings mappings_fork(struct mappings *parent)
 
 bool mapping_name_is_anonymous(const char *name)
 {
-    static const char *const prefixes[] = {"//anon",  "/dev/zero", "/anon_hugepage", "/SYSV",
-                                           "/memfd:", "[anon",     "[heap]",         "[stack",
-                                           "/dev/ashmem"};
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage",
+                                           "/SYSV",  "/memfd:",   "[anon",
+                                           "[heap]", "[stack",    "/dev/ashmem"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;

@@ -116,7 +116,8 @@ static uint64_t read_feature_bits(struct cursor bitmap)
 {
     uint64_t bits = cursor_u64(&bitmap), halves_swapped = bits << 32 | bits >> 32;
     uint64_t hostname = UINT64_C(1) << FEATURE_HOSTNAME;
-    return bitmap.swapped && !(bits & hostname) && halves_swapped & hostname ? halves_swapped : bits;
+    return bitmap.swapped && !(bits & hostname) && halves_swapped & hostname ? halves_swapped
+                                                                             : bits;
 }
 
 static void read_features(struct perfdata *reader, struct cursor file, struct cursor table,
@@ -161,9 +162,8 @@ static void read_file(struct perfdata *reader, struct input *input, struct curso
     read_events(reader, file, entries, entry_size);
 
     /* The size is written last, so it is 0 if the recorder was killed. */
-    uint64_t bits = header_size > FEATURES_OFFSET
-                        ? read_feature_bits(cursor_from(file, FEATURES_OFFSET))
-                        : 0;
+    uint64_t bits =
+        header_size > FEATURES_OFFSET ? read_feature_bits(cursor_from(file, FEATURES_OFFSET)) : 0;
     bool whole = size > 0 && size <= input->size - start;
     if (whole)
         read_features(reader, file, cursor_from(file, start + size), bits);

@@ -24,7 +24,7 @@ struct perfdata_event {
     bool counts_time;
     int32_t clock; /* a CLOCK_* of Linux, or PERFDATA_DEFAULT_CLOCK */
     uint64_t sample_type, read_format, branch_type, user_registers;
-    uint64_t period; /* of samples that carry none */
+    uint64_t period;    /* of samples that carry none */
     bool timed_records; /* sample_id_all */
 };
 

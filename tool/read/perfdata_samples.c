@@ -1,4 +1,5 @@
-/* Sample records. Their fields come in the order that perf parses, which is not that of the bits. */
+/* Sample records. Their fields come in the order that perf parses, which is not that of the bits.
+ */
 #include <linux/perf_event.h>
 #include <stdlib.h>
 

@@ -9,7 +9,8 @@
 void recording_tell(const struct recording *recording, uint64_t count, const char *text)
 {
     const char *label = recording->label ? recording->label : "";
-    message_note("%" PRIu64 " %s%ssample%s (%.1f%%) %s", count, label, *label ? " " : "", count == 1 ? "" : "s",
+    message_note("%" PRIu64 " %s%ssample%s (%.1f%%) %s", count, label, *label ? " " : "",
+                 count == 1 ? "" : "s",
                  100 * (double)count / (double)recording->profile.samples.count, text);
 }
 

@@ -28,7 +28,8 @@ static bool is_native(enum cause cause)
 static const struct process_state *files_owner(const struct recording *recording, uint32_t process)
 {
     const struct process_state *states = recording->states.items;
-    for (uint32_t at = process; at != PROFILE_NONE; at = recording->profile.processes.items[at].parent)
+    for (uint32_t at = process; at != PROFILE_NONE;
+         at = recording->profile.processes.items[at].parent)
         if (states[at].side_files.count || states[at].missing_dump || states[at].stale_map)
             return &states[at];
     return &states[process];
@@ -55,9 +56,10 @@ static char *describe_unreported(const struct recording *recording, uint32_t pro
                        "where and why",
                        state->damaged_dump, state->damaged_dump);
     if (state->stale_map)
-        return xformat("in JIT code with no name: by its date, %s is a stale map of another process "
-                       "with the same pid; if it is the right one, copy it beside %s, or else %s",
-                       state->stale_map, recording->path, remedy);
+        return xformat(
+            "in JIT code with no name: by its date, %s is a stale map of another process "
+            "with the same pid; if it is the right one, copy it beside %s, or else %s",
+            state->stale_map, recording->path, remedy);
     if (state->side_files.count)
         return xformat("in JIT code that %s does not list; %s", state->side_files.items[0], remedy);
     return xformat("in JIT code with no name, because %s left no jitdump or perf map; %s", name,

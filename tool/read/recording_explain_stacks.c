@@ -88,8 +88,8 @@ static void explain_frame_pointers(const struct recording *recording, const uint
     uint8_t *verdicts = xcalloc(profile->frames.count, 1); /* of deep stacks' roots, plus one */
     for (size_t i = 0; i < profile->stacks.count; i++) {
         struct profile_stack stack = profile->stacks.items[i];
-        struct lineage lineage =
-            stack.caller == PROFILE_NONE ? (struct lineage){stack.frame, 0} : lineages[stack.caller];
+        struct lineage lineage = stack.caller == PROFILE_NONE ? (struct lineage){stack.frame, 0}
+                                                              : lineages[stack.caller];
         lineage.depth += !profile->frames.items[stack.frame].inlined;
         lineages[i] = lineage;
         if (!stack_samples[i])

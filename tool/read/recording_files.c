@@ -127,7 +127,8 @@ static const char *search_beside_dump(struct recording *recording, uint32_t proc
         return NULL;
     const char *dump = state->side_files.items[0];
     char *folder = xformat("%.*s.", (int)(path_base_name(dump) - dump), dump);
-    const char *path = strcmp(folder, "/tmp/.") ? search_in(&recording->search, folder, name) : NULL;
+    const char *path =
+        strcmp(folder, "/tmp/.") ? search_in(&recording->search, folder, name) : NULL;
     free(folder);
     return path;
 }
@@ -205,7 +206,8 @@ static void read_unannounced(struct recording *recording, uint32_t process)
 
 /* A staging file changes with no trace in its size or time, so a process that has one never has the
  * same signature twice. */
-static uint64_t files_signature(const struct recording *recording, const struct process_state *state)
+static uint64_t files_signature(const struct recording *recording,
+                                const struct process_state *state)
 {
     uint64_t signature = 0;
     for (size_t i = 0; i < state->side_files.count; i++) {

@@ -59,7 +59,8 @@ static uint32_t code_symbol(struct recording *recording, const struct code *code
                                         .line = parts.line,
                                         .column = parts.column,
                                         .kind = FRAME_JIT};
-    uint32_t symbol = add_symbol(recording, name, keep_span(recording, parts.tier), &function, false);
+    uint32_t symbol =
+        add_symbol(recording, name, keep_span(recording, parts.tier), &function, false);
     index_add(&recording->known_code_index, hash, (uint32_t)recording->known_code.count);
     *vec_push(&recording->known_code) = (struct known_code){code, symbol};
     return symbol;

@@ -166,7 +166,8 @@ struct location recording_locate(struct recording *recording, uint32_t process, 
     struct location location = {.file = MAPPING_ANONYMOUS,
                                 .validity = {0, UINT64_MAX, state->generation}};
     struct code_hit hit = find_code(recording, process, address, time, &location.validity);
-    const struct mapping *mapping = mappings_find(&recording->mapping_pool, state->mappings, address);
+    const struct mapping *mapping =
+        mappings_find(&recording->mapping_pool, state->mappings, address);
     if (mapping) {
         location.file = mapping->file;
         location.offset = address - mapping->start + mapping->offset;

@@ -115,17 +115,17 @@ struct recording {
     char *path, *folder;
     const char *label; /* for explanations, or NULL */
     bool live;
-    bool own_folder; /* the folder was named as the recording, so all in it belongs to it */
+    bool own_folder;  /* the folder was named as the recording, so all in it belongs to it */
     int64_t finished; /* in seconds since 1970; 0 if unknown */
 
     struct queue queue;
     uint64_t latest_time, settled_time; /* now, and at the previous round */
-    size_t carried_weight; /* of what the last batch left in the queue */
+    size_t carried_weight;              /* of what the last batch left in the queue */
     uint64_t sample_count;
     bool last_batch, too_large;
 
     VEC(struct process_state) states; /* one for each of the profile's processes */
-    VEC(uint32_t) latest_processes; /* one for each pid */
+    VEC(uint32_t) latest_processes;   /* one for each pid */
     struct index process_index, thread_index;
     uint64_t generations;
 

@@ -122,8 +122,8 @@ static void resolve_chain(struct moment *moment, struct chain *chain)
         (struct validity){0, UINT64_MAX, recording->states.items[moment->process].generation};
     for (size_t i = recording->callers.count; i-- > 0;) {
         const struct caller *caller = &recording->callers.items[i];
-        const struct site *site =
-            recording_site(recording, moment->process, caller->space, caller->address, moment->time);
+        const struct site *site = recording_site(recording, moment->process, caller->space,
+                                                 caller->address, moment->time);
         validity_narrow(&chain->validity, site->validity.from, site->validity.until);
         /* Where the chain of frame pointers ends, the kernel goes on to read junk. */
         if (chain->stack != PROFILE_NONE || site->cause != CAUSE_UNMAPPED)
@@ -207,7 +207,8 @@ void recording_play_samples(struct recording *recording)
     vec_reserve(&recording->profile.samples, queue->samples.count);
     for (size_t i = 0; i < queue->samples.count; i++) {
         const struct queued_sample *sample = &queue->samples.items[i];
-        while (next < queue->changes.count && queue->changes.items[next].change.time <= sample->time)
+        while (next < queue->changes.count &&
+               queue->changes.items[next].change.time <= sample->time)
             play_change(recording, &queue->changes.items[next++]);
         play_sample(recording, sample);
         if (i % PROGRESS_STEP == 0 && recording->last_batch)

@@ -189,7 +189,8 @@ void recording_play_tasks(struct recording *recording)
     size_t next = 0;
     for (size_t i = 0; i < queue->samples.count; i++) {
         struct queued_sample *sample = &queue->samples.items[i];
-        while (next < queue->changes.count && queue->changes.items[next].change.time <= sample->time)
+        while (next < queue->changes.count &&
+               queue->changes.items[next].change.time <= sample->time)
             play_change(recording, &queue->changes.items[next++]);
         play_sample(recording, sample);
     }

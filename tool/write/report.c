@@ -72,13 +72,16 @@ static void put_name_cells(struct table *table, enum summary_by by, const struct
     else if (function->module && strchr(function->module, '/'))
         table_text(table, strrchr(function->module, '/') + 1);
     else
-        table_text(table, function->module ? function->module : row->kind == FRAME_JIT ? row->tier : NULL);
+        table_text(table, function->module         ? function->module
+                          : row->kind == FRAME_JIT ? row->tier
+                                                   : NULL);
 }
 
 /* Such as "590 samples of cpu-clock (1.18 s)". */
 static void put_extent(FILE *out, const struct summary *summary)
 {
-    fprintf(out, "%" PRIu64 " sample%s", summary->all.samples, summary->all.samples == 1 ? "" : "s");
+    fprintf(out, "%" PRIu64 " sample%s", summary->all.samples,
+            summary->all.samples == 1 ? "" : "s");
     if (!summary->event)
         return;
     fputs(" of ", out);
@@ -105,7 +108,8 @@ static void put_heading(FILE *out, const struct summary *summary, const char *ti
     fputs("\n\n", out);
 }
 
-static void write_aligned(FILE *out, const struct summary *summary, const struct report_style *style)
+static void write_aligned(FILE *out, const struct summary *summary,
+                          const struct report_style *style)
 {
     struct table_column columns[4] = {{"self", TABLE_RIGHT}, {"total", TABLE_RIGHT}};
     size_t count = 2 + name_columns(summary->by, columns + 2);
@@ -127,7 +131,8 @@ static void write_aligned(FILE *out, const struct summary *summary, const struct
 
 static void write_tsv(FILE *out, const struct summary *summary, const struct report_style *style)
 {
-    static const struct table_column columns[] = {{"self", 0}, {"total", 0}, {"kind", 0}, {"name", 0}};
+    static const struct table_column columns[] = {
+        {"self", 0}, {"total", 0}, {"kind", 0}, {"name", 0}};
     struct table *table = table_begin(out, TABLE_TSV, columns, COUNT_OF(columns));
     for (size_t i = 0; i < rows_shown(summary->rows.count, style); i++) {
         const struct summary_row *row = &summary->rows.items[i];
@@ -156,7 +161,9 @@ static void put_json_extent(FILE *out, const struct summary *summary)
     else
         fputs("null", out);
     fprintf(out, ", \"unit\": \"%s\", \"samples\": %" PRIu64 ", \"weight\": %" PRIu64,
-            !summary->event ? "samples" : summary->event->counts_time ? "nanoseconds" : "events",
+            !summary->event               ? "samples"
+            : summary->event->counts_time ? "nanoseconds"
+                                          : "events",
             summary->all.samples, summary->all.weight);
 }
 
@@ -164,9 +171,9 @@ static void write_json(FILE *out, const struct profile *profile, const struct su
                        const struct report_style *style)
 {
     static const struct table_column columns[] = {
-        {"self", 0},     {"total", 0}, {"self_weight", 0}, {"total_weight", 0}, {"kind", 0},
-        {"name", 0},     {"function", 0}, {"file", 0},     {"line", 0},         {"module", 0},
-        {"tier", 0},     {"pid", 0},   {"tid", 0}};
+        {"self", 0}, {"total", 0},    {"self_weight", 0}, {"total_weight", 0}, {"kind", 0},
+        {"name", 0}, {"function", 0}, {"file", 0},        {"line", 0},         {"module", 0},
+        {"tier", 0}, {"pid", 0},      {"tid", 0}};
     static const struct profile_function no_function = {0};
     put_json_extent(out, summary);
     fprintf(out, ", \"lost\": %" PRIu64 ", \"by\": \"%s\", \"rows\": ", profile->lost_samples,
@@ -213,7 +220,7 @@ static bool is_noise(const struct comparison *comparison, const struct compariso
     double old = comparison_change(comparison, row->old_self, nothing);
     double new = comparison_change(comparison, nothing, row->new_self);
     double variance = old * old / fmax(1, (double)row->old_self.samples) +
-                      new * new / fmax(1, (double)row->new_self.samples);
+                      new *new / fmax(1, (double)row->new_self.samples);
     return fabs(old + new) <= NOISE_DEVIATIONS * sqrt(variance);
 }
 
@@ -257,10 +264,14 @@ static void compare_aligned(FILE *out, const struct comparison *comparison,
         bool noise = is_noise(comparison, row);
         table_colour(table, noise ? TABLE_DIM : change > 0 ? TABLE_RED : TABLE_GREEN);
         put_quantity(table, comparison, change, true);
-        table_text(table, change == 0 ? "same" : noise ? "noise" : change > 0 ? "slower" : "faster");
+        table_text(table, change == 0  ? "same"
+                          : noise      ? "noise"
+                          : change > 0 ? "slower"
+                                       : "faster");
         put_quantity(table, comparison, fabs(comparison_change(comparison, row->old_self, nothing)),
                      false);
-        put_quantity(table, comparison, comparison_change(comparison, nothing, row->new_self), false);
+        put_quantity(table, comparison, comparison_change(comparison, nothing, row->new_self),
+                     false);
         put_name_cells(table, comparison->new->by, row->row);
     }
     table_end(table);
@@ -270,9 +281,9 @@ static void compare_aligned(FILE *out, const struct comparison *comparison,
 void report_write_comparison(FILE *out, const struct comparison *comparison,
                              const struct report_style *style)
 {
-    static const struct table_column columns[] = {{"old_self", 0},  {"new_self", 0}, {"old_total", 0},
-                                                  {"new_total", 0}, {"change", 0},   {"kind", 0},
-                                                  {"name", 0}};
+    static const struct table_column columns[] = {
+        {"old_self", 0}, {"new_self", 0}, {"old_total", 0}, {"new_total", 0},
+        {"change", 0},   {"kind", 0},     {"name", 0}};
     if (style->format == TABLE_ALIGNED) {
         compare_aligned(out, comparison, style);
         return;
