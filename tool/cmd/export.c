@@ -1,9 +1,240 @@
 #include "cmd/commands.h"
 
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/message.h"
+#include "cmd/export_code.h"
+#include "cmd/filters.h"
+#include "cmd/natives.h"
+#include "read/tracks.h"
+#include "write/destination.h"
+#include "write/export.h"
+
+static const char help[] =
+    "usage: jitscope export [RECORDING] [--format FORMAT] -o FILE [OPTIONS]\n"
+    "\n"
+    "Writes a recording for another viewer. The file's name may stand in for the format.\n"
+    "\n"
+    "Formats:\n"
+    "  html         .html             one offline page: flame graph, code, timeline, counters\n"
+    "  pprof        .pprof, .pb.gz    for go tool pprof, Pyroscope and Parca\n"
+    "  firefox      .firefox.json     for profiler.firefox.com\n"
+    "  speedscope   .speedscope.json  for speedscope.app\n"
+    "  folded       .folded           one stack a line, for flamegraph.pl\n"
+    "  perfmap      .map              a perf map with no overlaps; also from a jitdump or a map\n"
+    "\n"
+    "Options:\n"
+    "  -o, --output FILE  where to write; - is standard output\n"
+    "  --format FORMAT    one of the above\n"
+    "  --live-only        leave code that was unloaded out of a perf map\n" FILTER_HELP "\n"
+    "Examples:\n"
+    "  jitscope export -o profile.html\n"
+    "  jitscope export perf.data --format folded -o - | flamegraph.pl > profile.svg\n"
+    "  jitscope export jit-4242.dump -o perf-4242.map\n";
+
+struct request {
+    const char *input; /* NULL for the default recording */
+    const char *output;
+    const struct export_format *format;
+    struct recording_options options;
+    bool live_only;
+};
+
+static const struct export_format *choose_format(const struct args *args)
+{
+    const char *names[EXPORT_FORMATS];
+    for (size_t i = 0; i < EXPORT_FORMATS; i++)
+        names[i] = export_formats[i].name;
+    return &export_formats[args_choice(args, "--format", names, EXPORT_FORMATS)];
+}
+
+static void parse(int argc, char **argv, struct request *request)
+{
+    enum {
+        OPTION_FORMAT = 256,
+        OPTION_LIVE_ONLY
+    };
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"format", required_argument, NULL, OPTION_FORMAT},
+        {"live-only", no_argument, NULL, OPTION_LIVE_ONLY},
+        FILTER_OPTIONS,
+        {0},
+    };
+    struct args args = {argc, argv, help, "o:", options};
+    for (int option; (option = args_next(&args)) != -1;) {
+        if (option == 'o')
+            request->output = optarg;
+        else if (option == OPTION_FORMAT)
+            request->format = choose_format(&args);
+        else if (option == OPTION_LIVE_ONLY)
+            request->live_only = true;
+        else
+            filter_option(&args, option, &request->options);
+    }
+    if (args_operands(&args, 0, 1, "RECORDING") > 0)
+        request->input = argv[optind];
+}
+
+/* Infers the format if none was given. Gives what is wrong with the request, or NULL. */
+static const char *complete(struct request *request)
+{
+    if (!request->output || !*request->output)
+        return "say where to write: -o FILE, or -o - for standard output";
+    if (!request->format)
+        request->format = export_format_for(request->output);
+    if (!request->format)
+        return "the output's name implies no format; give one with --format";
+    if (request->live_only && !request->format->write_code)
+        return "--live-only is for --format perfmap";
+    bool to_terminal = strcmp(request->output, "-") == 0 && isatty(STDOUT_FILENO);
+    if (request->format->flags & EXPORT_BINARY && to_terminal)
+        return "this format is binary; write it to a file or a pipe";
+    return NULL;
+}
+
+/* Says so if writing the output would destroy this input. */
+static bool would_replace(const struct request *request, const char *input)
+{
+    struct stat from, to;
+    if (strcmp(request->output, "-") == 0 || stat(input, &from) != 0 ||
+        stat(request->output, &to) != 0 || !S_ISREG(to.st_mode) || from.st_dev != to.st_dev ||
+        from.st_ino != to.st_ino)
+        return false;
+    message_fail("%s is one of the files being read; choose another name with -o", request->output);
+    return true;
+}
+
+static bool would_damage(const struct request *request, const struct recording *recording)
+{
+    const char *path = recording_path(recording);
+    for (size_t i = 0; path; path = recording_side_file(recording, i++))
+        if (would_replace(request, path))
+            return true;
+    return false;
+}
+
+/* Writes the table, and frees it. NULL stands for a failure that has been reported. */
+static int write_code(const struct request *request, struct code_table *table)
+{
+    if (!table)
+        return STATUS_FAILED;
+    struct destination destination;
+    bool written = destination_open(&destination, request->output);
+    if (written) {
+        request->format->write_code(destination.out, table, !request->live_only);
+        written = destination_close(&destination);
+    }
+    code_table_free(table);
+    return written ? STATUS_OK : STATUS_FAILED;
+}
+
+/* Samples of different events cannot be added up, so this keeps the first event that has any. */
+static void keep_one_event(struct profile *profile, struct export_profile *input)
+{
+    unsigned event = PROFILE_MAX_EVENTS;
+    for (size_t i = 0; i < profile->samples.count; i++)
+        event = profile->samples.items[i].event < event ? profile->samples.items[i].event : event;
+    size_t kept = 0;
+    uint64_t weight = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (profile->samples.items[i].event == event) {
+            weight += profile->samples.items[i].weight;
+            profile->samples.items[kept++] = profile->samples.items[i];
+        }
+    }
+    input->event = &profile->events.items[event];
+    input->period = kept > 0 && weight > kept ? weight / kept : 1;
+    if (kept < profile->samples.count)
+        message_note("exporting the event %s; choose another with --event", input->event->name);
+    profile->samples.count = kept;
+}
+
+/* Adds whatever else the format wants. */
+static void gather(const struct request *request, const char *perf_data,
+                   struct export_profile *input)
+{
+    const struct profile *profile = input->outline.profile;
+    const struct recording_options *options = &request->options;
+    if (request->format->flags & EXPORT_CHANGES)
+        outline_add_changes(&input->outline,
+                            options->from ? profile->start_time + options->from : 0,
+                            options->until ? profile->start_time + options->until : UINT64_MAX);
+    if (request->format->flags & EXPORT_TRACKS) {
+        tracks_read_beside(&input->tracks, perf_data);
+        for (size_t i = 0; i < input->tracks.all.count; i++)
+            if (!export_wants_pid(&options->pids, input->tracks.all.items[i].pid))
+                input->tracks.all.items[i].points.count = 0;
+    }
+    if (request->format->flags & EXPORT_CODE) {
+        char *folder = xstrdup(perf_data);
+        input->annotator = annotator_new(profile, &annotation_natives, dirname(folder));
+        free(folder);
+    }
+}
+
+static int write_profile(const struct request *request, struct recording *recording)
+{
+    struct profile *profile = recording_profile(recording);
+    if (profile->samples.count == 0)
+        return message_fail(
+            "%s: there are no samples to export; record for longer, or loosen the filters",
+            recording_path(recording));
+    struct destination destination;
+    if (!destination_open(&destination, request->output))
+        return STATUS_FAILED;
+
+    struct export_profile input = {0};
+    keep_one_event(profile, &input);
+    outline_build(&input.outline, profile);
+    gather(request, recording_path(recording), &input);
+    request->format->write_profile(destination.out, &input);
+    bool written = destination_close(&destination);
+
+    if (input.annotator)
+        annotator_free(input.annotator);
+    tracks_free(&input.tracks);
+    outline_free(&input.outline);
+    return written ? STATUS_OK : STATUS_FAILED;
+}
+
+static int export_recording(struct request *request)
+{
+    request->options.jit_lines = request->format->flags & EXPORT_LINES;
+    struct recording *recording = recording_load(request->input, &request->options);
+    if (!recording)
+        return STATUS_FAILED;
+    int status = STATUS_FAILED;
+    if (!would_damage(request, recording)) {
+        status =
+            request->format->write_code
+                ? write_code(request, export_code_of_recording(recording, &request->options.pids))
+                : write_profile(request, recording);
+        recording_explain(recording);
+    }
+    recording_free(recording);
+    return status;
+}
 
 int cmd_export(int argc, char **argv)
 {
-    (void)argc;
-    return message_fail("%s is not written yet", argv[0]);
+    struct request request = {0};
+    parse(argc, argv, &request);
+    const char *mistake = complete(&request);
+    if (mistake)
+        return message_usage(argv[0], "%s", mistake);
+    if (!request.input || !export_code_is_file(request.input))
+        return export_recording(&request);
+    if (!request.format->write_code)
+        return message_fail(
+            "%s lists code but has no samples, so it can only become a perf map; for "
+            "%s, give the recording's folder or its perf.data",
+            request.input, request.format->name);
+    if (would_replace(&request, request.input))
+        return STATUS_FAILED;
+    return write_code(&request, export_code_of_file(request.input));
 }

@@ -1,0 +1,310 @@
+"""The exact content of each export, and how its file is written."""
+
+import gzip
+import json
+import os
+import resource
+from collections import Counter, defaultdict
+
+import pytest
+
+import export_recording
+from export_recording import COUNTERS_HEADER, FOLDED, HOSTILE, MS, START
+from harness import TOOL, run
+from perfdata import IDENTIFIER, USUAL, Event, PerfData
+
+FORMATS = ["html", "pprof", "firefox", "speedscope", "folded", "perfmap"]
+
+
+@pytest.fixture
+def recording(tmp_path):
+    return export_recording.usual(tmp_path / "run")
+
+
+def export(source, form, *options, **more):
+    return run(TOOL, "export", source, "--format", form, "-o", "-", *options, **more)
+
+
+def page_data(page):
+    return json.loads(page.split('type="application/json">')[1].split("</script>")[0])
+
+
+def varints(raw):
+    number = shift = 0
+    for byte in raw:
+        number |= (byte & 0x7F) << shift
+        shift += 7
+        if byte < 0x80:
+            yield number
+            number = shift = 0
+
+
+def protobuf(raw):
+    """The values of each field: numbers, or bytes."""
+    fields, stream = defaultdict(list), iter(raw)
+    numbers = varints(stream)
+    for key in numbers:
+        value = next(numbers)
+        fields[key >> 3].append(bytes(next(stream) for _ in range(value)) if key & 7 else value)
+    return fields
+
+
+def read_pprof(source):
+    """Rows of (stack of name:line, innermost first; values; labels)."""
+    top = protobuf(gzip.decompress(export(source, "pprof", errors=None).stdout))
+    strings = [raw.decode() for raw in top[6]]
+    assert strings[0] == ""
+    names = {one[1][0]: strings[one[2][0]] for one in map(protobuf, top[5])}
+    locations = {
+        one[1][0]: [f"{names[line[1][0]]}:{sum(line[2])}" for line in map(protobuf, one[4])]
+        for one in map(protobuf, top[4])
+    }
+    return [
+        (
+            [locations[number] for number in varints(sample[1][0])],
+            list(varints(sample[2][0])),
+            {strings[label[1][0]]: strings[label[2][0]] for label in map(protobuf, sample[3])},
+        )
+        for sample in map(protobuf, top[2])
+    ]
+
+
+def test_folded(recording):
+    assert sorted(export(recording, "folded").stdout.splitlines()) == sorted(
+        f"{';'.join(stack)} {count}" for stack, count in FOLDED.items()
+    )
+
+
+def test_filters_apply(recording):
+    assert export(recording, "folded", "--thread", "8").stdout == "JS:+work app.js:9:1 20\n"
+    data = page_data(export(recording, "html", "--time", "45ms-60ms").stdout)
+    assert data["events"]["type"] == [2]
+    failed = export(recording, "folded", "--thread", "99", status=1)
+    assert "no samples" in failed.stderr
+
+
+def test_speedscope(recording):
+    data = json.loads(export(recording, "speedscope").stdout)
+    frames = data["shared"]["frames"]
+    assert {"name": "JS:+work app.js:9:1", "file": "app.js", "line": 9, "col": 1} in frames
+    assert [(one["name"], one["unit"], one["endValue"]) for one in data["profiles"]] == [
+        ("vm (pid 7)", "nanoseconds", 80 * MS),
+        ("worker (pid 7, tid 8)", "nanoseconds", 20 * MS),
+    ]
+    stacks = (stack for one in data["profiles"] for stack in one["samples"])
+    assert Counter(tuple(frames[i]["name"] for i in stack) for stack in stacks) == FOLDED
+
+
+def test_pprof(recording):
+    rows = read_pprof(recording)
+    labels = {"pid": "7", "process": "vm", "tid": "7", "thread": "vm", "tier": "Turbofan"}
+    assert ([["fib:3"], ["main:0"]], [40, 40 * MS], labels) in rows
+    by_tier = Counter()
+    for _, values, labels in rows:
+        by_tier[labels["tid"], labels["tier"]] += values[0]
+    assert by_tier == {
+        ("7", "Ignition"): 10, ("7", "Sparkplug"): 20, ("7", "Turbofan"): 50, ("8", "Maglev"): 20
+    }
+
+
+def test_inlined_calls(tmp_path):
+    source = export_recording.inlined(tmp_path / "run")
+    assert export(source, "folded").stdout == "outer;inner 1\n"
+    assert [stack for stack, _, _ in read_pprof(source)] == [[["inner:20", "outer:5"]]]
+    assert page_data(export(source, "html").stdout)["links"] == [[0, 0], [1, 0]]
+
+
+def test_functions_that_share_a_name_stay_apart(tmp_path):
+    source = export_recording.named(tmp_path / "run", [b"JS:*f a.js:1:1", b"JS:*f b.js:2:1"])
+    assert [stack for stack, _, _ in read_pprof(source)] == [
+        [["f (a.js:1:1):0"]], [["f (b.js:2:1):0"]]
+    ]
+
+
+def test_firefox(recording):
+    data = json.loads(export(recording, "firefox").stdout)
+    categories = data["meta"]["categories"]
+    assert {one["name"]: one["color"] for one in categories} == {
+        "Ignition": "magenta", "Sparkplug": "yellow", "Turbofan": "green", "Maglev": "orange",
+        "Other": "grey",
+    }
+    main, worker = data["threads"]
+    assert [row[1] for row in worker["samples"]["data"]] == list(range(80, 100))
+    assert worker["stackTable"]["data"] == [[None, 0]]
+    [frame] = worker["frameTable"]["data"]
+    assert worker["stringTable"][frame[0]] == "work (app.js:9:1)"
+    assert categories[frame[7]]["name"] == "Maglev"
+    markers = [
+        (main["stringTable"][name], time, about["function"], about["address"])
+        for name, time, _, _, _, about in main["markers"]["data"]
+    ]
+    assert markers == [
+        ("Compile", 0, "main", "0x10000"),
+        ("Compile", 0, "fib", "0x11000"),
+        ("Compile", 0, "work", "0x13000"),
+        ("Compile", 29.9, "fib", "0x12000"),
+        ("Unload", 50, "fib", "0x11000"),
+        ("Move", 89.5, "work", "0x14000"),
+    ]
+
+
+def test_one_of_several_events(tmp_path):
+    fields = USUAL | IDENTIFIER
+    data = PerfData(events=(Event(fields=fields), Event("cycles", 0, 0, fields)))
+    for time, event in enumerate([1, 0, 1, 1]):
+        data.sample(pid=7, time=START + time, stack=0x1000, event=event, period=5)
+    source = data.write(tmp_path / "perf.data")
+    first = export(source, "folded")
+    assert first.stdout == "[unknown] 1\n" and "--event" in first.stderr
+    [other] = json.loads(export(source, "speedscope", "--event", "cycles").stdout)["profiles"]
+    assert (other["unit"], other["weights"]) == ("none", [5, 5, 5])
+
+
+def test_hostile_names_stay_text(tmp_path):
+    source = export_recording.named(tmp_path / "run", HOSTILE)
+    shown = list(HOSTILE.values())
+    page = export(source, "html", errors="strict").stdout
+    assert page_data(page)["functions"] == shown
+    assert "<img" not in page and "<!--" not in page
+    frames = json.loads(export(source, "speedscope", errors="strict").stdout)["shared"]["frames"]
+    assert [frame["name"] for frame in frames] == shown
+    [thread] = json.loads(export(source, "firefox", errors="strict").stdout)["threads"]
+    assert thread["stringTable"][3:] == [f"{name} (in jit)" for name in shown]
+    assert [stack for stack, _, _ in read_pprof(source)] == [[[f"{name}:0"]] for name in shown]
+    folded = export(source, "folded", errors="strict").stdout
+    assert folded == "".join(f"{name.replace(';', ':')} 1\n" for name in shown)
+    lines = export(source, "perfmap", errors="strict").stdout.split("\n")[:-1]
+    assert [line.split(" ", 2)[2] for line in lines] == shown
+
+
+@pytest.mark.parametrize("inside", ["", "jit-7.dump"])
+def test_perf_map_of_a_recording_or_a_dump(recording, inside):
+    lines = [
+        "10000 10 JS:~main app.js:7:1",
+        "11000 10 JS:^fib app.js:1:1",
+        "12000 10 JS:*fib app.js:1:1",
+        "13000 10 JS:+work app.js:9:1",
+        "14000 10 JS:+work app.js:9:1",
+    ]
+    assert export(recording / inside, "perfmap").stdout.splitlines() == lines
+    assert export(recording / inside, "perfmap", "--live-only").stdout.splitlines() == lines[::2]
+
+
+def test_perf_map_has_no_overlaps(tmp_path):
+    source = tmp_path / "perf-7.map"
+    source.write_text("2000 10 hidden\n1000 100 old\n1040 20 new\n2000 10 last\n")
+    assert export(source, "perfmap").stdout == (
+        "1000 40 old\n1040 20 new\n1060 a0 old\n2000 10 last\n"
+    )
+    assert "no samples" in export(source, "html", status=1).stderr
+
+
+def test_perf_map_of_a_child_has_what_it_inherited(tmp_path):
+    source = export_recording.forked(tmp_path / "run")
+    assert export(source, "perfmap", "--pid", "9").stdout == "10000 10 early\n12000 10 own\n"
+    parent = export(source, "perfmap")
+    assert parent.stdout == "10000 10 early\n11000 10 late\n"
+    assert "pid 7" in parent.stderr and "--pid" in parent.stderr
+    assert "JIT code" in export(source, "perfmap", "--pid", "5", status=1).stderr
+
+
+def tracks(recording, text):
+    (recording / "counters.tsv").write_bytes(text.encode())
+    done = export(recording, "html")
+    return page_data(done.stdout)["tracks"], done.stderr
+
+
+def test_counter_tracks(recording):
+    rows = [
+        f"{START + time * MS}\t7\tv\\x09m\t{counter}\t{value}\t{label}\textra\r\n"
+        for counter, label, readings in [
+            ("level\tgauge\tKiB\t0.5", "A \\x3cb>", [(-9, 1), (-5, -4), (10, 8), (500, 9)]),
+            ("sum\ttotal\t\t1", "", [(0, 100), (10, 110), (30, 4)]),
+            ("times\tdistribution\t\t1", "", [(0, 0), (50, 2)]),
+        ]
+        for time, value in readings
+    ]
+    found, warnings = tracks(recording, COUNTERS_HEADER + "\tnew\r\n" + "".join(rows))
+    assert "counters.tsv" not in warnings
+    assert [(one["name"], one["rate"], one["time"], one["value"]) for one in found] == [
+        ("A <b>", False, [0, 10000], [-2, 4]),
+        ("sum", True, [0, 10000], [1000, 200]),
+        ("times", True, [0], [40]),
+    ]
+    assert (found[0]["unit"], found[0]["origin"]) == ("KiB", "level in v\\x09m, pid 7")
+
+
+@pytest.mark.parametrize(
+    "line, reason",
+    [
+        ("2\t7\tvm\tn\n", "too few columns"),
+        ("-2\t7\tvm\tn\tgauge\t\t1\t1\t\n", "whole number"),
+        ("2\t7\tvm\tn\tmeter\t\t1\t1\t\n", "its kind"),
+        ("2\t7\tvm\tn\tgauge\t\t1e300\t1e300\t\n", "finite"),
+        ("2\t7\tvm\tn\tgauge\t\t1\tnan\t\n", "finite"),
+        ("1\t7\tvm\tn\tgauge\t\t1\t1\t\n", "not later"),
+        ("2\t7\tvm\tn\tgauge\t\t1\t1\tCut", "cut off"),
+        pytest.param("x" * 70000 + "\n", "64 KiB", id="long"),
+    ],
+)
+def test_a_bad_counter_line_costs_only_itself(recording, line, reason):
+    found, warnings = tracks(recording, f"{COUNTERS_HEADER}\n1\t7\tvm\tn\tgauge\t\t1\t5\t\n{line}")
+    assert [one["value"] for one in found] == [[5]]
+    assert "counters.tsv:3:" in warnings and reason in warnings
+
+
+def test_counters_with_another_header(recording):
+    found, warnings = tracks(recording, "a\tb\n1\t2\n")
+    assert found == [] and "counters.tsv:1:" in warnings
+
+
+@pytest.mark.parametrize(
+    "form, name",
+    zip(FORMATS, "a.HTML a.pb.gz a.firefox.json a.speedscope.json a.folded perf-7.map".split()),
+)
+def test_the_name_implies_the_format(recording, tmp_path, form, name):
+    assert run(TOOL, "export", recording, "-o", name).stdout == ""
+    assert (tmp_path / name).read_bytes() == export(recording, form, errors=None).stdout
+    assert sorted(os.listdir(tmp_path)) == sorted([name, "run"])
+
+
+@pytest.mark.parametrize(
+    "words, hint",
+    [
+        ("--format html", "-o FILE"),
+        ("-o a.json", "--format"),
+        ("--format svg -o a", "speedscope"),
+        ("--live-only -o a.html", "perfmap"),
+    ],
+)
+def test_wrong_usage(recording, words, hint):
+    assert hint in run(TOOL, "export", recording, *words.split(), status=2).stderr
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_failed_write_keeps_the_old_file(recording, tmp_path, form):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (16, 16))
+
+    (tmp_path / "out").write_text("old")
+    command = [TOOL, "export", recording, "--format", form, "-o", "out"]
+    assert "cannot write out" in run(*command, status=1, preexec_fn=limit_files).stderr
+    assert (tmp_path / "out").read_text() == "old"
+    assert sorted(os.listdir(tmp_path)) == ["out", "run"]
+
+
+@pytest.mark.parametrize("name", ["run/perf.data", "run/jit-7.dump", "missing/a", "run"])
+def test_places_that_cannot_be_written(recording, name):
+    before = {path: path.read_bytes() for path in recording.iterdir()}
+    done = run(TOOL, "export", recording, "--format", "folded", "-o", name, status=1)
+    assert name in done.stderr and "-o" in done.stderr
+    assert {path: path.read_bytes() for path in recording.iterdir()} == before
+
+
+def test_a_link_is_followed_and_the_mode_kept(recording, tmp_path):
+    target = tmp_path / "target"
+    target.touch(0o600)
+    (tmp_path / "link.folded").symlink_to(target)
+    run(TOOL, "export", recording, "-o", "link.folded")
+    assert target.read_text() == export(recording, "folded").stdout
+    assert target.stat().st_mode & 0o777 == 0o600
