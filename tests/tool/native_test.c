@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "read/native_image.h"
+#include "read/native_kallsyms.h"
 
 /* Symbols that a compiler would not make: nested, sizeless and mangled ones, and a gap. */
 __asm__(".text\n"
@@ -162,6 +163,46 @@ TEST(the_kernel_is_named_only_if_it_is_the_recorded_one)
     native_set_free(set);
 }
 
+static void expect_kernel_name(const char *name, uint64_t address)
+{
+    struct utsname system;
+    assert_int_equal(uname(&system), 0);
+    struct native_origin origin = {.kernel_release = system.release, .finished = INT64_MAX};
+    struct native_set *set = native_set_new(&origin);
+    assert_string_equal(name_in(native_kernel(set, NULL, NULL, 0), address), name);
+    native_set_free(set);
+}
+
+TEST(kernel_symbols_are_the_same_from_the_cache)
+{
+    uint64_t function = kernel_address("do_exit");
+    if (function == 0 || kallsyms_identity().build_id_size == 0) {
+        expect_kernel_name(function ? "do_exit" : "", function);
+        return;
+    }
+    char root[] = "/tmp/native_test_XXXXXX";
+    assert_non_null(mkdtemp(root));
+    assert_int_equal(setenv("XDG_CACHE_HOME", root, 1), 0);
+    char *cache = xformat("%s/jitscope/kernel-symbols", root);
+    struct stat written, used;
+    expect_kernel_name("do_exit", function);
+    assert_int_equal(stat(cache, &written), 0);
+    expect_kernel_name("do_exit", function);
+    assert_int_equal(stat(cache, &used), 0);
+    assert_int_equal(used.st_ino, written.st_ino);
+
+    assert_int_equal(truncate(cache, written.st_size / 2), 0);
+    expect_kernel_name("do_exit", function);
+    assert_int_equal(stat(cache, &used), 0);
+    assert_int_not_equal(used.st_ino, written.st_ino);
+
+    assert_int_equal(unlink(cache), 0);
+    *strrchr(cache, '/') = '\0';
+    assert_int_equal(rmdir(cache), 0);
+    assert_int_equal(rmdir(root), 0);
+    free(cache);
+}
+
 TEST(another_file_at_the_path_gives_a_reason_and_no_names)
 {
     struct mapping own = mapping_of((uintptr_t)sample_outer);
@@ -245,6 +286,7 @@ int main(void)
         cmocka_unit_test(library_functions_have_their_public_names),
         cmocka_unit_test(the_vdso_is_named_only_for_this_kernel),
         cmocka_unit_test(the_kernel_is_named_only_if_it_is_the_recorded_one),
+        cmocka_unit_test(kernel_symbols_are_the_same_from_the_cache),
         cmocka_unit_test(another_file_at_the_path_gives_a_reason_and_no_names),
         cmocka_unit_test(a_damaged_or_shrinking_file_is_survived),
     };

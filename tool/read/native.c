@@ -29,7 +29,7 @@ struct native_set *native_set_new(const struct native_origin *origin)
 static void free_image(void *item)
 {
     struct native_image *image = item;
-    native_kallsyms_free(image->kallsyms);
+    native_kernel_free(image->kernel);
     native_dwarf_free(image->dwarf);
     native_symbols_free(image->symbols);
     native_close(&image->debug);

@@ -39,7 +39,7 @@ struct native_image {
     /* Each is made on first use. */
     struct native_symbols *symbols;
     struct native_dwarf *dwarf;
-    struct native_kallsyms *kallsyms;
+    struct native_kernel *kernel;
 };
 
 /* native.c: whether an offset is in the few instructions at which a process starts. */
@@ -72,6 +72,6 @@ void native_dwarf_free(struct native_dwarf *dwarf);
 
 /* native_kernel.c */
 struct native_symbol *native_kernel_symbol_at(struct native_image *image, uint64_t address);
-void native_kallsyms_free(struct native_kallsyms *kallsyms);
+void native_kernel_free(struct native_kernel *kernel);
 
 #endif

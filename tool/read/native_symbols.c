@@ -21,6 +21,7 @@ struct native_symbols {
     struct native_elf *file; /* NULL if there is no table */
     bool is_complete;        /* a .symtab; in a .dynsym most functions are absent */
     bool is_arm;             /* bit 0 of an address then marks Thumb code */
+    bool is_64_bit;
     Elf_Data *table;
     size_t strings; /* the section that holds its names */
     VEC(struct code_section) sections;
@@ -52,8 +53,9 @@ static bool use_table(struct native_symbols *symbols, struct native_elf *file, G
         if (!gelf_getshdr(section, &header) || header.sh_type != type)
             continue;
         symbols->table = elf_getdata(section, NULL);
-        if (!symbols->table)
+        if (!symbols->table || !symbols->table->d_buf)
             return false;
+        symbols->is_64_bit = gelf_getclass(file->elf) == ELFCLASS64;
         symbols->strings = header.sh_link;
         symbols->file = file;
         symbols->is_complete = type == SHT_SYMTAB;
@@ -87,10 +89,15 @@ static void plan_pages(struct native_symbols *symbols, size_t most)
     symbols->page_count = (size_t)((high - low) >> symbols->page_bits) + 1;
 }
 
-static bool get_code_symbol(const struct native_symbols *symbols, uint32_t index, GElf_Sym *symbol)
+static inline bool get_code_symbol(const struct native_symbols *symbols, uint32_t index,
+                                   GElf_Sym *symbol)
 {
-    if (!gelf_getsym(symbols->table, (int)index, symbol) || symbol->st_name == 0 ||
-        symbol->st_shndx >= symbols->sections.count)
+    if (symbols->is_64_bit)
+        memcpy(symbol, (const char *)symbols->table->d_buf + index * sizeof *symbol,
+               sizeof *symbol);
+    else if (!gelf_getsym(symbols->table, (int)index, symbol))
+        return false;
+    if (symbol->st_name == 0 || symbol->st_shndx >= symbols->sections.count)
         return false;
     int type = GELF_ST_TYPE(symbol->st_info);
     if (type == STT_SECTION || type == STT_FILE || type == STT_TLS)
