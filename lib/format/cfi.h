@@ -1,5 +1,5 @@
 /* Call frame information. Frame notes and ready-made tables both become one checked form, a
- * record's `unwind` bytes, which does not depend on where the code is. */
+ * record's `unwind` bytes, which does not depend on where the code is; frames.h reads it. */
 #ifndef JSCOPE_FORMAT_CFI_H
 #define JSCOPE_FORMAT_CFI_H
 
@@ -26,7 +26,8 @@ struct jscope_cfi_piece {
 };
 
 /* Each appends the piece's `unwind` bytes to `out`, or nothing if no frames are known for it, or
- * gives -EBADMSG with a reason. The notes are sorted by offset, and none lies beyond the code. */
+ * gives -EBADMSG with a reason, or the buffer's error. The notes are sorted by offset, and none
+ * lies beyond the code. On CPUs other than x86-64 and AArch64 no frames are ever known. */
 int jscope_cfi_from_notes(struct jscope_buf *out, const struct jscope_frame_note *notes,
                           size_t count, const struct jscope_cfi_piece *piece,
                           struct jscope_reason *reason);
