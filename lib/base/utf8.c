@@ -1,5 +1,7 @@
 #include "base/utf8.h"
 
+#include <string.h>
+
 static bool utf8_continues(char byte)
 {
     return ((unsigned char)byte & 0xc0) == 0x80;
@@ -34,4 +36,13 @@ size_t jscope_utf8_cut(const char *text, size_t limit)
         if (!utf8_continues(text[limit - back]))
             return limit - back;
     return limit;
+}
+
+bool jscope_utf8_copy(char *to, size_t size, const char *text)
+{
+    const char *end = memchr(text, '\0', size);
+    size_t length = end ? (size_t)(end - text) : jscope_utf8_cut(text, size - 1);
+    memcpy(to, text, length);
+    to[length] = '\0';
+    return !end;
 }

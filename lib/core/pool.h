@@ -18,11 +18,11 @@ struct jscope_pool {
     struct jscope_live_scope *live;     /* if set, it is told where the slabs are */
 };
 
-/* Gives a slot of at least `size` bytes, aligned to 8, and the slab to return it to. */
-void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *slab);
+/* Gives a slot of at least `size` bytes, aligned to 8, and the number of its slab. */
+void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *number);
 
 /* Overwrites the slot's first four bytes. */
-void jscope_pool_give(struct jscope_pool *pool, void *slot, uint32_t slab);
+void jscope_pool_give(struct jscope_pool *pool, void *slot, uint32_t number);
 
 void jscope_pool_free(struct jscope_pool *pool);
 

@@ -11,6 +11,7 @@ struct jitscope {
     uint32_t generation;    /* of the process for which the outputs are open */
     struct jscope_mutex mutex;
     _Atomic uintptr_t owner; /* the thread that holds the mutex */
+    atomic_uint waiters;     /* for it; closing waits until there are none */
     int saved_errno;         /* the owner's */
     bool held_for_fork;
     bool exited; /* the flush at exit is done */
@@ -55,6 +56,9 @@ uint32_t jscope_output_detail(const struct jitscope *scope);
 uint32_t jscope_detail_wants(uint32_t detail);
 void jscope_update_wants(struct jitscope *scope);
 
+/* Chooses where the log goes. */
+int jscope_log_open(struct jitscope *scope);
+
 /* Tells the log, with any control characters escaped, and returns `error`. Needs no lock. */
 int jscope_log(struct jitscope *scope, int error, const char *format, ...) JSCOPE_PRINTF(3, 4);
 
@@ -69,6 +73,17 @@ int jscope_struct_write(void *theirs, const void *ours, size_t size);
 
 /* Under the lock: gives a reset and then the records that `what` names, and stops at an error. */
 int jscope_replay(struct jitscope *scope, uint32_t what, jscope_change_fn *callback, void *context);
+
+/* Under the lock: tells outputs and subscribers of a cell. `old` is for a move, and `bytes` for an
+ * add whose code is known to be readable. */
+void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
+                   const struct jscope_cell *cell, const struct jscope_cell *old,
+                   const void *bytes);
+
+/* Ends a call that changed the registry, and unlocks. */
+int jscope_commit(struct jitscope *scope, int result);
+
+void jscope_counters_free(struct jitscope *scope);
 
 /* The list of scopes, for fork, exit and outside readers. Call without the lock. */
 void jscope_process_join(struct jitscope *scope);

@@ -51,7 +51,7 @@ enum jscope_cell_type {
  *   type     label                      payload
  *   code     the name for perf          nothing, or a jscope_cell_extra and a jscope_detail
  *   source   its name                   its text and a NUL; `start` is a hash, and `length` 1
- *   image    its path                   a jscope_cell_image, its signature and a NUL
+ *   image    its path                   its signature and a NUL
  */
 struct jscope_cell {
     uint64_t start;
@@ -73,10 +73,6 @@ struct jscope_cell_extra {
     uint64_t bytes; /* a second view of the code, or 0 */
     uint32_t spare;
     uint32_t reserved;
-};
-
-struct jscope_cell_image {
-    uint64_t length;
 };
 
 static inline uint64_t jscope_cell_size(uint64_t label_length, uint64_t payload_size)

@@ -14,4 +14,11 @@
 #define JSCOPE_PREFETCH(address) ((void)(address))
 #endif
 
+/* Orders stores for readers in other processes. GCC's ThreadSanitizer refuses a real fence. */
+#ifdef __SANITIZE_THREAD__
+#define JSCOPE_STORE_FENCE() atomic_signal_fence(memory_order_release)
+#else
+#define JSCOPE_STORE_FENCE() atomic_thread_fence(memory_order_release)
+#endif
+
 #endif

@@ -18,6 +18,7 @@ struct jscope_mutex {
 void jscope_mutex_init(struct jscope_mutex *mutex);
 void jscope_mutex_destroy(struct jscope_mutex *mutex);
 void jscope_mutex_lock(struct jscope_mutex *mutex);
+bool jscope_mutex_try(struct jscope_mutex *mutex);
 void jscope_mutex_unlock(struct jscope_mutex *mutex);
 
 /* Gives up after about a second, for a holder that may never run again. */
@@ -30,6 +31,8 @@ enum jscope_global {
     JSCOPE_GLOBAL_SINKS
 };
 struct jscope_mutex *jscope_os_global(enum jscope_global which);
+
+void jscope_os_yield(void);
 
 /* A non-zero number that no other running thread has. Makes no system call. */
 uintptr_t jscope_os_thread(void);

@@ -1,3 +1,240 @@
+/* The jitdump output: turns each change into records for a dump_file, or for a snapshot's writer.
+ */
+#include <errno.h>
+
+#include "core/scope.h"
+#include "format/jitdump.h"
+#include "sink/cap.h"
+#include "sink/dump_file.h"
 #include "sink/sinks.h"
 
-const struct jscope_sink jscope_sink_jitdump = {.name = "jitdump"};
+enum {
+    JITDUMP_CODE_MOST = 1 << 30,
+    JITDUMP_KEPT_BYTES = 256 * 1024
+};
+enum {
+    JITDUMP_STAGED,
+    JITDUMP_DIRECT,
+    JITDUMP_EITHER
+};
+
+struct jitdump_encoder {
+    struct jitscope *scope;
+    struct jscope_writer *writer;
+    struct jscope_buf records;
+    uint64_t index;
+    uint64_t time; /* a replay's records are old, but a dump's times never go back */
+    uint32_t pid;
+};
+
+struct jitdump_state {
+    struct jitdump_encoder encoder;
+    struct jscope_writer writer;
+    struct jscope_cap cap;
+    struct jscope_buf listing;
+    uint32_t listing_lines;
+    struct jscope_dump_file file;
+};
+
+static int jitdump_start(struct jitdump_encoder *encoder, struct jitscope *scope,
+                         struct jscope_writer *writer)
+{
+    /* perf mixes up the functions of two dumps in one process if their indexes meet. It prints
+     * them as signed numbers. */
+    *encoder = (struct jitdump_encoder){.scope = scope,
+                                        .writer = writer,
+                                        .records.heap = &scope->heap,
+                                        .index = jscope_os_random() >> 2,
+                                        .pid = jscope_os_pid()};
+    jscope_jitdump_put_header(&encoder->records, jscope_os_elf_machine(), encoder->pid,
+                              jscope_os_now());
+    return encoder->records.error;
+}
+
+/* The host's word for the spare room, less any that other code is known to have taken. */
+static uint32_t jitdump_spare(struct jitscope *scope, const struct jitscope_record *record)
+{
+    uint64_t end = record->start + record->length;
+    if (record->spare == 0 || record->unwind_size == 0 || end == 0)
+        return 0;
+    const struct jscope_cell *next = jscope_index_ceiling(&scope->registry.code, end);
+    return next && next->start - end < record->spare ? (uint32_t)(next->start - end)
+                                                     : record->spare;
+}
+
+/* Fills the encoder's records, and gives the code that must follow them, if it is not among them.
+ * A move is an unload and a load, since perf would not find a MOVE's code from the staging file. */
+static struct jitscope_part jitdump_encode(struct jitdump_encoder *encoder,
+                                           const struct jscope_change *change, const char *listing,
+                                           uint32_t listing_line)
+{
+    const struct jitscope_event *event = &change->event;
+    const struct jitscope_record *gone =
+        event->type == JITSCOPE_EVENT_REMOVE ? event->record : event->old;
+    struct jscope_buf *out = &encoder->records;
+    if (out->capacity > JITDUMP_KEPT_BYTES)
+        jscope_buf_free(out);
+    jscope_buf_clear(out);
+    if (gone && gone->removed > encoder->time)
+        encoder->time = gone->removed;
+    if (gone)
+        jscope_jitdump_put_unload(out, encoder->time, gone->start, gone->length);
+    if (event->time > encoder->time)
+        encoder->time = event->time;
+    if (event->source)
+        jscope_jitdump_put_source(out, encoder->time, event->source);
+    if (event->image)
+        jscope_jitdump_put_image(out, encoder->time, event->image);
+    if (!event->record || event->record == gone || event->record->length > JITDUMP_CODE_MOST)
+        return (struct jitscope_part){0};
+
+    size_t length = (size_t)event->record->length;
+    struct jscope_jitdump_code code = {.record = event->record,
+                                       .label_length = change->cell->label_length,
+                                       .time = encoder->time,
+                                       .index = encoder->index++,
+                                       .pid = encoder->pid,
+                                       .tid = jscope_os_tid(),
+                                       .spare = jitdump_spare(encoder->scope, event->record),
+                                       .names_only =
+                                           encoder->scope->set_detail == JITSCOPE_DETAIL_FUNC,
+                                       .listing = listing,
+                                       .listing_line = listing_line};
+    jscope_jitdump_put_code(out, &code);
+    if (change->bytes)
+        return (struct jitscope_part){change->bytes, length};
+    void *room = jscope_buf_extend(out, length);
+    if (room)
+        jscope_change_copy_code(change, room);
+    return (struct jitscope_part){0};
+}
+
+static int jitdump_write(struct jitdump_encoder *encoder, struct jitscope_part code)
+{
+    const struct jscope_buf *records = &encoder->records;
+    const struct jitscope_part parts[] = {{records->data, records->size}, code};
+    return records->error ? records->error
+                          : jscope_writer_put_parts(encoder->writer, parts, code.size ? 2 : 1);
+}
+
+static int jitdump_open(struct jscope_output *output, struct jscope_span options)
+{
+    static const char *const modes[] = {"staged", "direct", NULL};
+    struct jitdump_state *state = output->state;
+    const struct jscope_buf *header = &state->encoder.records;
+    uint64_t mode = JITDUMP_EITHER;
+    const struct jscope_option table[] = {{.key = "mode", .choices = modes, .number = &mode},
+                                          jscope_cap_option(&state->cap)};
+    state->listing.heap = &output->scope->heap;
+    jscope_writer_open(&state->writer, NULL, jscope_dump_file_write, &state->file, 0);
+    int error = jitdump_start(&state->encoder, output->scope, &state->writer);
+    if (error == 0)
+        error = jscope_options_parse(options, table, sizeof table / sizeof *table, &output->reason);
+    if (error == 0)
+        error = jscope_dump_file_open(&state->file, output, header);
+    if (error)
+        return error;
+    state->cap.left -= header->size;
+    if (mode == JITDUMP_DIRECT || state->cap.left < 2 * (uint64_t)JSCOPE_STAGING_SIZE)
+        return 0;
+    error = jscope_dump_file_stage(&state->file, header);
+    if (error == 0)
+        state->cap.left -= JSCOPE_STAGING_SIZE;
+    else if (mode == JITDUMP_STAGED)
+        jscope_log(output->scope, error, "%s is written directly: its file system cannot stage it",
+                   output->path);
+    return 0;
+}
+
+/* The listing is written before the records that point into it. */
+static int jitdump_change_with_listing(struct jscope_output *output,
+                                       const struct jscope_change *change)
+{
+    struct jitdump_state *state = output->state;
+    struct jscope_file *listing = &state->file.listing;
+    struct jscope_writer direct;
+    int error = jscope_dump_file_open_listing(&state->file);
+    if (error)
+        return error;
+    struct jitscope_part code =
+        jitdump_encode(&state->encoder, change, listing->path, state->listing_lines + 1);
+    jscope_buf_clear(&state->listing);
+    jscope_jitdump_put_listing(&state->listing, change->event.record);
+    uint64_t size = (uint64_t)state->listing.size + state->encoder.records.size + code.size;
+    if (!jscope_cap_take(&state->cap, output, size))
+        return 0;
+    state->listing_lines += change->event.record->ir_count + 1;
+    jscope_writer_open(&direct, NULL, jscope_file_write, listing, 0);
+    error = jscope_writer_put_buf(&direct, &state->listing);
+    return error ? jscope_reason_file(&output->reason, error, "write", listing->path)
+                 : jitdump_write(&state->encoder, code);
+}
+
+static int jitdump_change(struct jscope_output *output, const struct jscope_change *change)
+{
+    struct jitdump_state *state = output->state;
+    const struct jitscope_record *record =
+        change->event.type == JITSCOPE_EVENT_REMOVE ? NULL : change->event.record;
+    if (state->cap.reached) {
+        jscope_output_drop(output);
+        return 0;
+    }
+    if (record && record->length > JITDUMP_CODE_MOST) {
+        jscope_output_drop(output);
+        jscope_complain(output->scope, -EFBIG,
+                        "'%.200s' is left out of the jitdump, which takes code of up to 1 GiB",
+                        record->label);
+    } else if (record && record->ir_count &&
+               jscope_output_detail(output->scope) >= JITSCOPE_DETAIL_IR) {
+        return jitdump_change_with_listing(output, change);
+    }
+    struct jitscope_part code = jitdump_encode(&state->encoder, change, NULL, 0);
+    if (!jscope_cap_take(&state->cap, output, (uint64_t)state->encoder.records.size + code.size))
+        return 0;
+    return jitdump_write(&state->encoder, code);
+}
+
+static int jitdump_flush(struct jscope_output *output, bool last)
+{
+    return jscope_dump_file_flush(&((struct jitdump_state *)output->state)->file, last);
+}
+
+static void jitdump_close(struct jscope_output *output, enum jscope_ending ending)
+{
+    struct jitdump_state *state = output->state;
+    jscope_dump_file_close(&state->file, ending);
+    jscope_buf_free(&state->encoder.records);
+    jscope_buf_free(&state->listing);
+}
+
+static int jitdump_snapshot_change(void *encoder, const struct jscope_change *change)
+{
+    return jitdump_write(encoder, jitdump_encode(encoder, change, NULL, 0));
+}
+
+static int jitdump_snapshot(struct jitscope *scope, struct jscope_span options,
+                            struct jscope_writer *writer, struct jscope_reason *reason)
+{
+    struct jitdump_encoder encoder;
+    int error = jscope_options_parse(options, NULL, 0, reason);
+    if (error)
+        return error;
+    jitdump_start(&encoder, scope, writer);
+    error = jscope_writer_put_buf(writer, &encoder.records);
+    if (error == 0)
+        error = jscope_replay(scope, JITSCOPE_REPLAY_LIVE, jitdump_snapshot_change, &encoder);
+    jscope_buf_free(&encoder.records);
+    return error;
+}
+
+const struct jscope_sink jscope_sink_jitdump = {
+    .name = "jitdump",
+    .state_size = sizeof(struct jitdump_state),
+    .uses = JITSCOPE_LINES | JITSCOPE_IR | JITSCOPE_OPERANDS | JITSCOPE_FRAMES,
+    .per_process = true,
+    .open = jitdump_open,
+    .change = jitdump_change,
+    .flush = jitdump_flush,
+    .close = jitdump_close,
+    .snapshot = jitdump_snapshot,
+};

@@ -1,0 +1,267 @@
+/* Adding, moving and removing code. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "core/describe.h"
+#include "format/jitdump.h"
+
+static void code_count(struct jitscope *scope, enum jscope_live_total total)
+{
+    jscope_word_add(&scope->live.totals[total], 1);
+}
+
+static void code_remove(struct jitscope *scope, struct jscope_cell *cell)
+{
+    jscope_registry_retire(&scope->registry, cell);
+    code_count(scope, JSCOPE_LIVE_REMOVALS);
+    jscope_notify(scope, JITSCOPE_EVENT_REMOVE, cell, NULL, NULL);
+}
+
+static void code_evict(struct jitscope *scope, uint64_t first, uint64_t last)
+{
+    struct jscope_cell *cell;
+    while ((cell = jscope_registry_touching(&scope->registry.code, first, last))) {
+        code_remove(scope, cell);
+        if (cell->start <= first)
+            break;
+    }
+}
+
+static int code_add_entry(struct jitscope *scope, const struct jscope_entry *entry, void *unused)
+{
+    (void)unused;
+    struct jscope_registry *registry = &scope->registry;
+    /* The old code is gone even if the new cannot be kept, and no name is better than its name. */
+    code_evict(scope, entry->start, entry->start + entry->length - 1);
+    struct jscope_cell *cell = jscope_registry_reserve(registry, JSCOPE_CELL_CODE, entry->label,
+                                                       entry->label_length, entry->payload.size);
+    if (!cell && entry->payload.size)
+        cell = jscope_registry_reserve(registry, JSCOPE_CELL_CODE, entry->label,
+                                       entry->label_length, 0);
+    if (!cell) {
+        code_count(scope, JSCOPE_LIVE_DROPPED);
+        return -ENOMEM;
+    }
+    cell->start = entry->start;
+    cell->length = entry->length;
+    cell->tier = (uint16_t)entry->tier;
+    if (entry->label_is_cut)
+        jscope_entry_mark_cut(jscope_cell_label(cell), cell->label_length);
+    if (cell->payload_size)
+        memcpy(jscope_cell_payload(cell), entry->payload.data, entry->payload.size);
+    jscope_registry_publish(registry, cell);
+    code_count(scope, JSCOPE_LIVE_ADDS);
+    jscope_notify(scope, JITSCOPE_EVENT_ADD, cell, NULL, entry->bytes);
+    return cell->payload_size == entry->payload.size ? 0 : -ENOBUFS;
+}
+
+static int code_check_range(struct jitscope *scope, const char *name, uint64_t start,
+                            uint64_t length)
+{
+    if (length > 0 && length <= JITSCOPE_MAX_LENGTH && start + (length - 1) >= start)
+        return 0;
+    return jscope_complain(scope, -EINVAL,
+                           "'%.200s' is not reported: %" PRIu64 " bytes at 0x%" PRIx64
+                           " are empty, over 4 GiB, or past the end of memory",
+                           name ? name : "", length, start);
+}
+
+static int code_begin(struct jitscope *scope)
+{
+    int error = jscope_lock_for_output(scope);
+    if (error == 0)
+        jscope_registry_read_clock(&scope->registry);
+    return error;
+}
+
+int jitscope_add(struct jitscope *scope, const void *code, size_t length, const char *name)
+{
+    if (!scope)
+        return 0;
+    struct jscope_entry entry = {
+        .start = (uintptr_t)code, .length = (uint32_t)length, .bytes = code};
+    jscope_entry_name(&entry, name);
+    int error = code_begin(scope);
+    if (error)
+        return error;
+    error = code_check_range(scope, name, entry.start, length);
+    return jscope_commit(scope, error ? error : code_add_entry(scope, &entry, NULL));
+}
+
+static int code_read(struct jitscope *scope, struct jitscope_code *code, const void *theirs)
+{
+    const uint32_t flags = JITSCOPE_CODE_UNTRUSTED | JITSCOPE_CODE_RANGES_AS_IR;
+    int error = jscope_struct_read(code, sizeof *code, theirs);
+    if (error == 0 && ((code->flags & ~flags) || code->kind > JITSCOPE_KIND_WASM || code->reserved))
+        error = -EINVAL;
+    if (error)
+        return jscope_complain(scope, error,
+                               "a jitscope_code has a bad size, flag or kind; zero it, and set its "
+                               "size to its sizeof");
+    return code_check_range(scope, code->name, code->start, code->length);
+}
+
+static int code_add_described(struct jitscope *scope, const void *theirs)
+{
+    struct jitscope_code code;
+    struct jscope_reason reason;
+    int error = code_read(scope, &code, theirs);
+    if (error)
+        return error;
+    error = jscope_describe(scope, &code, code_add_entry, NULL, &reason);
+    if (error == -EBADMSG || error == -ENOBUFS)
+        jscope_complain(scope, error, "'%.200s' is reported with less detail: %s",
+                        code.name ? code.name : "", reason.text);
+    return error;
+}
+
+int jitscope_add_batch(struct jitscope *scope, const struct jitscope_code *codes, size_t count)
+{
+    if (!scope || count == 0)
+        return 0;
+    int first_error = codes ? code_begin(scope) : -EINVAL;
+    if (first_error)
+        return first_error;
+    for (size_t i = 0; i < count; i++) {
+        int error = code_add_described(scope, (const char *)codes + i * codes->size);
+        first_error = first_error ? first_error : error;
+    }
+    return jscope_commit(scope, first_error);
+}
+
+int jitscope_add_code(struct jitscope *scope, const struct jitscope_code *code)
+{
+    return jitscope_add_batch(scope, code, 1);
+}
+
+/* Only the last entry has the spare room after it. */
+static int code_measure_spare(struct jitscope *scope, const struct jscope_entry *entry, void *spare)
+{
+    struct jitscope_record record = {.start = entry->start, .length = entry->length};
+    const struct jscope_cell_extra *extra = entry->payload.data;
+    if (extra)
+        jscope_detail_view((const void *)(extra + 1), &record);
+    *(uint32_t *)spare = jscope_jitdump_spare(&scope->heap, &record);
+    return 0;
+}
+
+uint32_t jitscope_spare(struct jitscope *scope, const struct jitscope_code *code)
+{
+    struct jitscope_code ours;
+    struct jscope_reason reason;
+    uint32_t spare = 0;
+    if (!(jitscope_wants(scope) & JITSCOPE_FRAMES) || jscope_lock(scope) != 0)
+        return 0;
+    if (code_read(scope, &ours, code) == 0)
+        jscope_describe(scope, &ours, code_measure_spare, &spare, &reason);
+    jscope_unlock(scope, 0);
+    return spare;
+}
+
+int jitscope_remove(struct jitscope *scope, const void *start, size_t length)
+{
+    if (!scope)
+        return 0;
+    int error = code_begin(scope);
+    if (error)
+        return error;
+    uint64_t first = (uintptr_t)start, last = first + (length ? length - 1 : 0);
+    code_evict(scope, first, last < first ? UINT64_MAX : last);
+    return jscope_commit(scope, 0);
+}
+
+struct code_move {
+    uint64_t first, last; /* of the old range */
+    uint64_t distance;    /* modulo 2^64 */
+};
+
+static bool code_is_inside(const struct code_move *move, const struct jscope_cell *cell)
+{
+    return cell->start >= move->first && cell->start + (cell->length - 1) <= move->last;
+}
+
+/* Removes what the copy has overwritten, apart from the entries that are about to move. */
+static void code_clear_target(struct jitscope *scope, const struct code_move *move)
+{
+    uint64_t first = move->first + move->distance, last = move->last + move->distance;
+    struct jscope_cell *cell;
+    while ((cell = jscope_registry_touching(&scope->registry.code, first, last))) {
+        if (!code_is_inside(move, cell))
+            code_remove(scope, cell);
+        if (cell->start <= first)
+            break;
+        last = cell->start - 1;
+    }
+}
+
+/* Readers may hold the old cell, so a move makes a new one. */
+static int code_move_cell(struct jitscope *scope, const struct code_move *move,
+                          struct jscope_cell *old)
+{
+    struct jscope_cell *cell =
+        jscope_registry_reserve(&scope->registry, JSCOPE_CELL_CODE, jscope_cell_label(old),
+                                old->label_length, old->payload_size);
+    if (!cell) {
+        code_remove(scope, old);
+        code_count(scope, JSCOPE_LIVE_DROPPED);
+        return -ENOMEM;
+    }
+    cell->start = old->start + move->distance;
+    cell->length = old->length;
+    cell->tier = old->tier;
+    if (old->payload_size) {
+        struct jscope_cell_extra *extra = jscope_cell_payload(cell);
+        uint64_t room = move->last - (old->start + (old->length - 1));
+        memcpy(extra, jscope_cell_payload(old), old->payload_size);
+        extra->bytes = extra->bytes ? extra->bytes + move->distance : 0;
+        extra->spare = extra->spare < room ? extra->spare : (uint32_t)room;
+    }
+    jscope_registry_retire(&scope->registry, old);
+    jscope_registry_publish(&scope->registry, cell);
+    code_count(scope, JSCOPE_LIVE_MOVES);
+    jscope_notify(scope, JITSCOPE_EVENT_MOVE, cell, old, NULL);
+    return 0;
+}
+
+/* In the order of memmove, so that no entry lands on one that has yet to leave. */
+static int code_move_range(struct jitscope *scope, const struct code_move *move)
+{
+    struct jscope_index *index = &scope->registry.code;
+    bool downwards = move->first + move->distance < move->first;
+    uint64_t at = downwards ? move->first : move->last;
+    int result = 0;
+    code_clear_target(scope, move);
+    for (;;) {
+        struct jscope_cell *cell =
+            downwards ? jscope_index_ceiling(index, at) : jscope_index_floor(index, at);
+        if (!cell || cell->start < move->first || cell->start > move->last)
+            return result;
+        uint64_t start = cell->start;
+        if (code_is_inside(move, cell) && code_move_cell(scope, move, cell) != 0)
+            result = -ENOMEM;
+        jscope_registry_tidy(&scope->registry); /* or a large move would double the memory */
+        if (start == (downwards ? move->last : move->first))
+            return result;
+        at = downwards ? start + 1 : start - 1;
+    }
+}
+
+int jitscope_move(struct jitscope *scope, const void *from, const void *to, size_t length)
+{
+    if (!scope)
+        return 0;
+    int error = code_begin(scope);
+    if (error)
+        return error;
+    uint64_t first = (uintptr_t)from, target = (uintptr_t)to, size = length;
+    if (size == 0) {
+        const struct jscope_cell *cell = jscope_index_floor(&scope->registry.code, first);
+        size = cell && cell->start == first ? cell->length : 0;
+    }
+    struct code_move move = {first, first + (size - 1), target - first};
+    if (size > 0 && (move.last < first || target + (size - 1) < target))
+        error = jscope_complain(scope, -EINVAL, "a move runs past the end of memory");
+    else if (size > 0 && move.distance != 0)
+        error = code_move_range(scope, &move);
+    return jscope_commit(scope, error);
+}

@@ -1,0 +1,205 @@
+/* Events: telling outputs and subscribers of each change, and replaying what is there. */
+#include <errno.h>
+
+#include "core/profile.h"
+#include "core/scope.h"
+
+/* A change, with room for all that it points to. */
+struct event_views {
+    struct jscope_change change;
+    struct jitscope_record record, old;
+    struct jitscope_source source;
+    struct jitscope_image image;
+};
+
+static void event_describe(struct event_views *views, enum jitscope_event_type type,
+                           const struct jscope_cell *cell)
+{
+    struct jitscope_event *event = &views->change.event;
+    views->change = (struct jscope_change){{.size = sizeof *event, .type = type}, .cell = cell};
+    event->time = type == JITSCOPE_EVENT_REMOVE ? jscope_word_get(&cell->until) : cell->added;
+    if (cell->type == JSCOPE_CELL_CODE) {
+        jscope_cell_record(cell, &views->record);
+        event->record = &views->record;
+    } else if (cell->type == JSCOPE_CELL_SOURCE) {
+        jscope_cell_source(cell, &views->source);
+        event->source = &views->source;
+    } else {
+        jscope_cell_image(cell, &views->image);
+        event->image = &views->image;
+    }
+}
+
+static struct jitscope_subscriber *event_subscribers(const struct jitscope *scope, size_t *count)
+{
+    *count = scope->subscribers.size / sizeof(struct jitscope_subscriber);
+    return (void *)scope->subscribers.data;
+}
+
+void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
+                   const struct jscope_cell *cell, const struct jscope_cell *old, const void *bytes)
+{
+    size_t count;
+    const struct jitscope_subscriber *subscribers = event_subscribers(scope, &count);
+    if (!scope->outputs && !scope->profiles && count == 0)
+        return;
+    struct event_views views;
+    event_describe(&views, type, cell);
+    views.change.bytes = bytes;
+    if (old) {
+        jscope_cell_record(old, &views.old);
+        views.change.event.old = &views.old;
+    }
+    if (scope->profiles)
+        jscope_profiles_change(scope, &views.change);
+    jscope_outputs_change(scope, &views.change);
+    for (size_t i = 0; i < count; i++)
+        subscribers[i].callback(subscribers[i].context, &views.change.event);
+}
+
+int jscope_commit(struct jitscope *scope, int result)
+{
+    if (scope->outputs)
+        jscope_outputs_commit(scope);
+    jscope_registry_tidy(&scope->registry);
+    return jscope_unlock(scope, result);
+}
+
+static int event_replay_cell(enum jitscope_event_type type, const struct jscope_cell *cell,
+                             jscope_change_fn *callback, void *context)
+{
+    struct event_views views;
+    event_describe(&views, type, cell);
+    return callback(context, &views.change);
+}
+
+static int event_replay_index(const struct jscope_index *index, enum jitscope_event_type type,
+                              jscope_change_fn *callback, void *context)
+{
+    int error = 0;
+    const struct jscope_cell *cell = jscope_index_ceiling(index, 0);
+    while (cell && (error = event_replay_cell(type, cell, callback, context)) == 0)
+        cell = cell->start < UINT64_MAX ? jscope_index_ceiling(index, cell->start + 1) : NULL;
+    return error;
+}
+
+static int event_replay_dead(const struct jscope_registry *registry, jscope_change_fn *callback,
+                             void *context)
+{
+    int error = 0;
+    const struct jscope_cell *cell = NULL;
+    while (error == 0 && (cell = jscope_registry_next_dead(registry, cell))) {
+        if (cell->type != JSCOPE_CELL_CODE)
+            continue;
+        error = event_replay_cell(JITSCOPE_EVENT_ADD, cell, callback, context);
+        if (error == 0)
+            error = event_replay_cell(JITSCOPE_EVENT_REMOVE, cell, callback, context);
+    }
+    return error;
+}
+
+int jscope_replay(struct jitscope *scope, uint32_t what, jscope_change_fn *callback, void *context)
+{
+    struct jscope_registry *registry = &scope->registry;
+    jscope_registry_read_clock(registry);
+    struct jscope_change reset = {.event = {.size = sizeof reset.event,
+                                            .type = JITSCOPE_EVENT_RESET,
+                                            .time = ++registry->time}};
+    int error = callback(context, &reset);
+    if (error == 0)
+        error = event_replay_index(&registry->sources, JITSCOPE_EVENT_SOURCE, callback, context);
+    if (error == 0)
+        error = event_replay_index(&registry->images, JITSCOPE_EVENT_IMAGE, callback, context);
+    if (error == 0 && (what & JITSCOPE_REPLAY_DEAD))
+        error = event_replay_dead(registry, callback, context);
+    if (error == 0 && (what & JITSCOPE_REPLAY_LIVE))
+        error = event_replay_index(&registry->code, JITSCOPE_EVENT_ADD, callback, context);
+    return error;
+}
+
+static int event_tell(void *context, const struct jscope_change *change)
+{
+    const struct jitscope_subscriber *subscriber = context;
+    subscriber->callback(subscriber->context, &change->event);
+    return 0;
+}
+
+static bool event_is_valid(const struct jitscope_subscriber *subscriber)
+{
+    return subscriber->callback && subscriber->reserved == 0 &&
+           subscriber->replay <= (JITSCOPE_REPLAY_LIVE | JITSCOPE_REPLAY_DEAD) &&
+           subscriber->wants <= jscope_detail_wants(JITSCOPE_DETAIL_IR_OPS);
+}
+
+int jitscope_replay(struct jitscope *scope, uint32_t what, jitscope_event_fn *callback,
+                    void *context)
+{
+    struct jitscope_subscriber once = {.replay = what, .callback = callback, .context = context};
+    if (!scope)
+        return 0;
+    int error = event_is_valid(&once) ? jscope_lock(scope) : -EINVAL;
+    return error ? error : jscope_unlock(scope, jscope_replay(scope, what, event_tell, &once));
+}
+
+static struct jitscope_subscriber *event_find(const struct jitscope *scope,
+                                              jitscope_event_fn *callback, const void *context)
+{
+    size_t count;
+    struct jitscope_subscriber *subscribers = event_subscribers(scope, &count);
+    for (size_t i = 0; i < count; i++)
+        if (subscribers[i].callback == callback && subscribers[i].context == context)
+            return &subscribers[i];
+    return NULL;
+}
+
+int jitscope_subscribe(struct jitscope *scope, const struct jitscope_subscriber *subscriber)
+{
+    struct jitscope_subscriber ours;
+    if (!scope)
+        return 0;
+    int error = jscope_struct_read(&ours, sizeof ours, subscriber);
+    if (error == 0)
+        error = event_is_valid(&ours) ? jscope_lock(scope) : -EINVAL;
+    if (error)
+        return error;
+    if (event_find(scope, ours.callback, ours.context))
+        return jscope_unlock(scope, -EEXIST);
+    jscope_buf_put(&scope->subscribers, &ours, sizeof ours);
+    error = scope->subscribers.error;
+    scope->subscribers.error = 0;
+    jscope_update_wants(scope);
+    if (error == 0 && ours.replay)
+        error = jscope_replay(scope, ours.replay, event_tell, &ours);
+    return jscope_unlock(scope, error);
+}
+
+int jitscope_unsubscribe(struct jitscope *scope, jitscope_event_fn *callback, void *context)
+{
+    if (!scope)
+        return 0;
+    int error = jscope_lock(scope);
+    if (error)
+        return error;
+    struct jitscope_subscriber *found = event_find(scope, callback, context);
+    if (!found)
+        return jscope_unlock(scope, -ENOENT);
+    scope->subscribers.size -= sizeof *found;
+    size_t before = (size_t)((unsigned char *)found - scope->subscribers.data);
+    memmove(found, found + 1, scope->subscribers.size - before);
+    jscope_update_wants(scope);
+    return jscope_unlock(scope, 0);
+}
+
+int jitscope_set_history(struct jitscope *scope, size_t budget)
+{
+    if (!scope)
+        return 0;
+    int error = jscope_lock(scope);
+    if (error)
+        return error;
+    scope->registry.history_budget = 0;
+    jscope_registry_tidy(&scope->registry);
+    scope->registry.history_budget = budget;
+    scope->registry.history_start = scope->registry.time;
+    return jscope_unlock(scope, 0);
+}

@@ -1,0 +1,78 @@
+/* Address to name, with no lock and no allocation. Of libc it uses only string functions, which
+ * POSIX counts as safe in a signal handler. */
+#include <errno.h>
+
+#include "base/utf8.h"
+#include "core/scope.h"
+
+/* The end of a path says more than its start. */
+static bool lookup_copy_file(char *to, size_t size, const char *file)
+{
+    size_t length = strlen(file), skip = 0;
+    if (length >= size) /* a cut moves back by up to 3 bytes */
+        skip = jscope_utf8_cut(file, length - size + 4);
+    memcpy(to, file + skip, length - skip + 1);
+    return skip > 0;
+}
+
+static void lookup_add_frame(struct jitscope_hit *hit, const char *name, const char *file,
+                             uint32_t line, uint32_t column)
+{
+    uint32_t index = hit->depth++;
+    if (!hit->frames || index >= hit->frame_capacity)
+        return;
+    struct jitscope_frame *frame = &hit->frames[index];
+    frame->line = line;
+    frame->column = column;
+    bool name_cut = jscope_utf8_copy(frame->name, sizeof frame->name, name);
+    if (lookup_copy_file(frame->file, sizeof frame->file, file) || name_cut)
+        hit->flags |= JITSCOPE_HIT_FILE_CUT;
+}
+
+static void lookup_fill(struct jitscope_hit *hit, const struct jscope_cell *cell, uint64_t offset)
+{
+    struct jitscope_record record;
+    jscope_cell_record(cell, &record);
+    hit->start = record.start;
+    hit->length = record.length;
+    hit->kind = record.kind;
+    hit->flags = jscope_utf8_copy(hit->name, sizeof hit->name, record.name) ? JITSCOPE_HIT_CUT : 0;
+    hit->depth = hit->line = hit->column = 0;
+    hit->tier[0] = hit->file[0] = '\0';
+    if (cell->payload_size == 0) {
+        lookup_add_frame(hit, record.name, "", 0, 0);
+        return;
+    }
+    const struct jitscope_line *row = jscope_detail_line_at(&record, offset);
+    const char *file = row ? record.strings + row->file : record.file;
+    uint32_t line = hit->line = row ? row->line : 0;
+    uint32_t column = hit->column = row ? row->column : 0;
+    jscope_utf8_copy(hit->tier, sizeof hit->tier, record.tier);
+    if (lookup_copy_file(hit->file, sizeof hit->file, file))
+        hit->flags |= JITSCOPE_HIT_FILE_CUT;
+    for (uint32_t number = jscope_detail_call_at(&record, offset); number > 0;) {
+        const struct jitscope_call *call = &record.calls[number - 1];
+        lookup_add_frame(hit, record.strings + call->name, file, line, column);
+        file = record.strings + call->file;
+        line = call->line;
+        column = call->column;
+        number = call->parent;
+    }
+    lookup_add_frame(hit, record.name, file, line, column);
+}
+
+int jitscope_lookup(struct jitscope *scope, const void *pc, struct jitscope_hit *hit)
+{
+    if (!scope)
+        return -ENOENT;
+    if (!hit || hit->size < sizeof *hit)
+        return -EINVAL;
+    uint64_t address = (uintptr_t)pc;
+    unsigned side = jscope_grace_enter(&scope->registry.grace);
+    const struct jscope_cell *cell = jscope_index_peek(&scope->registry.code, address);
+    bool found = cell && address - cell->start < cell->length;
+    if (found)
+        lookup_fill(hit, cell, address - cell->start);
+    jscope_grace_leave(&scope->registry.grace, side);
+    return found ? 0 : -ENOENT;
+}

@@ -1,0 +1,201 @@
+#include "core/notes.h"
+
+#include <errno.h>
+
+#include "base/utf8.h"
+#include "core/scope.h"
+#include "format/cfi.h"
+
+struct jitscope_notes *jitscope_notes_new(struct jitscope *scope)
+{
+    struct jitscope_notes *notes = scope ? jscope_alloc_zeroed(&scope->heap, sizeof *notes) : NULL;
+    if (!notes)
+        return NULL;
+    notes->scope = scope;
+    notes->wants = jitscope_wants(scope);
+    notes->strings.heap = &scope->heap;
+    for (size_t i = 0; i < JSCOPE_NOTES_TABLES; i++)
+        notes->tables[i].heap = &scope->heap;
+    return notes;
+}
+
+void jitscope_notes_free(struct jitscope_notes *notes)
+{
+    if (!notes)
+        return;
+    for (size_t i = 0; i < JSCOPE_NOTES_TABLES; i++)
+        jscope_buf_free(&notes->tables[i]);
+    jscope_buf_free(&notes->strings);
+    jscope_free(&notes->scope->heap, notes, sizeof *notes);
+}
+
+void jitscope_notes_reset(struct jitscope_notes *notes)
+{
+    if (!notes)
+        return;
+    for (size_t i = 0; i < JSCOPE_NOTES_TABLES; i++)
+        jscope_buf_clear(&notes->tables[i]);
+    jscope_buf_clear(&notes->strings);
+    memset(notes->recent_files, 0, sizeof notes->recent_files);
+    notes->wants = jitscope_wants(notes->scope);
+    notes->count = 0;
+    notes->error = 0;
+}
+
+static void notes_fail(struct jitscope_notes *notes, int error, const char *problem)
+{
+    if (notes->error == 0) {
+        notes->error = error;
+        notes->problem = problem;
+    }
+    notes->wants = 0;
+}
+
+static uint32_t notes_text(struct jitscope_notes *notes, const char *text)
+{
+    if (!text || !*text)
+        return 0;
+    struct jscope_buf *strings = &notes->strings;
+    size_t length = strlen(text);
+    if (length > JITSCOPE_MAX_NAME)
+        length = jscope_utf8_cut(text, JITSCOPE_MAX_NAME);
+    if (strings->size + length >= JITSCOPE_MAX_TEXT) {
+        notes_fail(notes, -ENOBUFS, "its notes hold more text than JITSCOPE_MAX_TEXT");
+        return 0;
+    }
+    if (strings->size == 0)
+        jscope_buf_put_u8(strings, 0);
+    size_t offset = strings->size;
+    jscope_buf_put(strings, text, length);
+    jscope_buf_put_u8(strings, 0);
+    if (strings->error)
+        notes_fail(notes, -ENOBUFS, "its notes ran out of memory");
+    return strings->error ? 0 : (uint32_t)offset;
+}
+
+/* Compares the text, not the pointer: the caller may reuse its buffer. */
+static uint32_t notes_file(struct jitscope_notes *notes, const char *file)
+{
+    enum {
+        NOTES_RECENT = sizeof notes->recent_files / sizeof *notes->recent_files
+    };
+    uint32_t *recent = notes->recent_files;
+    if (!file)
+        return 0;
+    for (size_t i = 0; i < NOTES_RECENT && recent[i]; i++)
+        if (strcmp((const char *)notes->strings.data + recent[i], file) == 0)
+            return recent[i];
+    memmove(recent + 1, recent, (NOTES_RECENT - 1) * sizeof *recent);
+    return recent[0] = notes_text(notes, file);
+}
+
+static inline void notes_add(struct jitscope_notes *notes, enum jscope_note_table table,
+                             size_t offset, const void *row, size_t size)
+{
+    if (offset != (uint32_t)offset)
+        notes_fail(notes, -EBADMSG, "a note's offset is past 4 GiB; give offsets, not addresses");
+    else if (notes->count++ == JITSCOPE_MAX_NOTES)
+        notes_fail(notes, -ENOBUFS, "it has more notes than JITSCOPE_MAX_NOTES");
+    else
+        jscope_buf_put(&notes->tables[table], row, size);
+    if (notes->tables[table].error)
+        notes_fail(notes, -ENOBUFS, "its notes ran out of memory");
+}
+
+static bool notes_take(const struct jitscope_notes *notes, uint32_t detail)
+{
+    return notes && (notes->wants & detail);
+}
+
+void(jitscope_notes_line)(struct jitscope_notes *notes, size_t offset, const char *file,
+                          uint32_t line, uint32_t column)
+{
+    if (!notes_take(notes, JITSCOPE_LINES))
+        return;
+    struct jitscope_line row = {(uint32_t)offset, notes_file(notes, file), line, column};
+    notes_add(notes, JSCOPE_NOTES_LINES, offset, &row, sizeof row);
+}
+
+static bool notes_know_call(struct jitscope_notes *notes, uint32_t call)
+{
+    if (call <= notes->tables[JSCOPE_NOTES_CALLS].size / sizeof(struct jitscope_call))
+        return true;
+    notes_fail(notes, -EBADMSG, "a note names a call that jitscope_notes_call did not return");
+    return false;
+}
+
+uint32_t jitscope_notes_call(struct jitscope_notes *notes, uint32_t parent, const char *name,
+                             const char *file, uint32_t line, uint32_t column)
+{
+    if (!notes_take(notes, JITSCOPE_LINES) || !notes_know_call(notes, parent))
+        return 0;
+    struct jitscope_call row = {parent, notes_text(notes, name), 0, line, column};
+    row.file = notes_file(notes, file);
+    notes_add(notes, JSCOPE_NOTES_CALLS, 0, &row, sizeof row);
+    return notes->error ? 0 : (uint32_t)(notes->tables[JSCOPE_NOTES_CALLS].size / sizeof row);
+}
+
+void jitscope_notes_inlined(struct jitscope_notes *notes, size_t offset, uint32_t call)
+{
+    struct jitscope_inlined row = {(uint32_t)offset, call};
+    if (notes_take(notes, JITSCOPE_LINES) && notes_know_call(notes, call))
+        notes_add(notes, JSCOPE_NOTES_INLINED, offset, &row, sizeof row);
+}
+
+static void notes_add_text(struct jitscope_notes *notes, enum jscope_note_table table,
+                           size_t offset, uint32_t opcode, const char *text)
+{
+    struct jitscope_ir row = {(uint32_t)offset, opcode, notes_text(notes, text)};
+    notes_add(notes, table, offset, &row, sizeof row);
+}
+
+void(jitscope_notes_ir)(struct jitscope_notes *notes, size_t offset, const char *text)
+{
+    if (notes_take(notes, JITSCOPE_IR))
+        notes_add_text(notes, JSCOPE_NOTES_IR, offset, JSCOPE_NO_OPCODE, text);
+}
+
+void(jitscope_notes_op)(struct jitscope_notes *notes, size_t offset, uint32_t opcode,
+                        const char *operands)
+{
+    if (notes_take(notes, JITSCOPE_IR))
+        notes_add_text(notes, JSCOPE_NOTES_IR, offset, opcode,
+                       notes_take(notes, JITSCOPE_OPERANDS) ? operands : NULL);
+}
+
+void jitscope_notes_range(struct jitscope_notes *notes, size_t offset, const char *name)
+{
+    if (notes && notes->error == 0)
+        notes_add_text(notes, JSCOPE_NOTES_RANGES, offset, JSCOPE_NO_OPCODE, name);
+}
+
+static void notes_add_frame(struct jitscope_notes *notes, size_t offset,
+                            enum jscope_frame_note_type type, uint32_t reg, int32_t distance)
+{
+    struct jscope_frame_note row = {(uint32_t)offset, type, reg, distance};
+    if (notes_take(notes, JITSCOPE_FRAMES))
+        notes_add(notes, JSCOPE_NOTES_FRAMES, offset, &row, sizeof row);
+}
+
+void jitscope_notes_frame(struct jitscope_notes *notes, size_t offset, uint32_t reg,
+                          int32_t distance)
+{
+    notes_add_frame(notes, offset, JSCOPE_FRAME_ADDRESS, reg, distance);
+}
+
+void jitscope_notes_saved(struct jitscope_notes *notes, size_t offset, uint32_t reg,
+                          int32_t distance)
+{
+    notes_add_frame(notes, offset, JSCOPE_FRAME_SAVED, reg, distance);
+}
+
+void jitscope_notes_prologue(struct jitscope_notes *notes, size_t offset)
+{
+    notes_add_frame(notes, offset, JSCOPE_FRAME_PROLOGUE, 0, 0);
+}
+
+void jitscope_notes_return(struct jitscope_notes *notes, size_t offset, size_t length)
+{
+    uint32_t bounded = length == (uint32_t)length ? (uint32_t)length : UINT32_MAX;
+    notes_add_frame(notes, offset, JSCOPE_FRAME_RETURN, bounded, 0);
+}

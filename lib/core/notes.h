@@ -1,0 +1,32 @@
+/* Notes as they were taken: in any order, and not yet checked against the code's length. */
+#ifndef JSCOPE_CORE_NOTES_H
+#define JSCOPE_CORE_NOTES_H
+
+#include "base/buf.h"
+#include "jitscope.h"
+
+/* Every row but a call begins with its offset. Texts are offsets into `strings`. */
+enum jscope_note_table {
+    JSCOPE_NOTES_LINES,   /* struct jitscope_line */
+    JSCOPE_NOTES_INLINED, /* struct jitscope_inlined */
+    JSCOPE_NOTES_IR,      /* struct jitscope_ir; with an opcode, the text is only its operands */
+    JSCOPE_NOTES_RANGES,  /* struct jitscope_ir too, so that ranges can pose as IR */
+    JSCOPE_NOTES_FRAMES,  /* struct jscope_frame_note */
+    JSCOPE_NOTES_CALLS,   /* struct jitscope_call */
+    JSCOPE_NOTES_TABLES
+};
+
+#define JSCOPE_NO_OPCODE UINT32_MAX
+
+struct jitscope_notes {
+    uint32_t wants; /* first, where the public header's inline test finds it; 0 after an error */
+    int error;
+    const char *problem;
+    struct jitscope *scope;
+    uint32_t count;
+    uint32_t recent_files[4]; /* newest first */
+    struct jscope_buf tables[JSCOPE_NOTES_TABLES];
+    struct jscope_buf strings;
+};
+
+#endif

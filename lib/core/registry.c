@@ -1,0 +1,173 @@
+#include "core/registry.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "os/os.h"
+
+enum {
+    REGISTRY_LINGER_BYTES = 256 * 1024, /* so that outside readers can name short-lived code */
+    REGISTRY_RING_BYTES = JSCOPE_LIVE_RING * sizeof(struct jscope_live_change),
+    /* Reclaiming takes atomic steps, so it waits for this much. */
+    REGISTRY_RECLAIM_BYTES = 8192,
+    REGISTRY_RECLAIM_NODES = 32
+};
+
+static struct jscope_cell *registry_linked(const struct jscope_cell *cell)
+{
+    return (struct jscope_cell *)(uintptr_t)cell->link;
+}
+
+static size_t registry_size(const struct jscope_cell *cell)
+{
+    return (size_t)jscope_cell_size(cell->label_length, cell->payload_size);
+}
+
+static struct jscope_index *registry_index(struct jscope_registry *registry, uint32_t type)
+{
+    if (type == JSCOPE_CELL_CODE)
+        return &registry->code;
+    return type == JSCOPE_CELL_SOURCE ? &registry->sources : &registry->images;
+}
+
+int jscope_registry_open(struct jscope_registry *registry, const struct jscope_heap *heap,
+                         struct jscope_live_scope *live)
+{
+    registry->live = live;
+    registry->cells.heap = registry->nodes.heap = heap;
+    registry->cells.memory = registry->nodes.memory = &live->totals[JSCOPE_LIVE_MEMORY];
+    registry->cells.live = live;
+    registry->code.pool = registry->sources.pool = registry->images.pool = &registry->nodes;
+    registry->ring = jscope_alloc(heap, REGISTRY_RING_BYTES);
+    jscope_word_set(&live->ring, (uintptr_t)registry->ring);
+    jscope_word_set(&live->totals[JSCOPE_LIVE_MEMORY], REGISTRY_RING_BYTES);
+    return registry->ring ? 0 : -ENOMEM;
+}
+
+void jscope_registry_close(struct jscope_registry *registry)
+{
+    while (registry->grace.readers[0] || registry->grace.readers[1])
+        jscope_os_yield();
+    jscope_pool_free(&registry->cells);
+    jscope_pool_free(&registry->nodes);
+    jscope_free(registry->cells.heap, registry->ring, REGISTRY_RING_BYTES);
+}
+
+void jscope_registry_read_clock(struct jscope_registry *registry)
+{
+    uint64_t now = jscope_os_now();
+    if (now > registry->time)
+        registry->time = now - 1;
+}
+
+struct jscope_cell *jscope_registry_reserve(struct jscope_registry *registry,
+                                            enum jscope_cell_type type, const char *label,
+                                            size_t label_length, size_t payload_size)
+{
+    size_t size = (size_t)jscope_cell_size(label_length, payload_size);
+    uint32_t slab;
+    if (jscope_index_reserve(registry_index(registry, type)) != 0)
+        return NULL;
+    struct jscope_cell *cell = jscope_pool_take(&registry->cells, size, &slab);
+    if (!cell)
+        return NULL;
+    atomic_store_explicit(&cell->check, 0, memory_order_relaxed);
+    cell->label_length = (uint32_t)label_length;
+    cell->payload_size = (uint32_t)payload_size;
+    cell->type = (uint16_t)type;
+    cell->tier = 0;
+    cell->slab = slab;
+    memset((char *)cell + size - 8, 0, 8);
+    memset((char *)jscope_cell_payload(cell) - 8, 0, 8);
+    memcpy(jscope_cell_label(cell), label, label_length);
+    return cell;
+}
+
+static void registry_announce(struct jscope_registry *registry, const struct jscope_cell *cell,
+                              uint64_t sign)
+{
+    struct jscope_live_scope *live = registry->live;
+    uint64_t number = jscope_word_get(&live->changes);
+    struct jscope_live_change *change = &registry->ring[number % JSCOPE_LIVE_RING];
+    jscope_word_set(&change->cell, (uintptr_t)cell);
+    jscope_word_set(&change->time, registry->time);
+    jscope_word_set(&live->changes, number + 1);
+    if (cell->type == JSCOPE_CELL_CODE) {
+        jscope_word_add(&live->tiers[cell->tier].functions, sign);
+        jscope_word_add(&live->tiers[cell->tier].bytes, sign * cell->length);
+    }
+}
+
+void jscope_registry_publish(struct jscope_registry *registry, struct jscope_cell *cell)
+{
+    cell->added = ++registry->time;
+    jscope_word_set(&cell->until, cell->added);
+    jscope_index_insert(registry_index(registry, cell->type), cell);
+    uint32_t check = jscope_cell_check(cell, (uintptr_t)cell, registry->live->salt);
+    atomic_store_explicit(&cell->check, check, memory_order_release);
+    registry_announce(registry, cell, 1);
+}
+
+void jscope_registry_retire(struct jscope_registry *registry, struct jscope_cell *cell)
+{
+    jscope_index_remove(registry_index(registry, cell->type), cell);
+    jscope_word_set(&cell->until, ++registry->time);
+    registry_announce(registry, cell, UINT64_MAX);
+    cell->link = 0;
+    if (registry->first_dead)
+        registry->last_dead->link = (uintptr_t)cell;
+    else
+        registry->first_dead = cell;
+    registry->last_dead = cell;
+    registry->dead_bytes += registry_size(cell);
+}
+
+static void registry_reclaim(struct jscope_registry *registry)
+{
+    for (struct jscope_cell *cell = registry->unlinked[1], *next; cell; cell = next) {
+        next = registry_linked(cell);
+        registry->unlinked_bytes -= registry_size(cell);
+        atomic_store_explicit(&cell->check, 0, memory_order_relaxed);
+        jscope_pool_give(&registry->cells, cell, cell->slab);
+    }
+    registry->unlinked[1] = registry->unlinked[0];
+    registry->unlinked[0] = NULL;
+    jscope_index_reclaim(&registry->code);
+    jscope_index_reclaim(&registry->sources);
+    jscope_index_reclaim(&registry->images);
+}
+
+void jscope_registry_tidy(struct jscope_registry *registry)
+{
+    while (registry->dead_bytes > REGISTRY_LINGER_BYTES &&
+           registry->dead_bytes > registry->history_budget) {
+        struct jscope_cell *cell = registry->first_dead;
+        registry->first_dead = registry_linked(cell);
+        registry->dead_bytes -= registry_size(cell);
+        registry->unlinked_bytes += registry_size(cell);
+        cell->link = (uintptr_t)registry->unlinked[0];
+        registry->unlinked[0] = cell;
+    }
+    uint32_t nodes = registry->code.unlinked_count + registry->sources.unlinked_count +
+                     registry->images.unlinked_count;
+    if (registry->unlinked_bytes < REGISTRY_RECLAIM_BYTES && nodes < REGISTRY_RECLAIM_NODES)
+        return;
+    for (int step = 0; step < 2 && jscope_grace_step(&registry->grace); step++)
+        registry_reclaim(registry);
+}
+
+struct jscope_cell *jscope_registry_next_dead(const struct jscope_registry *registry,
+                                              const struct jscope_cell *cell)
+{
+    if (cell)
+        return registry_linked(cell);
+    /* More may linger than the history was asked to keep. */
+    struct jscope_cell *first = registry->first_dead;
+    for (size_t bytes = registry->dead_bytes; first; first = registry_linked(first)) {
+        if (bytes <= registry->history_budget &&
+            jscope_word_get(&first->until) > registry->history_start)
+            break;
+        bytes -= registry_size(first);
+    }
+    return first;
+}

@@ -1,0 +1,264 @@
+/* Opening, locking and closing a scope, and its level of detail. */
+#include "core/scope.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/utf8.h"
+#include "core/describe.h"
+#include "core/profile.h"
+#include "core/tier.h"
+
+uint32_t jitscope_version(void)
+{
+    return JITSCOPE_VERSION_MAJOR * 10000 + JITSCOPE_VERSION_MINOR * 100 + JITSCOPE_VERSION_PATCH;
+}
+
+int jscope_struct_read(void *ours, size_t size, const void *theirs)
+{
+    const uint32_t least = 8, most = 4096; /* beyond these, `size` was never set */
+    uint32_t given = theirs ? *(const uint32_t *)theirs : 0;
+    if (given < least || given > most)
+        return -EINVAL;
+    for (size_t i = size; i < given; i++)
+        if (((const unsigned char *)theirs)[i])
+            return -E2BIG;
+    if (given < size)
+        memset(ours, 0, size);
+    memcpy(ours, theirs, given < size ? given : size);
+    return 0;
+}
+
+int jscope_struct_write(void *theirs, const void *ours, size_t size)
+{
+    uint32_t given = theirs ? *(const uint32_t *)theirs : 0;
+    if (given <= sizeof given)
+        return -EINVAL;
+    memcpy((char *)theirs + sizeof given, (const char *)ours + sizeof given,
+           (given < size ? given : size) - sizeof given);
+    return 0;
+}
+
+int jscope_lock(struct jitscope *scope)
+{
+    uintptr_t self = jscope_os_thread();
+    int saved = errno;
+    if (atomic_load_explicit(&scope->owner, memory_order_relaxed) == self)
+        return -EDEADLK;
+    if (!jscope_mutex_try(&scope->mutex)) {
+        scope->waiters++;
+        jscope_mutex_lock(&scope->mutex);
+        scope->waiters--;
+    }
+    atomic_store_explicit(&scope->owner, self, memory_order_relaxed);
+    scope->saved_errno = saved;
+    return 0;
+}
+
+int jscope_lock_for_output(struct jitscope *scope)
+{
+    int error = jscope_lock(scope);
+    if (error == 0 && scope->generation != jscope_os_generation())
+        jscope_outputs_reopen(scope);
+    return error;
+}
+
+int jscope_unlock(struct jitscope *scope, int result)
+{
+    int saved = scope->saved_errno;
+    atomic_store_explicit(&scope->owner, 0, memory_order_relaxed);
+    jscope_mutex_unlock(&scope->mutex);
+    errno = saved;
+    return result;
+}
+
+const char *jscope_getenv(struct jitscope *scope, const char *name)
+{
+    const char *value = NULL;
+    if (scope->getenv)
+        value = scope->getenv(scope->getenv_context, name);
+    else
+        value = getenv(name);
+    return value && *value && !jscope_os_is_privileged() ? value : NULL;
+}
+
+uint32_t jscope_output_detail(const struct jitscope *scope)
+{
+    return scope->set_detail ? scope->set_detail : JITSCOPE_DETAIL_SRC;
+}
+
+uint32_t jscope_detail_wants(uint32_t detail)
+{
+    return (detail >= JITSCOPE_DETAIL_SRC ? JITSCOPE_LINES | JITSCOPE_FRAMES : 0) |
+           (detail >= JITSCOPE_DETAIL_IR ? JITSCOPE_IR : 0) |
+           (detail >= JITSCOPE_DETAIL_IR_OPS ? JITSCOPE_OPERANDS : 0);
+}
+
+void jscope_update_wants(struct jitscope *scope)
+{
+    uint32_t kept = scope->set_detail ? scope->set_detail : scope->kept_detail;
+    uint32_t wants = jscope_detail_wants(kept);
+    uint32_t offered = jscope_detail_wants(jscope_output_detail(scope));
+    for (const struct jscope_output *output = scope->outputs; output; output = output->next)
+        if (output->running)
+            wants |= (output->sink->uses & offered) | output->sink->needs;
+    const struct jitscope_subscriber *subscribers = (const void *)scope->subscribers.data;
+    for (size_t i = 0; i < scope->subscribers.size / sizeof *subscribers; i++)
+        wants |= subscribers[i].wants;
+    if (wants & JITSCOPE_OPERANDS)
+        wants |= JITSCOPE_IR;
+    atomic_store_explicit(&scope->wants, wants, memory_order_relaxed);
+    atomic_store_explicit(&scope->live.detail, jscope_output_detail(scope), memory_order_relaxed);
+}
+
+uint32_t(jitscope_wants)(const struct jitscope *scope)
+{
+    return jitscope_inline_wants(scope);
+}
+
+int jitscope_set_detail(struct jitscope *scope, enum jitscope_detail detail)
+{
+    if (!scope)
+        return 0;
+    int error = (uint32_t)detail > JITSCOPE_DETAIL_IR_OPS ? -EINVAL : jscope_lock(scope);
+    if (error)
+        return error;
+    scope->set_detail = detail;
+    jscope_update_wants(scope);
+    return jscope_unlock(scope, 0);
+}
+
+static void scope_read_detail(struct jitscope *scope)
+{
+    static const char *const levels[] = {"func", "src", "ir", "ir-ops", NULL};
+    const char *value = jscope_getenv(scope, "JITSCOPE_DETAIL");
+    uint64_t level = 0;
+    struct jscope_option option = {"JITSCOPE_DETAIL", levels, &level, 0, 0, NULL};
+    struct jscope_reason reason;
+    if (!value)
+        return;
+    if (jscope_option_set(&option, jscope_span_of(value), &reason) == 0)
+        scope->set_detail = JITSCOPE_DETAIL_FUNC + (uint32_t)level;
+    else
+        jscope_log(scope, -EINVAL, "%s", reason.text);
+}
+
+static int scope_choose_dir(struct jitscope *scope, const char *hosts_choice)
+{
+    const char *dir = jscope_getenv(scope, "JITSCOPE_DIR");
+    if (!dir)
+        dir = hosts_choice && *hosts_choice ? hosts_choice : jscope_getenv(scope, "TMPDIR");
+    if (!dir)
+        dir = jscope_os_temp_dir();
+    scope->dir = jscope_string_new(&scope->heap, dir, strlen(dir));
+    return scope->dir ? 0 : -ENOMEM;
+}
+
+static void scope_open_outputs(struct jitscope *scope, const char *hosts_list)
+{
+    /* A sink may read the environment too, which ends the life of a hook's last result. */
+    const char *value = jscope_getenv(scope, "JITSCOPE");
+    char *list = value ? jscope_string_new(&scope->heap, value, strlen(value)) : NULL;
+    if (list)
+        jscope_outputs_open(scope, list, "JITSCOPE");
+    else if (value)
+        jscope_log(scope, -ENOMEM, "JITSCOPE is ignored: out of memory");
+    jscope_string_free(&scope->heap, list);
+    if (hosts_list)
+        jscope_outputs_open(scope, hosts_list, NULL);
+}
+
+static void scope_free(struct jitscope *scope)
+{
+    struct jscope_heap heap = scope->heap;
+    jscope_registry_close(&scope->registry);
+    jscope_counters_free(scope);
+    jscope_describer_free(scope);
+    jscope_tiers_free(scope);
+    jscope_buf_free(&scope->subscribers);
+    jscope_string_free(&heap, scope->dir);
+    jscope_string_free(&heap, scope->log_path);
+    jscope_mutex_destroy(&scope->mutex);
+    jscope_free(&heap, scope, sizeof *scope);
+}
+
+static int scope_new(const struct jitscope_opts *opts, struct jitscope **out)
+{
+    struct jscope_heap heap = {opts->alloc, opts->free, opts->alloc_context};
+    struct jitscope *scope = jscope_alloc_zeroed(&heap, sizeof *scope);
+    if (!scope)
+        return -ENOMEM;
+    jscope_mutex_init(&scope->mutex);
+    scope->heap = heap;
+    scope->subscribers.heap = &scope->heap;
+    scope->kept_detail = opts->detail;
+    scope->log = opts->log;
+    scope->log_context = opts->log_context;
+    scope->getenv = opts->getenv;
+    scope->getenv_context = opts->getenv_context;
+    if (jscope_registry_open(&scope->registry, &scope->heap, &scope->live) != 0 ||
+        jscope_log_open(scope) != 0 || scope_choose_dir(scope, opts->dir) != 0) {
+        scope_free(scope);
+        return -ENOMEM;
+    }
+    if (opts->name)
+        jscope_utf8_copy(scope->live.name, sizeof scope->live.name, opts->name);
+    scope->live.salt = jscope_os_random();
+    scope->live.machine = jscope_os_elf_machine();
+    jscope_word_set(&scope->live.tier_count, 1);
+    jscope_process_join(scope);
+
+    jscope_lock(scope);
+    scope_read_detail(scope);
+    scope_open_outputs(scope, opts->outputs);
+    jscope_update_wants(scope);
+    *out = scope;
+    return jscope_unlock(scope, 0);
+}
+
+int jitscope_open(const struct jitscope_opts *opts, struct jitscope **out)
+{
+    struct jitscope_opts ours = {0};
+    if (!out)
+        return -EINVAL;
+    *out = NULL;
+    int error = opts ? jscope_struct_read(&ours, sizeof ours, opts) : 0;
+    if (error == 0 && (!ours.alloc != !ours.free || ours.detail > JITSCOPE_DETAIL_IR_OPS))
+        error = -EINVAL;
+    int saved = errno;
+    if (error == 0)
+        error = scope_new(&ours, out);
+    errno = saved;
+    return error;
+}
+
+int jitscope_flush(struct jitscope *scope)
+{
+    if (!scope)
+        return 0;
+    int error = jscope_lock_for_output(scope);
+    return error ? error : jscope_unlock(scope, jscope_outputs_flush(scope, false));
+}
+
+int jitscope_close(struct jitscope *scope)
+{
+    if (!scope)
+        return 0;
+    int saved = errno, error = jscope_lock(scope);
+    if (error)
+        return error;
+    while (scope->waiters > 0) {
+        jscope_unlock(scope, 0);
+        jscope_os_yield();
+        jscope_lock(scope);
+    }
+    error = jscope_outputs_close(scope);
+    if (scope->profiles)
+        jscope_profiles_free(scope);
+    scope->profiles = NULL;
+    jscope_unlock(scope, 0);
+    jscope_process_leave(scope);
+    scope_free(scope);
+    errno = saved;
+    return error;
+}

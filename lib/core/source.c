@@ -1,0 +1,41 @@
+/* The text of sources that have no file. */
+#include <errno.h>
+
+#include "base/hash.h"
+#include "core/scope.h"
+
+static int source_replace(struct jitscope *scope, const char *name, const char *text, size_t length)
+{
+    struct jscope_registry *registry = &scope->registry;
+    size_t name_length = strlen(name);
+    if (name_length > JITSCOPE_MAX_NAME || (text && length > JITSCOPE_MAX_TEXT))
+        return jscope_complain(scope, -E2BIG,
+                               "the source '%.200s' is not kept: its name is over 64 KiB, or its "
+                               "text over 64 MiB",
+                               name);
+    /* The hash stands for the name. It is salted, so a collision cannot be arranged. */
+    uint64_t key = jscope_hash(scope->live.salt, name, name_length);
+    struct jscope_cell *cell = jscope_registry_touching(&registry->sources, key, key);
+    jscope_registry_read_clock(registry);
+    if (cell)
+        jscope_registry_retire(registry, cell);
+    if (!text || !(jitscope_wants(scope) & JITSCOPE_LINES))
+        return 0;
+    cell = jscope_registry_reserve(registry, JSCOPE_CELL_SOURCE, name, name_length, length + 1);
+    if (!cell)
+        return -ENOMEM;
+    cell->start = key;
+    cell->length = 1;
+    memcpy(jscope_cell_payload(cell), text, length); /* the padding after it gives the NUL */
+    jscope_registry_publish(registry, cell);
+    jscope_notify(scope, JITSCOPE_EVENT_SOURCE, cell, NULL, NULL);
+    return 0;
+}
+
+int jitscope_add_source(struct jitscope *scope, const char *name, const char *text, size_t length)
+{
+    if (!scope)
+        return 0;
+    int error = name && *name ? jscope_lock_for_output(scope) : -EINVAL;
+    return error ? error : jscope_commit(scope, source_replace(scope, name, text, length));
+}

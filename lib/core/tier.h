@@ -1,0 +1,16 @@
+/* Tiers, and their dictionaries of opcodes. All under the scope's lock. */
+#ifndef JSCOPE_CORE_TIER_H
+#define JSCOPE_CORE_TIER_H
+
+#include "core/scope.h"
+
+/* The index of a tier, which is added if it is new; 0 for none, or a negative errno past a limit.
+ */
+int jscope_tier_find(struct jitscope *scope, const char *name, struct jscope_reason *reason);
+
+/* NULL if the tier's dictionary lacks that opcode. */
+const char *jscope_tier_opcode(const struct jitscope *scope, uint32_t tier, uint32_t opcode);
+
+void jscope_tiers_free(struct jitscope *scope);
+
+#endif

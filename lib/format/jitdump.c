@@ -1,0 +1,204 @@
+#include "format/jitdump.h"
+
+#include "format/cfi.h"
+#include "format/detail.h"
+
+void jscope_jitdump_put_header(struct jscope_buf *out, uint32_t machine, uint32_t pid,
+                               uint64_t time)
+{
+    struct jscope_jitdump_header header = {
+        JSCOPE_JITDUMP_MAGIC, JSCOPE_JITDUMP_VERSION, sizeof header, machine, 0, pid, time, 0};
+    jscope_buf_put(out, &header, sizeof header);
+}
+
+/* Starts a record, and gives where it is for jitdump_end. */
+static size_t jitdump_begin_extension(struct jscope_buf *out, enum jscope_extension_type type,
+                                      uint64_t time, uint64_t address)
+{
+    size_t start = out->size;
+    struct jscope_jitdump_extension extension = {{{JSCOPE_JITDUMP_DEBUG_INFO, 0, time}, address, 0},
+                                                 JSCOPE_EXTENSION_TAG,
+                                                 JSCOPE_EXTENSION_VERSION,
+                                                 (uint16_t)type};
+    jscope_buf_put(out, &extension, sizeof extension);
+    return start;
+}
+
+static void jitdump_end(struct jscope_buf *out, size_t start)
+{
+    uint32_t size = (uint32_t)(out->size - start);
+    jscope_buf_patch(out, start + offsetof(struct jscope_jitdump_prefix, size), &size, sizeof size);
+}
+
+void jscope_jitdump_put_unload(struct jscope_buf *out, uint64_t time, uint64_t start,
+                               uint64_t length)
+{
+    size_t record = jitdump_begin_extension(out, JSCOPE_EXTENSION_UNLOAD, time, start);
+    jscope_buf_put_u64(out, length);
+    jitdump_end(out, record);
+}
+
+static void jitdump_put_two(struct jscope_buf *out, const char *name, const char *text, size_t size)
+{
+    size_t name_size = strlen(name) + 1;
+    jscope_buf_put_u32(out, (uint32_t)name_size);
+    jscope_buf_put_u32(out, (uint32_t)size);
+    jscope_buf_put(out, name, name_size);
+    jscope_buf_put(out, text, size);
+}
+
+void jscope_jitdump_put_source(struct jscope_buf *out, uint64_t time,
+                               const struct jitscope_source *source)
+{
+    size_t record = jitdump_begin_extension(out, JSCOPE_EXTENSION_SOURCE, time, 0);
+    jitdump_put_two(out, source->name, source->text, source->length);
+    jitdump_end(out, record);
+}
+
+void jscope_jitdump_put_image(struct jscope_buf *out, uint64_t time,
+                              const struct jitscope_image *image)
+{
+    size_t record = jitdump_begin_extension(out, JSCOPE_EXTENSION_IMAGE, time, image->base);
+    jscope_buf_put_u64(out, image->length);
+    jitdump_put_two(out, image->path, image->signature, strlen(image->signature) + 1);
+    jitdump_end(out, record);
+}
+
+/* A record's tables follow the header of the detail that they were viewed from. */
+static void jitdump_put_detail(struct jscope_buf *out, const struct jscope_jitdump_code *code,
+                               bool with_lines)
+{
+    const struct jitscope_record *record = code->record;
+    struct jscope_detail detail = ((const struct jscope_detail *)(const void *)record->lines)[-1];
+    detail.flags = code->listing ? JSCOPE_DETAIL_LISTING : 0;
+    detail.unwind_size = 0;
+    if (!with_lines)
+        detail.line_count = 0;
+    if (code->names_only)
+        detail.call_count = detail.inlined_count = detail.ir_count = 0;
+    if (!(detail.kind | detail.tier | detail.file | detail.line | detail.line_count |
+          detail.call_count | detail.ir_count))
+        return; /* ordinary records say it all */
+    detail.size = (uint32_t)jscope_detail_size(&detail);
+    size_t start = jitdump_begin_extension(out, JSCOPE_EXTENSION_DETAIL, code->time, record->start);
+    jscope_buf_put(out, &detail, sizeof detail);
+    jscope_buf_put(out, record->lines, detail.line_count * sizeof *record->lines);
+    jscope_buf_put(out, record->calls, detail.call_count * sizeof *record->calls);
+    jscope_buf_put(out, record->inlined, detail.inlined_count * sizeof *record->inlined);
+    jscope_buf_put(out, record->ir, detail.ir_count * sizeof *record->ir);
+    jscope_buf_put(out, record->strings, detail.strings_size);
+    jitdump_end(out, start);
+}
+
+/* perf ends the table at its last entry, so one more at the code's end repeats the last line. */
+static void jitdump_put_lines(struct jscope_buf *out, const struct jscope_jitdump_code *code)
+{
+    const size_t table_most = (size_t)1 << 28; /* every entry repeats its file's name */
+    const struct jitscope_record *record = code->record;
+    uint32_t count = code->listing ? record->ir_count : record->line_count;
+    struct jscope_jitdump_debug debug = {
+        {JSCOPE_JITDUMP_DEBUG_INFO, 0, code->time}, record->start, (uint64_t)count + 1};
+    const char *file = NULL;
+    size_t start = out->size, file_size = 0;
+    jscope_buf_put(out, &debug, sizeof debug);
+    for (uint32_t i = 0; i <= count; i++) {
+        uint32_t row = i < count ? i : count - 1;
+        struct jitscope_line line = {0};
+        if (code->listing)
+            line =
+                (struct jitscope_line){record->ir[row].offset, 0, code->listing_line + 1 + row, 0};
+        else
+            line = record->lines[row];
+        const char *name = code->listing ? code->listing : record->strings + line.file;
+        if (name != file)
+            file_size = strlen(file = name) + 1;
+        struct jscope_jitdump_entry entry = {
+            record->start + (i < count ? line.offset : record->length), line.line, line.column};
+        unsigned char *room = jscope_buf_extend(out, sizeof entry + file_size);
+        if (!room || out->size - start > table_most) {
+            out->size = start;
+            return;
+        }
+        memcpy(room, &entry, sizeof entry);
+        memcpy(room + sizeof entry, file, file_size);
+    }
+    jitdump_end(out, start);
+}
+
+static uint32_t jitdump_spare_for(const struct jitscope_record *record, size_t data_size)
+{
+    return (uint32_t)((0 - record->length) % 8 + data_size);
+}
+
+uint32_t jscope_jitdump_spare(const struct jscope_heap *heap, const struct jitscope_record *record)
+{
+    struct jscope_buf data = {.heap = heap};
+    if (record->unwind_size)
+        jscope_cfi_put_jitdump(&data, record);
+    uint32_t spare = data.size && !data.error ? jitdump_spare_for(record, data.size) : 0;
+    jscope_buf_free(&data);
+    return spare;
+}
+
+/* perf maps the tables after the code. Without room there, they go in an extension. */
+static void jitdump_put_unwinding(struct jscope_buf *out, const struct jscope_jitdump_code *code)
+{
+    const struct jitscope_record *record = code->record;
+    struct jscope_jitdump_unwinding sizes = {0};
+    size_t start =
+        jitdump_begin_extension(out, JSCOPE_EXTENSION_UNWINDING, code->time, record->start);
+    size_t body = out->size;
+    jscope_buf_put(out, &sizes, sizeof sizes);
+    sizes.header_size = jscope_cfi_put_jitdump(out, record);
+    if (out->error || sizes.header_size == 0) {
+        out->size = start;
+        return;
+    }
+    size_t data_size = out->size - body - sizeof sizes;
+    sizes.data_size = sizes.mapped_size = data_size;
+    jscope_buf_patch(out, body, &sizes, sizeof sizes);
+    if (jitdump_spare_for(record, data_size) <= code->spare) {
+        struct jscope_jitdump_prefix prefix = {JSCOPE_JITDUMP_UNWINDING_INFO, 0, code->time};
+        jscope_buf_patch(out, start, &prefix, sizeof prefix);
+        memmove(out->data + start + sizeof prefix, out->data + body, out->size - body);
+        out->size -= body - start - sizeof prefix;
+    }
+    jitdump_end(out, start);
+}
+
+void jscope_jitdump_put_code(struct jscope_buf *out, const struct jscope_jitdump_code *code)
+{
+    const struct jitscope_record *record = code->record;
+    if (record->lines)
+        jitdump_put_detail(out, code, code->listing != NULL);
+    if (code->listing || (record->line_count && !code->names_only))
+        jitdump_put_lines(out, code);
+    if (record->unwind_size)
+        jitdump_put_unwinding(out, code);
+    size_t name_size = code->label_length + 1;
+    struct jscope_jitdump_load load = {
+        {JSCOPE_JITDUMP_LOAD, (uint32_t)(sizeof load + name_size + record->length), code->time},
+        code->pid,
+        code->tid,
+        record->start,
+        record->start,
+        record->length,
+        code->index};
+    unsigned char *room = jscope_buf_extend(out, sizeof load + name_size);
+    if (room) {
+        memcpy(room, &load, sizeof load);
+        memcpy(room + sizeof load, record->label, name_size);
+    }
+}
+
+void jscope_jitdump_put_listing(struct jscope_buf *out, const struct jitscope_record *record)
+{
+    jscope_buf_put_text(out, "; ");
+    jscope_buf_put_escaped(out, record->label, strlen(record->label));
+    jscope_buf_put_u8(out, '\n');
+    for (uint32_t i = 0; i < record->ir_count; i++) {
+        const char *text = record->strings + record->ir[i].text;
+        jscope_buf_put_escaped(out, text, strlen(text));
+        jscope_buf_put_u8(out, '\n');
+    }
+}

@@ -1,0 +1,157 @@
+#include "format/live.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+
+uint32_t jscope_cell_check(const struct jscope_cell *cell, uint64_t address, uint64_t salt)
+{
+    uint64_t size = jscope_cell_size(cell->label_length, cell->payload_size) - sizeof *cell;
+    uint64_t place = jscope_hash_word(jscope_hash_word(salt, address), cell->start);
+    uint64_t shape = jscope_hash_word(0, (uint64_t)cell->label_length << 32 | cell->payload_size);
+    shape = jscope_hash_word(shape, (uint64_t)cell->type << 48 | (uint64_t)cell->tier << 32 |
+                                        cell->length);
+    shape = jscope_hash_word(shape, cell->added);
+    uint64_t hash = jscope_hash_word(jscope_hash(place, cell + 1, (size_t)size), shape);
+    return hash >> 32 ? (uint32_t)(hash >> 32) : 1;
+}
+
+void jscope_cell_record(const struct jscope_cell *cell, struct jitscope_record *record)
+{
+    uint64_t until = jscope_word_get(&cell->until);
+    record->size = sizeof *record;
+    record->start = cell->start;
+    record->length = cell->length;
+    record->id = record->added = cell->added;
+    record->removed = until == cell->added ? 0 : until;
+    record->label = jscope_cell_label(cell);
+    if (cell->payload_size) {
+        record->spare = ((const struct jscope_cell_extra *)jscope_cell_payload(cell))->spare;
+        jscope_detail_view(jscope_cell_detail(cell), record);
+        return;
+    }
+    record->name = record->label;
+    record->tier = record->file = record->strings = "";
+    record->lines = NULL;
+    record->calls = NULL;
+    record->inlined = NULL;
+    record->ir = NULL;
+    record->unwind = NULL;
+    record->kind = record->line = record->column = record->spare = record->unwind_size = 0;
+    record->line_count = record->call_count = record->inlined_count = record->ir_count = 0;
+}
+
+void jscope_cell_source(const struct jscope_cell *cell, struct jitscope_source *source)
+{
+    *source = (struct jitscope_source){jscope_cell_label(cell), jscope_cell_payload(cell),
+                                       cell->payload_size - 1};
+}
+
+void jscope_cell_image(const struct jscope_cell *cell, struct jitscope_image *image)
+{
+    *image = (struct jitscope_image){.size = sizeof *image,
+                                     .base = cell->start,
+                                     .length = cell->length,
+                                     .path = jscope_cell_label(cell),
+                                     .signature = jscope_cell_payload(cell)};
+}
+
+uint32_t jscope_live_bucket(uint64_t value)
+{
+    uint32_t shift = 0;
+    for (uint32_t step = 32; step > 0; step /= 2)
+        if (value >> (shift + step) >= 8)
+            shift += step;
+    return shift * 8 + (uint32_t)(value >> shift);
+}
+
+static int64_t live_bucket_middle(uint32_t bucket)
+{
+    uint32_t shift = bucket < 16 ? 0 : bucket / 8 - 1;
+    return (int64_t)(((uint64_t)(bucket - shift * 8) << shift) + ((uint64_t)1 << shift) / 2);
+}
+
+static int64_t live_quantile(const struct jscope_live_spread *spread,
+                             const struct jitscope_reading *reading, uint64_t percent)
+{
+    uint64_t count = (uint64_t)reading->value;
+    uint64_t rank = count / 100 * percent + (count % 100 * percent + 99) / 100;
+    uint32_t bucket = 0;
+    for (uint64_t seen = 0; bucket + 1 < JSCOPE_LIVE_BUCKETS; bucket++)
+        if ((seen += jscope_word_get(&spread->buckets[bucket])) >= rank)
+            break;
+    int64_t value = live_bucket_middle(bucket);
+    return value < reading->min ? reading->min : value > reading->max ? reading->max : value;
+}
+
+void jscope_live_reading(const struct jscope_live_counter *counter, int64_t value,
+                         const struct jscope_live_spread *spread, struct jitscope_reading *reading)
+{
+    const struct jscope_live_counter_info *info = &counter->info;
+    *reading = (struct jitscope_reading){.size = sizeof *reading,
+                                         .kind = info->kind,
+                                         .name = info->name,
+                                         .display_name = info->display_name,
+                                         .unit = info->unit,
+                                         .tier = "",
+                                         .scale = info->scale,
+                                         .polled = jscope_word_get(&counter->polled),
+                                         .value = value};
+    if (!spread)
+        return;
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < JSCOPE_LIVE_BUCKETS; i++)
+        count += jscope_word_get(&spread->buckets[i]);
+    reading->value = (int64_t)count;
+    reading->sum = value;
+    if (count == 0)
+        return;
+    reading->min = atomic_load(&((struct jscope_live_spread *)spread)->min);
+    reading->max = atomic_load(&((struct jscope_live_spread *)spread)->max);
+    reading->p50 = live_quantile(spread, reading, 50);
+    reading->p90 = live_quantile(spread, reading, 90);
+    reading->p99 = live_quantile(spread, reading, 99);
+}
+
+struct live_built_in {
+    const char *name, *display_name, *unit;
+    enum jitscope_counter_kind kind;
+};
+
+static void live_pass(const struct live_built_in *counter, const char *tier,
+                      const jscope_word *word, jitscope_reading_fn *callback, void *context)
+{
+    struct jitscope_reading reading = {.size = sizeof reading,
+                                       .kind = counter->kind,
+                                       .name = counter->name,
+                                       .display_name = counter->display_name,
+                                       .unit = counter->unit,
+                                       .tier = tier,
+                                       .scale = 1,
+                                       .value = (int64_t)jscope_word_get(word)};
+    callback(context, &reading);
+}
+
+void jscope_live_built_in(const struct jscope_live_scope *scope, jitscope_reading_fn *callback,
+                          void *context)
+{
+    static const struct live_built_in functions = {"jitscope_functions", "Live functions", "",
+                                                   JITSCOPE_COUNTER_GAUGE};
+    static const struct live_built_in code = {"jitscope_code", "Live code", "bytes",
+                                              JITSCOPE_COUNTER_GAUGE};
+    static const struct live_built_in totals[JSCOPE_LIVE_TOTALS] = {
+        {"jitscope_adds", "Functions added", "", JITSCOPE_COUNTER_TOTAL},
+        {"jitscope_moves", "Functions moved", "", JITSCOPE_COUNTER_TOTAL},
+        {"jitscope_removals", "Functions removed", "", JITSCOPE_COUNTER_TOTAL},
+        {"jitscope_memory", "Registry memory", "bytes", JITSCOPE_COUNTER_GAUGE},
+        {"jitscope_dropped", "Dropped records", "", JITSCOPE_COUNTER_TOTAL},
+        {"jitscope_failed_outputs", "Failed outputs", "", JITSCOPE_COUNTER_TOTAL}};
+    const struct jscope_live_tier *tiers = scope->tiers;
+    uint64_t count = jscope_word_get(&scope->tier_count);
+    for (size_t i = 0; i < count && i <= JITSCOPE_MAX_TIERS; i++)
+        live_pass(&functions, tiers[i].name, &tiers[i].functions, callback, context);
+    for (size_t i = 0; i < count && i <= JITSCOPE_MAX_TIERS; i++)
+        live_pass(&code, tiers[i].name, &tiers[i].bytes, callback, context);
+    for (size_t i = 0; i < JSCOPE_LIVE_TOTALS; i++)
+        live_pass(&totals[i], "", &scope->totals[i], callback, context);
+}

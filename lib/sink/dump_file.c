@@ -1,0 +1,183 @@
+#include "sink/dump_file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/scope.h"
+#include "format/jitdump_layout.h"
+
+enum {
+    DUMP_HEADER = sizeof(struct jscope_jitdump_header),
+    DUMP_PREFIX = sizeof(struct jscope_jitdump_prefix),
+    DUMP_COMMIT = 8,    /* a record's id and size */
+    DUMP_NAME_MOST = 64 /* of what is added to a folder's path */
+};
+
+static int dump_create(struct jscope_file *file, const char *folder,
+                       const struct jscope_buf *header)
+{
+    char path[JSCOPE_PATH_MAX + DUMP_NAME_MOST];
+    snprintf(path, sizeof path, "%s/jit-%" PRIu32 ".dump", folder, jscope_os_pid());
+    int error = jscope_file_open(file, path, JSCOPE_FILE_NEW);
+    if (error == 0)
+        error = jscope_file_write(file, &(struct jitscope_part){header->data, header->size}, 1);
+    return error;
+}
+
+/* Only for a file that never had a marker: perf inject fails if such a one is gone. */
+static void dump_discard(struct jscope_file *file, const char *folder)
+{
+    bool exists = file->is_open;
+    jscope_file_close(file);
+    if (exists)
+        jscope_os_remove(file->path);
+    jscope_os_remove(folder);
+    file->path[0] = '\0';
+}
+
+/* A path in the dump's folder, in JSCOPE_PATH_MAX bytes. */
+static int dump_sibling(const struct jscope_dump_file *file, const char *name, char *path)
+{
+    int folder = (int)(strrchr(file->dump.path, '/') - file->dump.path);
+    int length = snprintf(path, JSCOPE_PATH_MAX, "%.*s/%s", folder, file->dump.path, name);
+    return length < JSCOPE_PATH_MAX ? 0 : -ENAMETOOLONG;
+}
+
+int jscope_dump_file_open(struct jscope_dump_file *file, struct jscope_output *output,
+                          const struct jscope_buf *header)
+{
+    char folder[JSCOPE_PATH_MAX];
+    file->output = output;
+    output->path = file->dump.path;
+    int length = snprintf(folder, sizeof folder, "%s/jitscope-%" PRIu32 "-%08" PRIx32,
+                          output->scope->dir, jscope_os_pid(), (uint32_t)jscope_os_random());
+    int error = length < JSCOPE_PATH_MAX ? jscope_os_make_folder(folder) : -ENAMETOOLONG;
+    if (error)
+        return jscope_reason_file(&output->reason, error, "create a folder in", output->scope->dir);
+    error = dump_create(&file->dump, folder, header);
+    if (error) {
+        dump_discard(&file->dump, folder);
+        return jscope_reason_file(&output->reason, error, "create a dump in", folder);
+    }
+    error = jscope_file_map_marker(&file->dump, &file->marker);
+    if (error) {
+        char cause[128];
+        jscope_os_error_text(error, cause, sizeof cause);
+        jscope_log(output->scope, error,
+                   "perf will not find %s, since its marker cannot be mapped: %s; set JITSCOPE_DIR "
+                   "to a folder that is not mounted noexec",
+                   file->dump.path, cause);
+    }
+    return 0;
+}
+
+int jscope_dump_file_stage(struct jscope_dump_file *file, const struct jscope_buf *header)
+{
+    char folder[JSCOPE_PATH_MAX];
+    int error = dump_sibling(file, "staging", folder);
+    if (error == 0)
+        error = jscope_os_make_folder(folder);
+    if (error)
+        return error;
+    error = dump_create(&file->staging, folder, header);
+    if (error == 0)
+        error = jscope_file_map_shared(&file->staging, JSCOPE_STAGING_SIZE, &file->stage);
+    if (error == 0)
+        error = jscope_file_map_marker(&file->staging, &file->staging_marker);
+    if (error) {
+        jscope_os_unmap(&file->stage);
+        dump_discard(&file->staging, folder);
+    }
+    file->staged_end = DUMP_HEADER;
+    return error;
+}
+
+static int dump_append(struct jscope_dump_file *file, const struct jitscope_part *parts,
+                       size_t count)
+{
+    int error = jscope_file_write(&file->dump, parts, count);
+    return jscope_reason_file(&file->output->reason, error, "write", file->dump.path);
+}
+
+/* Staging is reset only afterwards, since a kill often tears this write. */
+static int dump_drain(struct jscope_dump_file *file)
+{
+    if (!file->stage.memory || file->staged_end == DUMP_HEADER)
+        return 0;
+    unsigned char *records = (unsigned char *)file->stage.memory + DUMP_HEADER;
+    int error =
+        dump_append(file, &(struct jitscope_part){records, file->staged_end - DUMP_HEADER}, 1);
+    if (error == 0) {
+        memset(records, 0, DUMP_COMMIT);
+        atomic_signal_fence(memory_order_seq_cst);
+        file->staged_end = DUMP_HEADER;
+    }
+    return error;
+}
+
+int jscope_dump_file_write(void *context, const struct jitscope_part *parts, size_t count)
+{
+    struct jscope_dump_file *file = context;
+    uint64_t size = DUMP_PREFIX; /* for the empty record that ends the file */
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].size;
+    if (file->staged_end + size > file->stage.size) {
+        int error = dump_drain(file);
+        if (error || DUMP_HEADER + size > file->stage.size)
+            return error ? error : dump_append(file, parts, count);
+    }
+    /* Readers stop at the zero size that is here, until it is overwritten last of all. */
+    unsigned char *first = (unsigned char *)file->stage.memory + file->staged_end;
+    unsigned char *end = first + parts[0].size;
+    memcpy(first + DUMP_COMMIT, (const char *)parts[0].data + DUMP_COMMIT,
+           parts[0].size - DUMP_COMMIT);
+    for (size_t i = 1; i < count; end += parts[i++].size)
+        memcpy(end, parts[i].data, parts[i].size);
+    memset(end, 0, DUMP_COMMIT);
+    JSCOPE_STORE_FENCE();
+    memcpy(first, parts[0].data, DUMP_COMMIT);
+    file->staged_end += (size_t)(end - first);
+    return 0;
+}
+
+int jscope_dump_file_open_listing(struct jscope_dump_file *file)
+{
+    char name[DUMP_NAME_MOST], path[JSCOPE_PATH_MAX];
+    if (file->listing.is_open)
+        return 0;
+    snprintf(name, sizeof name, "ir-%" PRIu32 ".txt", jscope_os_pid());
+    int error = dump_sibling(file, name, path);
+    if (error == 0)
+        error = jscope_file_open(&file->listing, path, JSCOPE_FILE_NEW);
+    return jscope_reason_file(&file->output->reason, error, "create", path);
+}
+
+/* Records that could not be drained stay in the staging file, where readers find them. */
+static void dump_end_staging(struct jscope_dump_file *file)
+{
+    if (!file->stage.memory)
+        return;
+    jscope_os_unmap(&file->stage);
+    jscope_file_shrink(&file->staging, file->staged_end);
+}
+
+int jscope_dump_file_flush(struct jscope_dump_file *file, bool last)
+{
+    int error = dump_drain(file);
+    if (last)
+        dump_end_staging(file);
+    return error;
+}
+
+void jscope_dump_file_close(struct jscope_dump_file *file, enum jscope_ending ending)
+{
+    if (ending == JSCOPE_ENDING_FORKED)
+        jscope_os_unmap(&file->stage);
+    dump_end_staging(file);
+    jscope_os_unmap(&file->marker);
+    jscope_os_unmap(&file->staging_marker);
+    jscope_file_close(&file->dump);
+    jscope_file_close(&file->staging);
+    jscope_file_close(&file->listing);
+}

@@ -1,0 +1,33 @@
+/* The files of one jitdump: the dump, its staging file and its IR listing, in a folder of their
+ * own. docs/formats.md says why staging loses nothing when the process is killed. */
+#ifndef JSCOPE_SINK_DUMP_FILE_H
+#define JSCOPE_SINK_DUMP_FILE_H
+
+#include "core/output.h"
+#include "os/os.h"
+
+#define JSCOPE_STAGING_SIZE (256u * 1024)
+
+struct jscope_dump_file {
+    struct jscope_output *output;
+    struct jscope_mapping stage; /* empty in direct mode */
+    size_t staged_end;
+    struct jscope_mapping marker, staging_marker;
+    struct jscope_file dump, staging, listing;
+};
+
+/* Each explains its errors in the output's reason. */
+int jscope_dump_file_open(struct jscope_dump_file *file, struct jscope_output *output,
+                          const struct jscope_buf *header);
+
+/* Starts staging. After an error, which it does not explain, the file is still fit for use. */
+int jscope_dump_file_stage(struct jscope_dump_file *file, const struct jscope_buf *header);
+
+/* A jitscope_write_fn. The parts are whole records, and become visible together. */
+int jscope_dump_file_write(void *file, const struct jitscope_part *parts, size_t count);
+
+int jscope_dump_file_open_listing(struct jscope_dump_file *file);
+int jscope_dump_file_flush(struct jscope_dump_file *file, bool last);
+void jscope_dump_file_close(struct jscope_dump_file *file, enum jscope_ending ending);
+
+#endif
