@@ -64,7 +64,8 @@ def test_names_lines_and_inlined_calls(compiler, flags):
     assert {row["line"] for row in rows if "step" in (row["inlined"] or "")} - {0} == {5}
     assert "getpid@plt" in [row["target"] for row in rows]
     listing = run(TOOL, "annotate", recording, "vm::spin").stdout
-    assert re.search(r"app\.cc:9  step\(i\);\n +inlined .*step.*, app\.cc:5  counter", listing)
+    assert re.search(r"app\.cc:9  step\(i\);\n +inlined .*step", listing)
+    assert re.search(r"inlined .*step.*, app\.cc:5  counter \+= i", listing)
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
