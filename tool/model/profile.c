@@ -59,20 +59,28 @@ uint32_t profile_add_tier(struct profile *profile, const char *name)
     return id;
 }
 
+static bool is_stack(const struct profile *profile, uint32_t id, uint32_t caller, uint32_t frame)
+{
+    return profile->stacks.items[id].caller == caller && profile->stacks.items[id].frame == frame;
+}
+
+/* Most nodes are added straight after their caller, as the rest of a new stack. Those are found by
+ * that position, which keeps the index small. */
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t frame)
 {
-    uint64_t hash = hash_word(0, (uint64_t)caller << 32 | frame);
-    struct index_probe probe = index_probe(&profile->stack_index, hash);
-    uint32_t id = 0;
-    while (index_next(&probe, &id)) {
-        const struct profile_stack *known = &profile->stacks.items[id];
-        if (known->caller == caller && known->frame == frame)
-            return id;
+    uint32_t count = (uint32_t)profile->stacks.count, after_caller = caller + 1;
+    if (after_caller < count && is_stack(profile, after_caller, caller, frame))
+        return after_caller;
+    if (after_caller != count) {
+        uint64_t hash = hash_word(0, (uint64_t)caller << 32 | frame);
+        struct index_probe probe = index_probe(&profile->stack_index, hash);
+        for (uint32_t id; index_next(&probe, &id);)
+            if (is_stack(profile, id, caller, frame))
+                return id;
+        index_add(&profile->stack_index, hash, count);
     }
-    id = (uint32_t)profile->stacks.count;
     *vec_push(&profile->stacks) = (struct profile_stack){frame, caller};
-    index_add(&profile->stack_index, hash, id);
-    return id;
+    return count;
 }
 
 enum match {

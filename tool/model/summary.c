@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/names.h"
+#include "model/code.h"
 
 const char *const summary_by_names[BY_COUNT] = {"function", "symbol",  "line",
                                                 "tier",     "process", "thread"};
@@ -72,7 +72,7 @@ static uint32_t row_of_frame(struct builder *builder, const struct profile_frame
         row.name = row.function->name;
         if (!summary->rows.items[id].name)
             summary->rows.items[id] = row;
-    } else {
+if (frame->code && !frame->inlined && frame->code->flags & CODE_HAS_LINES) summary->rows.items[id].code = frame->code; } else {
         if (summary->by == BY_TIER)
             row = (struct summary_row){.name = row.tier, .kind = row.kind, .tier = row.tier};
         else if (summary->by == BY_LINE && frame->file)

@@ -43,7 +43,8 @@ struct summary_row {
     /* NULL for tiers, processes and threads. A line or a symbol may belong to several functions,
      * and has the first. */
     const struct profile_function *function;
-    const char *tier;  /* NULL unless all of the row's code has the same */
+    const struct code *code; /* a function's own JIT code that has lines, or NULL */
+const char *tier;  /* NULL unless all of the row's code has the same */
     uint32_t pid, tid; /* of a process or thread */
 };
 

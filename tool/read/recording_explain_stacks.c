@@ -8,7 +8,7 @@
 
 enum {
     /* Samples in a prologue or in the dynamic linker break a few stacks of any program. */
-    TOLERATED_PERCENT = 2,
+    TOLERATED_PERCENT = 5,
     KERNEL_DEPTH_LIMIT = 127, /* the default of perf_event_max_stack */
     DEPTH_SLACK = 2
 };
@@ -50,8 +50,8 @@ static enum breakage judge(const struct profile *profile, struct lineage lineage
         return WHOLE;
     if (lineage.depth + DEPTH_SLACK >= KERNEL_DEPTH_LIMIT && lineage.depth <= KERNEL_DEPTH_LIMIT)
         return TOO_DEEP;
-    if (root->kind != FRAME_NATIVE)
-        return ENDS_IN_JIT;
+    /* An Erlang process has a stack of its own, which starts in generated code. */
+if (root->kind != FRAME_NATIVE) return strstr(root->name, "normal_exit") ? WHOLE : ENDS_IN_JIT;
     bool whole = root->unnamed ? lineage.depth > 1 : starts_thread(root->name);
     return whole ? WHOLE : ENDS_IN_NATIVE;
 }
@@ -59,20 +59,20 @@ static enum breakage judge(const struct profile *profile, struct lineage lineage
 static void tell_breakage(const struct recording *recording, enum breakage breakage, uint64_t count,
                           const struct profile_frame *example)
 {
+    const struct profile *profile = &recording->profile;
     const struct runtime *runtime = recording->states.items[example->process].runtime;
-    const char *name = recording->profile.symbols.items[example->symbol].name;
+    const char *name = profile->functions.items[profile->symbols.items[example->symbol].function].name;
+    const char *remedy = "record with --call-graph dwarf, or build with -fno-omit-frame-pointer";
+    if (breakage == ENDS_IN_JIT || (runtime && runtime->dwarf_program))
+        remedy = (runtime ? runtime : runtime_library())->stack_remedy;
     char *text = NULL;
     if (breakage == TOO_DEEP)
         text = xformat("with a stack cut at the kernel's limit of %d frames; raise it with 'sudo "
                        "sysctl kernel.perf_event_max_stack=1024'",
                        KERNEL_DEPTH_LIMIT);
-    else if (breakage == ENDS_IN_JIT)
-        text = xformat("with a stack that stops in JIT code, such as %s, so totals may be low; %s",
-                       name, (runtime ? runtime : runtime_library())->stack_remedy);
     else
-        text = xformat("with a stack that stops in native code, such as %s, so totals may be low; "
-                       "record with --call-graph dwarf, or build with -fno-omit-frame-pointer",
-                       name);
+        text = xformat("with a stack that stops in %s code (%.60s), so totals may be low; %s",
+                       breakage == ENDS_IN_JIT ? "JIT" : "native", name, remedy);
     recording_tell(recording, count, text);
     free(text);
 }

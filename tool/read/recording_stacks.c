@@ -134,10 +134,7 @@ static void resolve_chain(struct moment *moment, struct chain *chain)
 static uint32_t nearest_jit_frame(const struct profile *profile, uint32_t stack)
 {
     for (uint32_t at = stack; at != PROFILE_NONE; at = profile->stacks.items[at].caller) {
-        enum frame_kind kind = profile_stack_symbol(profile, at)->kind;
-        if (kind == FRAME_JIT)
-            return at;
-    }
+        if (profile_stack_symbol(profile, at)->kind == FRAME_JIT) return at; }
     return stack;
 }
 
@@ -210,8 +207,8 @@ void recording_play_samples(struct recording *recording)
         while (next < queue->changes.count &&
                queue->changes.items[next].change.time <= sample->time)
             play_change(recording, &queue->changes.items[next++]);
-        play_sample(recording, sample);
-        if (i % PROGRESS_STEP == 0 && recording->last_batch)
+        queue_prefetch(queue, i);
+play_sample(recording, sample); if (i % PROGRESS_STEP == 0 && recording->last_batch)
             terminal_progress("naming samples", i, queue->samples.count);
     }
     while (next < queue->changes.count)

@@ -192,8 +192,8 @@ void recording_play_tasks(struct recording *recording)
         while (next < queue->changes.count &&
                queue->changes.items[next].change.time <= sample->time)
             play_change(recording, &queue->changes.items[next++]);
-        play_sample(recording, sample);
-    }
+        queue_prefetch(queue, i);
+play_sample(recording, sample); }
     while (next < queue->changes.count)
         play_change(recording, &queue->changes.items[next++]);
 }

@@ -6,10 +6,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/code.h"
 
 enum {
     HOT_PERCENT = 10,
     WARM_PERCENT = 1,
+    PROLOGUE_SIZE = 256, /* searched for a first line */
     NOISE_DEVIATIONS = 2
 };
 
@@ -53,6 +55,27 @@ static size_t name_columns(enum summary_by by, struct table_column *columns)
     return 2;
 }
 
+/* Where a name does not give the place, the first line of the code stands in for it. */
+static void put_place(struct table *table, const struct summary_row *row)
+{
+    const struct profile_function *function = row->function;
+    struct code_frame place = {.file = function->file, .line = function->line};
+    for (uint64_t at = 0; row->code && !place.file && at < row->code->length && at < PROLOGUE_SIZE; at++) {
+        struct code_frame first;
+        code_frames(row->code, row->code->start + at, &first, 1);
+        if (*first.file && first.line)
+            place = first;
+    }
+    if (place.file && place.line)
+        table_textf(table, "%s:%" PRIu32, place.file, place.line);
+    else if (place.file)
+        table_text(table, place.file);
+    else if (function->module && strchr(function->module, '/'))
+        table_text(table, strrchr(function->module, '/') + 1);
+    else
+        table_text(table, row->kind == FRAME_JIT ? "[jit]" : function->module);
+}
+
 static void put_name_cells(struct table *table, enum summary_by by, const struct summary_row *row)
 {
     static const enum table_colour colours[FRAME_KINDS] = {TABLE_CYAN, TABLE_PLAIN, TABLE_DIM,
@@ -65,16 +88,8 @@ static void put_name_cells(struct table *table, enum summary_by by, const struct
         table_text(table, function->name == row->name ? NULL : function->name);
     else if (by != BY_FUNCTION)
         table_text(table, frame_kind_name(row->kind));
-    else if (function->file && function->line)
-        table_textf(table, "%s:%" PRIu32, function->file, function->line);
-    else if (function->file)
-        table_text(table, function->file);
-    else if (function->module && strchr(function->module, '/'))
-        table_text(table, strrchr(function->module, '/') + 1);
     else
-        table_text(table, function->module         ? function->module
-                          : row->kind == FRAME_JIT ? row->tier
-                                                   : NULL);
+ put_place(table, row);
 }
 
 /* Such as "590 samples of cpu-clock (1.18 s)". */
