@@ -72,7 +72,9 @@ static uint32_t row_of_frame(struct builder *builder, const struct profile_frame
         row.name = row.function->name;
         if (!summary->rows.items[id].name)
             summary->rows.items[id] = row;
-if (frame->code && !frame->inlined && frame->code->flags & CODE_HAS_LINES) summary->rows.items[id].code = frame->code; } else {
+        if (frame->code && !frame->inlined && frame->code->flags & CODE_HAS_LINES)
+            summary->rows.items[id].code = frame->code;
+    } else {
         if (summary->by == BY_TIER)
             row = (struct summary_row){.name = row.tier, .kind = row.kind, .tier = row.tier};
         else if (summary->by == BY_LINE && frame->file)

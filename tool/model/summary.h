@@ -44,8 +44,8 @@ struct summary_row {
      * and has the first. */
     const struct profile_function *function;
     const struct code *code; /* a function's own JIT code that has lines, or NULL */
-const char *tier;  /* NULL unless all of the row's code has the same */
-    uint32_t pid, tid; /* of a process or thread */
+    const char *tier;        /* NULL unless all of the row's code has the same */
+    uint32_t pid, tid;       /* of a process or thread */
 };
 
 struct summary {

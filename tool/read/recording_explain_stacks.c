@@ -51,7 +51,8 @@ static enum breakage judge(const struct profile *profile, struct lineage lineage
     if (lineage.depth + DEPTH_SLACK >= KERNEL_DEPTH_LIMIT && lineage.depth <= KERNEL_DEPTH_LIMIT)
         return TOO_DEEP;
     /* An Erlang process has a stack of its own, which starts in generated code. */
-if (root->kind != FRAME_NATIVE) return strstr(root->name, "normal_exit") ? WHOLE : ENDS_IN_JIT;
+    if (root->kind != FRAME_NATIVE)
+        return strstr(root->name, "normal_exit") ? WHOLE : ENDS_IN_JIT;
     bool whole = root->unnamed ? lineage.depth > 1 : starts_thread(root->name);
     return whole ? WHOLE : ENDS_IN_NATIVE;
 }
@@ -61,7 +62,8 @@ static void tell_breakage(const struct recording *recording, enum breakage break
 {
     const struct profile *profile = &recording->profile;
     const struct runtime *runtime = recording->states.items[example->process].runtime;
-    const char *name = profile->functions.items[profile->symbols.items[example->symbol].function].name;
+    const char *name =
+        profile->functions.items[profile->symbols.items[example->symbol].function].name;
     const char *remedy = "record with --call-graph dwarf, or build with -fno-omit-frame-pointer";
     if (breakage == ENDS_IN_JIT || (runtime && runtime->dwarf_program))
         remedy = (runtime ? runtime : runtime_library())->stack_remedy;

@@ -134,7 +134,9 @@ static void resolve_chain(struct moment *moment, struct chain *chain)
 static uint32_t nearest_jit_frame(const struct profile *profile, uint32_t stack)
 {
     for (uint32_t at = stack; at != PROFILE_NONE; at = profile->stacks.items[at].caller) {
-        if (profile_stack_symbol(profile, at)->kind == FRAME_JIT) return at; }
+        if (profile_stack_symbol(profile, at)->kind == FRAME_JIT)
+            return at;
+    }
     return stack;
 }
 
@@ -208,7 +210,8 @@ void recording_play_samples(struct recording *recording)
                queue->changes.items[next].change.time <= sample->time)
             play_change(recording, &queue->changes.items[next++]);
         queue_prefetch(queue, i);
-play_sample(recording, sample); if (i % PROGRESS_STEP == 0 && recording->last_batch)
+        play_sample(recording, sample);
+        if (i % PROGRESS_STEP == 0 && recording->last_batch)
             terminal_progress("naming samples", i, queue->samples.count);
     }
     while (next < queue->changes.count)

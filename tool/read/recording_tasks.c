@@ -193,7 +193,8 @@ void recording_play_tasks(struct recording *recording)
                queue->changes.items[next].change.time <= sample->time)
             play_change(recording, &queue->changes.items[next++]);
         queue_prefetch(queue, i);
-play_sample(recording, sample); }
+        play_sample(recording, sample);
+    }
     while (next < queue->changes.count)
         play_change(recording, &queue->changes.items[next++]);
 }

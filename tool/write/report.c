@@ -60,7 +60,8 @@ static void put_place(struct table *table, const struct summary_row *row)
 {
     const struct profile_function *function = row->function;
     struct code_frame place = {.file = function->file, .line = function->line};
-    for (uint64_t at = 0; row->code && !place.file && at < row->code->length && at < PROLOGUE_SIZE; at++) {
+    for (uint64_t at = 0; row->code && !place.file && at < row->code->length && at < PROLOGUE_SIZE;
+         at++) {
         struct code_frame first;
         code_frames(row->code, row->code->start + at, &first, 1);
         if (*first.file && first.line)
@@ -89,7 +90,7 @@ static void put_name_cells(struct table *table, enum summary_by by, const struct
     else if (by != BY_FUNCTION)
         table_text(table, frame_kind_name(row->kind));
     else
- put_place(table, row);
+        put_place(table, row);
 }
 
 /* Such as "590 samples of cpu-clock (1.18 s)". */
