@@ -160,7 +160,7 @@ static struct input *open_staging(const char *path)
 
 /* ---- Reading ---- */
 
-static bool read_pair(struct code_table *table, struct input *input, struct input *staging_input,
+bool jitdump_read_pair(struct code_table *table, struct input *input, struct input *staging_input,
                       const struct jitdump_options *options, struct jitdump_summary *summary)
 {
     const struct jitdump_options defaults = {0};
@@ -198,7 +198,7 @@ static bool read_pair(struct code_table *table, struct input *input, struct inpu
 bool jitdump_read_input(struct code_table *table, struct input *input,
                         const struct jitdump_options *options, struct jitdump_summary *summary)
 {
-    return read_pair(table, input, open_staging(input->path), options, summary);
+    return jitdump_read_pair(table, input, open_staging(input->path), options, summary);
 }
 
 static const struct dump *already_read(const struct code_table *table, const char *path)
@@ -228,7 +228,7 @@ bool jitdump_read(struct code_table *table, const char *path, const struct jitdu
         /* Staging comes first: what a live writer drains meanwhile is then in both, not neither. */
         struct input *staging = open_staging(path);
         struct input *input = input_open(path, "jitdump", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
-        usable = read_pair(table, input, staging, options, summary);
+        usable = jitdump_read_pair(table, input, staging, options, summary);
     } else if (summary) {
         *summary = earlier->summary;
     }

@@ -46,4 +46,8 @@ bool jitdump_read(struct code_table *table, const char *path, const struct jitdu
 bool jitdump_read_input(struct code_table *table, struct input *input,
                         const struct jitdump_options *options, struct jitdump_summary *summary);
 
+/* The same for a dump and its staging file that are both open. Either may be NULL. */
+bool jitdump_read_pair(struct code_table *table, struct input *input, struct input *staging_input,
+                       const struct jitdump_options *options, struct jitdump_summary *summary);
+
 #endif

@@ -84,7 +84,6 @@ bool perfinfo_read(struct code_table *table, const char *path)
 struct loader {
     struct code_table *table;
     const struct code_image *image;
-    bool r2r;
     char signature[64], version[16]; /* from an r2rmap's header */
 };
 
@@ -115,7 +114,6 @@ static void add_entry(void *context, const struct perfmap_entry *entry)
                             CODE_FROM_IMAGE);
 }
 
-/* `expected` is the signature that an r2rmap must have, or NULL if the image cannot be read. */
 static bool accept_r2r_map(struct loader *loader, struct input *map, const char *expected)
 {
     struct findings ignored = {0}; /* the second pass warns of bad lines */
@@ -124,10 +122,6 @@ static bool accept_r2r_map(struct loader *loader, struct input *map, const char 
     if (strcmp(loader->version, "1") != 0)
         message_warn("%s was refused: its format version is '%s', and only 1 is known", map->path,
                      loader->version);
-    else if (!expected)
-        message_warn("%s was refused: its signature cannot be checked, because %s is missing. Copy "
-                     "that file into the recording",
-                     map->path, loader->image->path);
     else if (strcasecmp(loader->signature, expected) != 0)
         message_warn("%s was refused: its signature is %s, but %s has %s. Use the map that was "
                      "written with that build",
@@ -138,14 +132,14 @@ static bool accept_r2r_map(struct loader *loader, struct input *map, const char 
     return false;
 }
 
-static bool use_map(struct loader *loader, const char *path, const char *expected)
+bool offline_map_add(struct code_table *table, const struct code_image *image, struct input *map,
+                     const char *r2r_signature)
 {
-    struct input *map = input_open(path, "offline map", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
-    bool usable = map && (!loader->r2r || accept_r2r_map(loader, map, expected));
-    if (usable)
-        perfmap_scan(map, NULL, add_entry, loader);
-    input_close(map);
-    return usable;
+    struct loader loader = {.table = table, .image = image};
+    if (r2r_signature && !accept_r2r_map(&loader, map, r2r_signature))
+        return false;
+    perfmap_scan(map, NULL, add_entry, &loader);
+    return true;
 }
 
 /* ---- Finding an image's map ---- */
@@ -223,10 +217,16 @@ static bool use_found_map(struct code_table *table, struct hunt *hunt)
         pe_map_signature(file, expected);
     if (hunt->image.base == 0)
         hunt->image.base = base_from_mappings(hunt, file);
-    struct loader loader = {.table = table, .image = &hunt->image, .r2r = !hunt->own_map};
-    bool used =
-        hunt->image.base != 0 &&
-        use_map(&loader, loader.r2r ? hunt->r2r_map : hunt->own_map, file ? expected : NULL);
+    struct input *map = NULL;
+    if (!hunt->own_map && !file)
+        message_warn("%s was refused: its signature cannot be checked, because %s is missing. Copy "
+                     "that file into the recording",
+                     hunt->r2r_map, hunt->image.path);
+    else if (hunt->image.base != 0)
+        map = input_open(hunt->own_map ? hunt->own_map : hunt->r2r_map, "offline map",
+                         INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
+    bool used = map && offline_map_add(table, &hunt->image, map, hunt->own_map ? NULL : expected);
+    input_close(map);
     input_close(file);
     return used;
 }

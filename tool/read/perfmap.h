@@ -42,4 +42,7 @@ bool perfmap_recognise(const struct input *input);
 struct perfmap_summary perfmap_scan(struct input *input, struct findings *findings,
                                     perfmap_visit_fn *visit, void *context);
 
+/* Finds everything that is wrong with a map: with its lines, between them, and with its name. */
+struct perfmap_summary perfmap_check(struct input *input, struct findings *findings);
+
 #endif

@@ -1,0 +1,23 @@
+/* The jitdump reader, with lint's checks. If the input holds a second header, what follows is read
+ * as the staging file of what comes before. */
+#include "code_table.h"
+#include "model/finding.h"
+#include "read/jitdump.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const uint8_t *second = size > 4 ? memmem(data + 4, size - 4, data, 4) : NULL;
+    size_t main_size = second ? (size_t)(second - data) : size;
+    struct input *dump = input_from_memory("jit-1.dump", data, main_size);
+    struct input *staging =
+        second ? input_from_memory("staging/jit-1.dump", second, size - main_size) : NULL;
+
+    struct code_table *table = code_table_new();
+    struct findings findings = {0};
+    const struct jitdump_options options = {.findings = &findings};
+    jitdump_read_pair(table, dump, staging, &options, NULL);
+    exercise_table(table);
+    findings_free(&findings);
+    code_table_free(table);
+    return 0;
+}

@@ -1,0 +1,36 @@
+/* The readers of perf maps, image logs, offline maps and the PE files beside those. */
+#include "code_table.h"
+#include "model/finding.h"
+#include "read/offline.h"
+#include "read/pe.h"
+#include "read/perfmap.h"
+
+static void add_line(void *table, const struct perfmap_entry *entry)
+{
+    code_table_map_line(table, entry->start, entry->length, entry->name, entry->name_length,
+                        CODE_FROM_MAP);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct input *input = input_from_memory("perf-1.map", data, size);
+    struct code_table *table = code_table_new();
+    struct findings findings = {0};
+    digest = perfmap_recognise(input);
+    perfmap_scan(input, NULL, add_line, table);
+    perfmap_check(input, &findings);
+    perfinfo_read_input(table, input);
+
+    char signature[PE_SIGNATURE_SIZE] = "000102030405060708090A0B0C0D0E0F";
+    uint64_t base = 0x7000;
+    pe_map_signature(input, signature);
+    pe_address_of(input, 0x200, &base);
+    const struct code_image image = {"a.dll", "", base, 0, size % 2};
+    offline_map_add(table, &image, input, size % 4 < 3 ? signature : NULL);
+
+    exercise_table(table);
+    findings_free(&findings);
+    code_table_free(table);
+    input_close(input);
+    return 0;
+}
