@@ -23,7 +23,8 @@ static inline void exercise_code(const struct code *code)
     const struct code_detail *detail = code_detail(code);
     if (detail->bytes)
         digest = hash_bytes(digest, detail->bytes, code->length);
-    digest = hash_bytes(digest, detail->unwinding.eh_frame ? detail->unwinding.eh_frame : (const void *)"",
+    digest = hash_bytes(digest,
+                        detail->unwinding.eh_frame ? detail->unwinding.eh_frame : (const void *)"",
                         detail->unwinding.size + detail->unwinding.header_size);
     const struct jitscope_record *record = &detail->record;
     for (uint32_t i = 0; i < record->ir_count; i++)
@@ -32,7 +33,8 @@ static inline void exercise_code(const struct code *code)
         assert(record->lines[i].offset < code->length);
         assert(i == 0 || record->lines[i - 1].offset <= record->lines[i].offset);
         struct code_frame frames[4];
-        size_t count = code_frames(code, code->start + record->lines[i].offset, frames, COUNT_OF(frames));
+        size_t count =
+            code_frames(code, code->start + record->lines[i].offset, frames, COUNT_OF(frames));
         for (size_t depth = 0; depth < count; depth++) {
             read_text(frames[depth].file);
             read_text(depth + 1 < count ? frames[depth].name : code->name);
@@ -43,7 +45,8 @@ static inline void exercise_code(const struct code *code)
     free(name_merged(&parts));
 }
 
-static inline void check_range(void *table, uint64_t start, uint64_t length, const struct code *code)
+static inline void check_range(void *table, uint64_t start, uint64_t length,
+                               const struct code *code)
 {
     assert(code_table_find(table, start, CODE_END_OF_TIME).code == code);
     assert(code_table_find(table, start + length - 1, CODE_END_OF_TIME).code == code);

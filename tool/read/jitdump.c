@@ -161,7 +161,7 @@ static struct input *open_staging(const char *path)
 /* ---- Reading ---- */
 
 bool jitdump_read_pair(struct code_table *table, struct input *input, struct input *staging_input,
-                      const struct jitdump_options *options, struct jitdump_summary *summary)
+                       const struct jitdump_options *options, struct jitdump_summary *summary)
 {
     const struct jitdump_options defaults = {0};
     struct findings warnings = {0};

@@ -33,8 +33,8 @@ struct offline_search {
  * after the process's dumps and perfinfo file. Gives the number of maps used. */
 size_t offline_maps_read(struct code_table *table, const struct offline_search *search);
 
-/* Adds one open map of an image whose base is known. For an .r2rmap, give the signature that it must
- * have; for others NULL. Gives false if it was refused. */
+/* Adds one open map of an image whose base is known. For an .r2rmap, give the signature that it
+ * must have; for others NULL. Gives false if it was refused. */
 bool offline_map_add(struct code_table *table, const struct code_image *image, struct input *map,
                      const char *r2r_signature);
 

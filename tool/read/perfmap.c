@@ -108,7 +108,7 @@ bool perfmap_recognise(const struct input *input)
         if (lines.offset > SNIFF_BYTES)
             break;
     }
-    bool only_zeros = input->size > 0 && lines.number == 0 && lines.skipped_zeros > SNIFF_BYTES;
+    bool only_zeros = input->size > 0 && lines.number == 0 && lines.skipped_zeros > 0;
     lines_end(&lines);
     return !only_zeros && counts[LINE_BAD] <= 8 * counts[LINE_ENTRY];
 }

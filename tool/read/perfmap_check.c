@@ -41,7 +41,8 @@ static void note_entry(void *context, const struct perfmap_entry *entry)
     if (entry->length == 0)
         return;
     struct range range = {entry->start, entry->start + entry->length,
-                          hash_bytes(0, entry->name, entry->name_length), entry->offset, entry->line};
+                          hash_bytes(0, entry->name, entry->name_length), entry->offset,
+                          entry->line};
     uint64_t key = hash_word(range.start, range.end);
     uint64_t number = number_map_get(&overlaps->numbers, key);
     if (number) {
