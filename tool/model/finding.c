@@ -15,6 +15,8 @@ static const struct finding_rule rules[FINDING_KINDS] = {
 #undef FINDING
 };
 
+static bool muted;
+
 struct finding *findings_newest(struct findings *findings, enum finding_kind kind)
 {
     return findings->newest[kind] ? &findings->list.items[findings->newest[kind] - 1] : NULL;
@@ -38,11 +40,24 @@ void findings_add(struct findings *findings, enum finding_kind kind, const char 
     findings->newest[kind] = findings->list.count;
 }
 
+size_t findings_count(const struct findings *findings, enum finding_severity severity)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < findings->list.count; i++)
+        count += findings->list.items[i].rule->severity == severity;
+    return count;
+}
+
+void findings_mute(bool mute)
+{
+    muted = mute;
+}
+
 void findings_warn(const struct findings *findings)
 {
     for (size_t i = 0; i < findings->list.count; i++) {
         const struct finding *finding = &findings->list.items[i];
-        if (!finding->rule->warns)
+        if (muted || !finding->rule->warns)
             continue;
         char place[40] = "", more[48] = "";
         if (finding->offset != FINDING_NO_OFFSET)

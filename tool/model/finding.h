@@ -52,8 +52,11 @@ void findings_add(struct findings *findings, enum finding_kind kind, const char 
 /* The newest finding of that kind, or NULL. */
 struct finding *findings_newest(struct findings *findings, enum finding_kind kind);
 
-/* Prints those whose rule warns. */
+size_t findings_count(const struct findings *findings, enum finding_severity severity);
+
+/* Prints those whose rule warns, unless all such printing is muted. */
 void findings_warn(const struct findings *findings);
+void findings_mute(bool mute);
 
 void findings_free(struct findings *findings);
 

@@ -163,7 +163,9 @@ FINDING(OVERLAP, "overlap", NOTE, false,
 /* ---- Recordings ---- */
 
 FINDING(UNREADABLE, "unreadable", ERROR, false, "Its code has no names in any tool.",
-        "Follow the message above, on standard error.")
+        "Make it readable, or replace it with the file that the JIT wrote.")
+FINDING(SAMPLES_DAMAGED, "samples-damaged", ERROR, false, "perf may refuse the whole recording.",
+        "Stop the recorder with Ctrl-C, not with a kill, and copy its file whole.")
 FINDING(NO_MARKER, "no-marker", ERROR, false,
         "perf inject and samply never open the dump, and say nothing.",
         "Map the dump with PROT_READ | PROT_EXEC, on a file system without noexec, and keep the "

@@ -57,6 +57,15 @@ static char *main_path_of(const char *path)
     return xformat("%.*s%s", (int)(folder - path), path, name);
 }
 
+char *jitdump_main_path(const char *path)
+{
+    char *main_path = main_path_of(path);
+    if (main_path && is_regular_file(main_path))
+        return main_path;
+    free(main_path);
+    return xstrdup(path);
+}
+
 /* ---- The header ---- */
 
 static void read_header(struct dump *dump)
@@ -219,9 +228,8 @@ static const struct dump *already_read(const struct code_table *table, const cha
 bool jitdump_read(struct code_table *table, const char *path, const struct jitdump_options *options,
                   struct jitdump_summary *summary)
 {
-    char *main_path = main_path_of(path);
-    if (main_path && is_regular_file(main_path))
-        path = main_path;
+    char *main_path = jitdump_main_path(path);
+    path = main_path;
     const struct dump *earlier = already_read(table, path);
     bool usable = true;
     if (!earlier) {

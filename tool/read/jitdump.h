@@ -42,7 +42,10 @@ bool jitdump_recognise(const struct input *input);
 bool jitdump_read(struct code_table *table, const char *path, const struct jitdump_options *options,
                   struct jitdump_summary *summary);
 
-/* The same for an open file, which it takes over. */
+/* The path of the dump that a staging file belongs to, or else a copy of `path`. */
+char *jitdump_main_path(const char *path);
+
+/* Like jitdump_read for an open file, which it takes over. */
 bool jitdump_read_input(struct code_table *table, struct input *input,
                         const struct jitdump_options *options, struct jitdump_summary *summary);
 

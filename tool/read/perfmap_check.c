@@ -89,8 +89,8 @@ struct perfmap_summary perfmap_check(struct input *input, struct findings *findi
     sweep(&overlaps);
     if (overlaps.count) {
         findings_add(findings, FINDING_OVERLAP, input->path, overlaps.first.offset,
-                     "line %" PRIu64 " overlaps line %" PRIu64 " (overlaps: %" PRIu64 ")",
-                     overlaps.first.line, overlaps.first_partner, overlaps.count);
+                     "line %" PRIu64 " overlaps line %" PRIu64, overlaps.first.line,
+                     overlaps.first_partner);
         findings_newest(findings, FINDING_OVERLAP)->count = overlaps.count;
     }
     number_map_free(&overlaps.numbers);

@@ -1,0 +1,11 @@
+/* Prints lint's findings. */
+#ifndef TOOL_WRITE_FINDINGS_H
+#define TOOL_WRITE_FINDINGS_H
+
+#include "model/finding.h"
+#include "write/table.h"
+
+/* TABLE_ALIGNED gives a paragraph for each finding, and a line with their numbers. */
+void findings_write(FILE *out, const struct findings *findings, enum table_format format);
+
+#endif
