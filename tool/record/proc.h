@@ -39,8 +39,8 @@ bool proc_has_argument(pid_t pid, const char *prefix);
 
 proc_ids proc_threads(pid_t pid);
 
-/* The executable mappings, by address. */
-proc_mappings proc_read_mappings(pid_t pid);
+/* The executable mappings, and with `tables` those of record_may_hold_tables, by address. */
+proc_mappings proc_read_mappings(pid_t pid, bool tables);
 void proc_free_mappings(proc_mappings *mappings);
 
 /* Opens a folder by the path that the process would use, in its container if it has one. */

@@ -7,6 +7,11 @@
 #include <sys/mman.h>
 #include <time.h>
 
+bool record_may_hold_tables(const struct record_mapping *mapping)
+{
+    return mapping->inode && mapping->protection == PROT_READ && !(mapping->flags & MAP_SHARED);
+}
+
 uint64_t record_now(void)
 {
     struct timespec now;
@@ -49,6 +54,8 @@ void emit_mmap(const struct record_sink *sink, struct record_id id,
 {
     struct record_mmap record = {
         {PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, 0}, id.pid, id.tid, *mapping};
+    if (!(mapping->protection & PROT_EXEC))
+        record.header.misc |= PERF_RECORD_MISC_MMAP_DATA;
     emit(sink, &record, sizeof record, path, id);
 }
 

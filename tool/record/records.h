@@ -65,6 +65,10 @@ struct record_lost {
     uint64_t event_id, count;
 };
 
+/* Stock perf finds unwinding tables only through the mappings that hold them. So with DWARF
+ * stacks the samplers also report those that pass this test, flagged PERF_RECORD_MISC_MMAP_DATA. */
+bool record_may_hold_tables(const struct record_mapping *mapping);
+
 uint64_t record_now(void);
 struct record_id record_id_of(const struct perf_event_header *record);
 
