@@ -93,7 +93,7 @@ static void add_file(struct build_ids *ids, const struct record_mmap *record)
 
 void build_ids_see(struct build_ids *ids, const struct perf_event_header *record)
 {
-    if (record->type == PERF_RECORD_MMAP2)
+    if (record->type == PERF_RECORD_MMAP2 && !(record->misc & PERF_RECORD_MISC_MMAP_DATA))
         add_file(ids, (const struct record_mmap *)record);
     else if (record->type == PERF_RECORD_MMAP && record->misc == PERF_RECORD_MISC_KERNEL)
         add_kernel(ids->out);

@@ -107,7 +107,8 @@ static void take_record(void *context, const struct perf_event_header *record)
     if (record->type == PERF_RECORD_MMAP2) {
         const struct record_mmap *mapping = (const struct record_mmap *)record;
         if (dump_pid_in_path(mapping->path)) {
-            take_marker(gather, mapping);
+            if (!(record->misc & PERF_RECORD_MISC_MMAP_DATA))
+                take_marker(gather, mapping);
             return;
         }
     } else if (record->type == PERF_RECORD_COMM) {

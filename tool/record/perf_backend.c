@@ -53,7 +53,8 @@ static void limit_frequency(struct perf_event_attr *attr)
     }
 }
 
-/* Asks for less until the kernel agrees. */
+/* Asks for less until the kernel agrees. Newer ones refuse an ordinary user any call chain unless
+ * its kernel part is excluded as well. */
 static int open_event(struct perf_event_attr *attr, pid_t tid, size_t cpu)
 {
     for (;;) {
@@ -64,7 +65,7 @@ static int open_event(struct perf_event_attr *attr, pid_t tid, size_t cpu)
         bool kernel_only =
             attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES;
         if (forbidden && !attr->exclude_kernel && !kernel_only)
-            attr->exclude_kernel = 1;
+            attr->exclude_kernel = attr->exclude_callchain_kernel = 1;
         else if (errno == EINVAL && attr->read_format)
             attr->read_format = 0;
         else
@@ -168,7 +169,7 @@ static void *perf_open(const struct sampler_options *options, struct perf_event_
     }
     for (size_t cpu = 0; cpu < sampler->cpus; cpu++)
         sampler->waits[cpu] = (struct pollfd){sampler->rings[cpu].fd, POLLIN, 0};
-    attr->exclude_kernel = sampler->attr.exclude_kernel;
+    attr->exclude_kernel = attr->exclude_callchain_kernel = sampler->attr.exclude_kernel;
     return sampler;
 }
 
@@ -187,7 +188,7 @@ static void perf_wait(void *state, int end_fd, int timeout_ms)
 }
 
 /* The kernel reports only changes. */
-static void describe_process(pid_t pid, const struct record_sink *sink)
+static void describe_process(pid_t pid, bool tables, const struct record_sink *sink)
 {
     proc_ids threads = proc_threads(pid);
     proc_mappings mappings = {0};
@@ -201,13 +202,20 @@ static void describe_process(pid_t pid, const struct record_sink *sink)
             emit_task(sink, PERF_RECORD_FORK, id, id.pid);
         emit_comm(sink, id, stat.name, false);
         if (!mappings.count) /* a first thread that has exited shows none */
-            mappings = proc_read_mappings(tid);
+            mappings = proc_read_mappings(tid, tables);
     }
     struct record_id id = {(uint32_t)pid, (uint32_t)pid, 0};
     for (size_t i = 0; i < mappings.count; i++)
         emit_mmap(sink, id, &mappings.items[i].range, mappings.items[i].path);
     proc_free_mappings(&mappings);
     free(threads.items);
+}
+
+static bool is_wanted(const struct perf_event_header *record)
+{
+    if (record->type != PERF_RECORD_MMAP2 || !(record->misc & PERF_RECORD_MISC_MMAP_DATA))
+        return true;
+    return record_may_hold_tables(&((const struct record_mmap *)record)->mapping);
 }
 
 static bool drain_ring(struct perf_sampler *sampler, const struct ring *ring,
@@ -228,7 +236,8 @@ static bool drain_ring(struct perf_sampler *sampler, const struct ring *ring,
         }
         if (record->type == PERF_RECORD_LOST)
             sampler->lost += ((const struct record_lost *)record)->count;
-        sink->take(sink->context, record);
+        if (is_wanted(record))
+            sink->take(sink->context, record);
         tail += record->size;
     }
     __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
@@ -243,7 +252,7 @@ static void perf_drain(void *state, const struct record_sink *sink)
         if (!sampler->attr.exclude_kernel)
             emit_kernel(sink);
         if (!sampler->options.from_exec)
-            describe_process(sampler->options.pid, sink);
+            describe_process(sampler->options.pid, sampler->attr.mmap_data, sink);
     }
     bool any = false;
     for (size_t cpu = 0; cpu < sampler->cpus; cpu++)

@@ -116,20 +116,22 @@ proc_ids proc_threads(pid_t pid)
     return threads;
 }
 
-static bool parse_mapping(char *line, struct proc_mapping *mapping)
+static bool parse_mapping(char *line, bool tables, struct proc_mapping *mapping)
 {
     const char *access = strchr(line, ' ');
-    if (!access || strlen(access) < 5 || access[3] != 'x')
+    if (!access || strlen(access) < 5 || (access[3] != 'x' && !tables))
         return false;
     struct record_mapping range = {
-        .protection =
-            PROT_EXEC | (access[1] == 'r' ? PROT_READ : 0u) | (access[2] == 'w' ? PROT_WRITE : 0u),
+        .protection = (access[3] == 'x' ? PROT_EXEC : 0u) | (access[1] == 'r' ? PROT_READ : 0u) |
+                      (access[2] == 'w' ? PROT_WRITE : 0u),
         .flags = access[4] == 's' ? MAP_SHARED : MAP_PRIVATE,
     };
     uint64_t end = 0;
     int used = 0;
     if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n", &range.address,
                &end, &range.offset, &range.major, &range.minor, &range.inode, &used) != 6)
+        return false;
+    if (access[3] != 'x' && !record_may_hold_tables(&range))
         return false;
     range.length = end - range.address;
     char *path = line + used;
@@ -141,7 +143,7 @@ static bool parse_mapping(char *line, struct proc_mapping *mapping)
     return true;
 }
 
-proc_mappings proc_read_mappings(pid_t pid)
+proc_mappings proc_read_mappings(pid_t pid, bool tables)
 {
     proc_mappings mappings = {0};
     FILE *maps = open_text(pid, "maps");
@@ -151,7 +153,7 @@ proc_mappings proc_read_mappings(pid_t pid)
     size_t capacity = 0;
     struct proc_mapping mapping;
     while (getline(&line, &capacity, maps) > 0)
-        if (parse_mapping(line, &mapping))
+        if (parse_mapping(line, tables, &mapping))
             *vec_push(&mappings) = mapping;
     free(line);
     fclose(maps);

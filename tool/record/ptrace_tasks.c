@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 struct record_id tasks_id(const struct traced_thread *thread, uint64_t time)
@@ -72,6 +73,9 @@ struct traced_thread *tasks_add(struct traced_tasks *tasks, pid_t tid, uint64_t 
     thread->process = find_process(tasks, pid);
     if (!thread->process) {
         parent = (pid_t)proc_status(tid, "PPid", 10);
+        const struct traced_thread *forker = birth ? tasks_find(tasks, parent) : NULL;
+        if (forker)
+            tasks_scan_mappings(tasks, forker);
         thread->process = new_process(pid, find_process(tasks, parent), birth);
     }
     thread->process->threads++;
@@ -142,7 +146,8 @@ static const struct proc_mapping *mapping_at(const proc_mappings *mappings, uint
 
 bool tasks_is_mapped(const struct traced_process *process, uint64_t address)
 {
-    return mapping_at(&process->mappings, address) != NULL;
+    const struct proc_mapping *mapping = mapping_at(&process->mappings, address);
+    return mapping && mapping->range.protection & PROT_EXEC;
 }
 
 /* A part of an old mapping is nothing new, nor is a file that was only renamed or deleted. */
@@ -152,7 +157,7 @@ static bool is_known(const proc_mappings *known, const struct record_mapping *ra
     if (!found)
         return false;
     const struct record_mapping *old = &found->range;
-    return old->inode == range->inode &&
+    return old->inode == range->inode && !((old->protection ^ range->protection) & PROT_EXEC) &&
            old->address - old->offset == range->address - range->offset &&
            old->address + old->length >= range->address + range->length;
 }
@@ -161,7 +166,7 @@ void tasks_scan_mappings(struct traced_tasks *tasks, const struct traced_thread 
 {
     struct traced_process *process = thread->process;
     uint64_t now = record_now();
-    proc_mappings found = proc_read_mappings(thread->tid);
+    proc_mappings found = proc_read_mappings(thread->tid, tasks->tables);
     if (!found.count)
         return;
     /* A mapping gets the earliest time at which it can have been made. With a later one, perf

@@ -28,6 +28,7 @@ struct traced_thread {
 struct traced_tasks {
     VEC(struct traced_thread *) threads;
     struct record_sink sink;
+    bool tables; /* as for proc_read_mappings */
 };
 
 struct traced_thread *tasks_find(const struct traced_tasks *tasks, pid_t tid);

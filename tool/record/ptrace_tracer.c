@@ -98,6 +98,14 @@ static pid_t event_thread(pid_t tid)
     return (pid_t)message;
 }
 
+/* Takes the child on while its parent's mappings are still those that it inherited. Its own first
+ * stop may have come already, and even its end. */
+static void handle_fork(struct tracer *tracer, pid_t child)
+{
+    if (!tasks_find(&tracer->tasks, child) && proc_status(child, "TracerPid", 10))
+        tasks_add(&tracer->tasks, child, record_now());
+}
+
 static void handle_exec(struct tracer *tracer, struct traced_thread *thread)
 {
     /* A thread that execs takes over the id of the process's first. */
@@ -128,6 +136,8 @@ static void handle_stop(struct tracer *tracer, struct traced_thread *thread, int
         sampled = inspect(tracer, thread, interrupted);
     } else if (event == PTRACE_EVENT_EXEC) {
         handle_exec(tracer, thread);
+    } else if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) {
+        handle_fork(tracer, event_thread(thread->tid));
     } else if (event == PTRACE_EVENT_EXIT) {
         if (tracer->sampling && thread->tid == thread->process->pid)
             tasks_scan_mappings(&tracer->tasks, thread);
@@ -283,6 +293,7 @@ struct tracer *tracer_attach(const struct sampler_options *options, struct recor
     struct tracer *tracer = xcalloc(1, sizeof *tracer);
     tracer->options = *options;
     tracer->tasks.sink = sink;
+    tracer->tasks.tables = options->stack_bytes != 0;
     tracer->period = SECOND / options->frequency;
     tracer->sampling = !options->from_exec;
     tracer->sample = xcalloc(1, SAMPLE_BUFFER_BYTES);

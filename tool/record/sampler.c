@@ -49,6 +49,7 @@ static struct perf_event_attr make_attr(const struct sampler_options *options)
         attr.sample_regs_user = cpu_sample_mask;
         attr.sample_stack_user = options->stack_bytes;
         attr.exclude_callchain_user = 1;
+        attr.mmap_data = 1;
     }
     return attr;
 }
