@@ -1,3 +1,23 @@
+/* Counts and values in LLVM's text format. */
+#include "sink/profile_output.h"
 #include "sink/sinks.h"
 
-const struct jscope_sink jscope_sink_proftext = {.name = "proftext"};
+static int proftext_open(struct jscope_output *output, struct jscope_span options)
+{
+    return jscope_profile_output_open(output, options, JSCOPE_PROFILE_TEXT);
+}
+
+static int proftext_snapshot(struct jitscope *scope, struct jscope_span options,
+                             struct jscope_writer *writer, struct jscope_reason *reason)
+{
+    return jscope_profile_output_snapshot(scope, options, JSCOPE_PROFILE_TEXT, writer, reason);
+}
+
+const struct jscope_sink jscope_sink_proftext = {
+    .name = "proftext",
+    .state_size = sizeof(struct jscope_profile_output),
+    .open = proftext_open,
+    .flush = jscope_profile_output_flush,
+    .close = jscope_profile_output_close,
+    .snapshot = proftext_snapshot,
+};

@@ -1,0 +1,33 @@
+/* A hash table from numbers to pointers. Start one as {.heap = heap}. */
+#ifndef JSCOPE_BASE_MAP_H
+#define JSCOPE_BASE_MAP_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/heap.h"
+
+struct jscope_map {
+    const struct jscope_heap *heap;
+    bool shared; /* threads peek at it, so outgrown tables are kept until it is freed */
+    struct jscope_map_table *_Atomic table;
+    atomic_uint shifts;
+    size_t count;
+};
+
+void jscope_map_free(struct jscope_map *map);
+
+/* Makes room for one more key. Removing a key does the same. */
+int jscope_map_reserve(struct jscope_map *map);
+
+/* `value` is not NULL, and replaces any other of that key. A new key needs room. */
+void jscope_map_put(struct jscope_map *map, uint64_t key, void *value);
+void jscope_map_remove(struct jscope_map *map, uint64_t key);
+void *jscope_map_get(const struct jscope_map *map, uint64_t key);
+
+/* jscope_map_get for a shared map that another thread may be changing. Signal-safe. A key that is
+ * just being removed may give the value of another, so the caller checks what it gets. */
+void *jscope_map_peek(const struct jscope_map *map, uint64_t key);
+
+#endif

@@ -1,0 +1,53 @@
+/* Which function a call to an address enters.
+ *
+ * A call site holds entries, not addresses. An entry belongs to one profile until the scope closes,
+ * and its address changes with the code, so neither a move nor the reuse of an address has to visit
+ * any site. A profile uses its dead entries again, so recompiling takes no more memory. */
+#ifndef JSCOPE_CORE_ENTRY_H
+#define JSCOPE_CORE_ENTRY_H
+
+#include "base/map.h"
+#include "jitscope.h"
+
+#define JSCOPE_ENTRY_DEAD UINT64_C(0x9b5e3c1fd2a74681) /* no machine has this address */
+
+struct jscope_entry {
+    _Atomic uint64_t address;
+    struct jitscope_profile *profile;
+    struct jscope_entry_list *list;
+    uint64_t code;                /* the id of the record in which it lies */
+    uint64_t order;               /* of its binding */
+    struct jscope_entry *next;    /* in the same code, or among the dead of its list */
+    struct jscope_entry *sibling; /* in the same list */
+};
+
+/* Those of one profile. */
+struct jscope_entry_list {
+    struct jscope_entry *all, *dead;
+};
+
+/* The live ones of a scope. */
+struct jscope_entries {
+    struct jscope_map by_address;
+    struct jscope_map by_code; /* the first in each record */
+    uint64_t bindings;
+};
+
+/* Takes no lock. NULL if the address is bound to nothing. */
+const struct jscope_entry *jscope_entries_peek(const struct jscope_entries *entries,
+                                               uint64_t address);
+
+/* The rest runs under the scope's lock. */
+void jscope_entries_init(struct jscope_entries *entries, const struct jscope_heap *heap);
+void jscope_entries_free(struct jscope_entries *entries);
+int jscope_entries_bind(struct jscope_entries *entries, struct jitscope_profile *profile,
+                        struct jscope_entry_list *list, uint64_t code, uint64_t address);
+void jscope_entries_move(struct jscope_entries *entries, const struct jitscope_record *from,
+                         const struct jitscope_record *to);
+void jscope_entries_remove(struct jscope_entries *entries, uint64_t code);
+
+/* The address of the live entry that was bound last, or 0. */
+uint64_t jscope_entry_list_latest(const struct jscope_entry_list *list);
+void jscope_entry_list_free(struct jscope_entry_list *list, const struct jscope_heap *heap);
+
+#endif
