@@ -1,0 +1,169 @@
+/* The code cache. When it is full it evicts the oldest code, and slides the rest down.
+ * Here is where jitscope hears of each function's arrival, moves and removal. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "vm.h"
+
+/* Spare room does not count against the limit, so that profiling does not change what is evicted.
+ * Instead, the mapping is this many times the limit. */
+enum {
+    MAPPING_FACTOR = 16
+};
+
+struct cached_code {
+    uint8_t *start, *destination;
+    size_t size, spare;
+    int32_t frame_size;
+    int function;
+    bool running;
+};
+
+static size_t align(size_t size)
+{
+    return (size + 15) & ~(size_t)15;
+}
+
+/* Writable and executable at once, for brevity. With two views, see jitscope_code.bytes. */
+uint8_t *map_code_memory(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    check(memory == MAP_FAILED ? -errno : 0, "map", "memory for code");
+    return memory;
+}
+
+void cache_start(struct cache *cache, size_t limit)
+{
+    cache->limit = limit;
+    cache->top = cache->memory = map_code_memory(limit * MAPPING_FACTOR);
+}
+
+void cache_stop(struct cache *cache)
+{
+    munmap(cache->memory, cache->limit * MAPPING_FACTOR);
+    free(cache->codes);
+}
+
+void copy_code(uint8_t *to, const uint8_t *from, size_t size)
+{
+    memmove(to, from, size);
+    __builtin___clear_cache((char *)to, (char *)to + size);
+}
+
+static struct cached_code *find_code(const struct cache *cache, const uint8_t *address)
+{
+    for (struct cached_code *code = cache->codes; code < cache->codes + cache->count; code++)
+        if (address >= code->start && address < code->start + code->size)
+            return code;
+    return NULL;
+}
+
+/* Finds the functions on the stack. If `relocate`, makes them return to their destinations. */
+static void walk_stack(struct vm *vm, bool relocate)
+{
+    if (!vm->stub_frame)
+        return;
+    uint8_t **return_address = vm->stub_frame + 1;
+    for (struct cached_code *code; (code = find_code(&vm->cache, *return_address));) {
+        code->running = true;
+        if (relocate)
+            *return_address += code->destination - code->start;
+        return_address += code->frame_size / 8;
+    }
+}
+
+static bool is_entry(const struct vm *vm, const struct cached_code *code)
+{
+    return table_get(&vm->table, code->function) == code->start;
+}
+
+/* Removes code that a later tier has replaced, and the oldest while more than `goal` is used. */
+static void evict(struct vm *vm, size_t goal)
+{
+    struct cache *cache = &vm->cache;
+    size_t kept = 0;
+    for (size_t i = 0; i < cache->count; i++) {
+        const struct cached_code *code = &cache->codes[i];
+        if (code->running || (is_entry(vm, code) && cache->used <= goal)) {
+            cache->codes[kept++] = *code;
+            continue;
+        }
+        if (is_entry(vm, code)) {
+            table_set(&vm->table, code->function, NULL);
+            vm->stats.evicted++;
+        }
+        jitscope_remove(vm->scope, code->start, code->size);
+        cache->used -= align(code->size);
+    }
+    cache->count = kept;
+}
+
+static void compact(struct vm *vm)
+{
+    struct cache *cache = &vm->cache;
+    cache->top = cache->memory;
+    for (size_t i = 0; i < cache->count; i++) {
+        cache->codes[i].destination = cache->top;
+        cache->top += align(cache->codes[i].size + cache->codes[i].spare);
+    }
+    walk_stack(vm, true);
+
+    for (size_t i = 0; i < cache->count; i++) {
+        struct cached_code *code = &cache->codes[i];
+        code->running = false;
+        if (code->destination == code->start)
+            continue;
+        copy_code(code->destination, code->start, code->size);
+        jitscope_move(vm->scope, code->start, code->destination, code->size);
+        if (is_entry(vm, code))
+            table_set(&vm->table, code->function, code->destination);
+        code->start = code->destination;
+        vm->stats.moved++;
+    }
+}
+
+static bool make_room(struct vm *vm, size_t size)
+{
+    struct cache *cache = &vm->cache;
+    if (size <= cache->limit && cache->used + size > cache->limit) {
+        walk_stack(vm, false);
+        evict(vm, SIZE_MAX);
+        evict(vm, (cache->limit - size) * 3 / 4);
+        compact(vm);
+    }
+    return cache->used + size <= cache->limit;
+}
+
+bool cache_add(struct vm *vm, const struct compiled *compiled)
+{
+    struct cache *cache = &vm->cache;
+    size_t size = compiled->as.size;
+    if (!make_room(vm, align(size)))
+        return false;
+    copy_code(cache->top, compiled->as.bytes, size);
+
+    /* Stock perf unwinds a function only if no other code lies just after it. */
+    struct jitscope_code description = compiled->description;
+    description.start = (uintptr_t)cache->top;
+    description.spare = jitscope_spare(vm->scope, &description);
+    if (description.spare > size * (MAPPING_FACTOR - 1))
+        description.spare = 0;
+    jitscope_add_code(vm->scope, &description);
+    jitscope_profile_bind(vm->states[compiled->function].profile, cache->top);
+
+    cache->codes = grow(cache->codes, cache->count + 1, sizeof *cache->codes);
+    cache->codes[cache->count++] = (struct cached_code){
+        .start = cache->top,
+        .size = size,
+        .spare = description.spare,
+        .frame_size = compiled->frame_size,
+        .function = compiled->function,
+    };
+    table_set(&vm->table, compiled->function, cache->top);
+    cache->top += align(size + description.spare);
+    cache->used += align(size);
+    return true;
+}
