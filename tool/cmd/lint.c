@@ -40,7 +40,8 @@ static bool lint(const char *path, struct findings *findings)
         message_fail("lint cannot take a perf.data from a pipe. Save it beside its side files");
         return false;
     }
-    if (lint_file(input, findings, NULL))
+    struct jitdump_summary summary;
+    if (lint_file(input, findings, &summary))
         return true;
     message_fail("%s is neither a jitdump nor a perf map, nor a recording", path);
     return false;

@@ -75,6 +75,9 @@ void findings_free(struct findings *findings)
         free(findings->list.items[i].path);
         free(findings->list.items[i].message);
     }
+    for (size_t i = 0; i < findings->files.count; i++)
+        free(findings->files.items[i]);
     free(findings->list.items);
+    free(findings->files.items);
     *findings = (struct findings){0};
 }

@@ -43,6 +43,7 @@ struct finding {
 /* Zero is empty. */
 struct findings {
     VEC(struct finding) list;
+    VEC(char *) files;            /* a line on what each checked file holds */
     size_t newest[FINDING_KINDS]; /* one more than its place in the list; 0 if there is none */
 };
 

@@ -45,7 +45,7 @@ bool jitdump_read(struct code_table *table, const char *path, const struct jitdu
 /* The path of the dump that a staging file belongs to, or else a copy of `path`. */
 char *jitdump_main_path(const char *path);
 
-/* Like jitdump_read for an open file, which it takes over. */
+/* Like jitdump_read for an open file, which the table takes over, or closes if it is no dump. */
 bool jitdump_read_input(struct code_table *table, struct input *input,
                         const struct jitdump_options *options, struct jitdump_summary *summary);
 

@@ -1,6 +1,7 @@
 #include "read/lint.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -26,20 +27,53 @@ struct linter {
     VEC(struct backed_range) backed;
 };
 
+/* ---- One file ---- */
+
+static char *describe_dump(const char *path, const struct jitdump_summary *summary)
+{
+    const struct {
+        uint64_t count;
+        const char *noun;
+    } counts[] = {
+        {summary->loads, "load"},
+        {summary->moves, "move"},
+        {summary->unloads, "unload"},
+        {summary->line_tables, "line table"},
+        {summary->unwindings, "unwinding record"},
+    };
+    char text[256] = "";
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        size_t used = strlen(text);
+        if (i == 0 || counts[i].count > 0)
+            snprintf(text + used, sizeof text - used, "%s%" PRIu64 " %s%s", i ? ", " : "",
+                     counts[i].count, counts[i].noun, counts[i].count == 1 ? "" : "s");
+    }
+    return xformat("%s: %s%s", path, text, summary->closed ? ", a close record" : "");
+}
+
+static void lint_dump(struct input *input, struct findings *findings,
+                      struct jitdump_summary *summary)
+{
+    const struct jitdump_options options = {.findings = findings};
+    struct code_table *table = code_table_new();
+    if (jitdump_read_input(table, input, &options, summary))
+        *vec_push(&findings->files) = describe_dump(input->path, summary);
+    code_table_free(table);
+}
+
 bool lint_file(struct input *input, struct findings *findings, struct jitdump_summary *summary)
 {
-    if (summary)
-        *summary = (struct jitdump_summary){0};
+    *summary = (struct jitdump_summary){0};
     if (jitdump_recognise(input)) {
-        const struct jitdump_options options = {.findings = findings};
-        struct code_table *table = code_table_new();
-        jitdump_read_input(table, input, &options, summary);
-        code_table_free(table);
+        lint_dump(input, findings, summary);
         return true;
     }
     bool is_map = perfmap_recognise(input);
-    if (is_map)
-        perfmap_check(input, findings);
+    if (is_map) {
+        uint64_t count = perfmap_check(input, findings).entries;
+        *vec_push(&findings->files) =
+            xformat("%s: %" PRIu64 " %s", input->path, count, count == 1 ? "entry" : "entries");
+    }
     input_close(input);
     return is_map;
 }

@@ -6,7 +6,7 @@
 #include "read/jitdump.h"
 
 /* Takes over the input. Gives false, with no finding, if it is neither a dump nor a map. The
- * summary, which may be NULL, is zero for a map. */
+ * summary is zero for a map. */
 bool lint_file(struct input *input, struct findings *findings, struct jitdump_summary *summary);
 
 /* Checks each side file, and how it fits the samples. Gives false, after an error message, if the

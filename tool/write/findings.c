@@ -64,6 +64,10 @@ void findings_write(FILE *out, const struct findings *findings, enum table_forma
         {"count", 0}, {"message", 0}, {"effect", 0},   {"remedy", 0},
     };
     if (format == TABLE_ALIGNED) {
+        for (size_t i = 0; i < findings->files.count; i++) {
+            text_put(out, findings->files.items[i]);
+            putc('\n', out);
+        }
         for (size_t i = 0; i < findings->list.count; i++)
             write_paragraph(out, &findings->list.items[i]);
         write_totals(out, findings);

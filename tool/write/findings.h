@@ -5,7 +5,7 @@
 #include "model/finding.h"
 #include "write/table.h"
 
-/* TABLE_ALIGNED gives a paragraph for each finding, and a line with their numbers. */
+/* TABLE_ALIGNED gives a line for each file, a paragraph for each finding, and then the totals. */
 void findings_write(FILE *out, const struct findings *findings, enum table_format format);
 
 #endif
