@@ -8,7 +8,7 @@ import pytest
 from harness import TOOL, need, run
 from jitfiles import Dump, map_text, r2r_map, save, write_map
 
-ROWS = [("0x10000", "16", "one"), ("0x20ab0", "171", "int a.B.c(long, int)"), ("0x30000", "1", "é𝄞!")]
+ROWS = [("0x10000", "16", "one"), ("0x20ab0", "11", "int a.B.c(long, int)"), ("0x30000", "1", "é𝄞!")]
 ENTRIES = [(int(address, 16), int(size), name) for address, size, name in ROWS]
 NAMES = [name for _, _, name in ROWS]
 TEXT = map_text(ENTRIES).decode()
@@ -60,7 +60,7 @@ def test_other_records_hide_nothing(tmp_path):
     dump.record(77, b"unknown")
     dump.close()
     dump.load(*ENTRIES[1])
-    dump.unload(0x20AB0, 171)
+    dump.unload(0x20AB0, 11)
     dump.extension(99, 0, b"later")
     dump.load(*ENTRIES[2])
     dump.data += bytes(5000)
