@@ -1,9 +1,12 @@
 """Opens each export with the viewer that it is for."""
 
+import contextlib
 import json
 import os
 import re
+import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +17,7 @@ from harness import DEPS, ROOT, TOOL, missing, need, run
 
 pytestmark = pytest.mark.wide
 
+NODE = DEPS / "node24/bin/node"
 BROWSER_MODULES = DEPS / "browser/node_modules"
 SPEEDSCOPE = DEPS / "speedscope/node_modules"
 FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
@@ -36,15 +40,13 @@ def export(source, name):
 
 
 def node(*words, **options):
-    """Runs a script, which may be a package's, with a node that is new enough for all of them."""
-    program = Path(need(DEPS / "node24/bin/node"))
-    env = {"NODE_PATH": BROWSER_MODULES, "PATH": f"{program.parent}:{os.environ['PATH']}"}
-    return run(program, *words, env={**env, **options.pop("env", {})}, timeout=600, **options).stdout
+    """Runs a script, which may be a package's."""
+    return run(need(NODE), *words, env={"NODE_PATH": BROWSER_MODULES}, timeout=600, **options)
 
 
 def browse(scene, page, *files):
     need(BROWSER_MODULES / ".bin/playwright-core")
-    return node(SCENES, need("chromium"), scene, page.as_uri(), *files)
+    return node(SCENES, need("chromium"), scene, page.as_uri(), *files).stdout
 
 
 @pytest.mark.parametrize("scene", ["flame", "table", "code", "timeline", "keyboard"])
@@ -87,39 +89,47 @@ def test_pprof(recording, hostile):
     assert set(pprof_top(export(hostile, "hostile.pprof"))) == set(HOSTILE.values())
 
 
-def firefox(file, *commands):
-    """What Firefox Profiler's command line says to each command."""
+@pytest.fixture
+def firefox(monkeypatch):
+    """Loads a file, and gives a function that puts commands to Firefox Profiler.
+
+    Its `load` command gives the daemon only half a second to start, so this starts it directly.
+    """
     cli = need(DEPS / "firefox-profiler/node_modules/.bin/profiler-cli")
-    # Its daemon's socket lies here, and the path of a socket must be short.
-    with tempfile.TemporaryDirectory() as sessions:
-        env = {"PROFILER_CLI_SESSION_DIR": sessions}
-        node(cli, "load", file, env=env)
-        try:
-            return [node(cli, *command.split(), env=env) for command in commands]
-        finally:
-            node(cli, "stop", env=env)
+    session = ["--session", "test"]
+
+    def load(file):
+        words = [need(NODE), cli, "--daemon", file, *session]
+        daemon = cleanup.enter_context(subprocess.Popen(words))
+        cleanup.callback(daemon.kill)
+        deadline = time.monotonic() + 30
+        while (answer := node(cli, "profile", "info", *session, status=None)).returncode != 0:
+            assert daemon.poll() is None and time.monotonic() < deadline, answer.stderr
+        return lambda command: node(cli, *command.split(), *session).stdout
+
+    with contextlib.ExitStack() as cleanup:
+        # The daemon's socket lies here, and the path of a socket must be short.
+        sessions = cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
+        monkeypatch.setenv("PROFILER_CLI_SESSION_DIR", sessions)
+        yield load
 
 
 def firefox_functions(answer):
     return {one["name"]: one["selfSamples"] for one in json.loads(answer)["functions"]}
 
 
-def test_firefox(recording):
-    functions, samples, markers = firefox(
-        export(recording, "a.firefox.json"),
-        "thread functions --thread t-0 --json",
-        "thread samples --thread t-0",
-        "thread markers --thread t-0 --list",
-    )
-    assert firefox_functions(functions) == {"fib": 70, "main": 10}
-    assert re.search(r"Turbofan .*62\.5%", samples)
+def test_firefox(firefox, recording):
+    ask = firefox(export(recording, "a.firefox.json"))
+    assert firefox_functions(ask("thread functions --thread t-0 --json")) == {"fib": 70, "main": 10}
+    assert re.search(r"Turbofan .*62\.5%", ask("thread samples --thread t-0"))
+    markers = ask("thread markers --thread t-0 --list")
     assert re.search(r"Compile .*fib \(Turbofan\)", markers)
     assert re.search(r"Move .*work \(Maglev\)", markers)
 
 
-def test_firefox_keeps_hostile_names(hostile):
-    [answer] = firefox(export(hostile, "a.firefox.json"), "thread functions --json")
-    assert set(firefox_functions(answer)) == set(HOSTILE.values())
+def test_firefox_keeps_hostile_names(firefox, hostile):
+    ask = firefox(export(hostile, "a.firefox.json"))
+    assert set(firefox_functions(ask("thread functions --json"))) == set(HOSTILE.values())
 
 
 def test_speedscope_schema(recording):

@@ -12,6 +12,7 @@ enum {
     MAX_LISTINGS = 1000,
     MAX_ROWS = 200000,     /* in all; the listing that passes it is the last */
     MAX_WHOLE_ROWS = 2000, /* a longer listing has only the rows near its samples */
+    MAX_WHOLE_NATIVE_ROWS = 200,
     NEARBY_ROWS = 12,
     NEARBY_LINES = 3
 };
@@ -47,13 +48,13 @@ static void pairs_finish(struct pairs *pairs)
 }
 
 /* Marks the rows to write. */
-static bool *choose_rows(const struct annotation *annotation)
+static bool *choose_rows(const struct annotation *annotation, bool is_jit)
 {
     size_t count = annotation->rows.count, source = 0;
     bool *chosen = xcalloc(count, sizeof *chosen);
     for (size_t i = 0; i < count; i++) {
         const struct annotation_row *row = &annotation->rows.items[i];
-        chosen[i] |= count <= MAX_WHOLE_ROWS;
+        chosen[i] |= count <= (is_jit ? MAX_WHOLE_ROWS : MAX_WHOLE_NATIVE_ROWS);
         source = row->type == ANNOTATION_SOURCE ? i : source;
         if (row->self + row->called == 0)
             continue;
@@ -128,15 +129,15 @@ static void put_row(struct json *json, const struct annotation_row *row, uint64_
 }
 
 /* Gives the number of rows written. */
-static size_t put_rows(struct json *json, const struct annotation *annotation, uint64_t start,
-                       struct excerpt *excerpt)
+static size_t put_rows(struct json *json, const struct annotation *annotation,
+                       const struct annotation_target *target, struct excerpt *excerpt)
 {
-    bool *chosen = choose_rows(annotation);
+    bool *chosen = choose_rows(annotation, target->code != NULL);
     size_t written = 0;
     json_begin_array(json, "rows");
     for (size_t i = 0; i < annotation->rows.count; i++) {
         if (chosen[i])
-            put_row(json, &annotation->rows.items[i], start, excerpt);
+            put_row(json, &annotation->rows.items[i], target->address, excerpt);
         else if (i == 0 || chosen[i - 1])
             json_raw(json, NULL, "[]");
         written += chosen[i];
@@ -157,7 +158,7 @@ static size_t put_listing(struct json *json, const struct export_profile *input,
     if (annotation->problem)
         json_name(json, "problem", annotation->problem);
     struct excerpt excerpt = {0};
-    size_t rows = put_rows(json, annotation, target->address, &excerpt);
+    size_t rows = put_rows(json, annotation, target, &excerpt);
     put_excerpt(json, &excerpt, input->annotator, target->table);
     json_end_object(json);
     interner_free(&excerpt.files);

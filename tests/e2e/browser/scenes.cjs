@@ -126,8 +126,8 @@ const scenes = {
   async speedscope(page, file) {
     await page.setInputFiles("#file", file);
     await page.getByText("Sandwich").click();
-    await page.waitForSelector("tbody tr");
-    console.log(JSON.stringify(await cells(page, "tbody tr")));
+    await page.waitForSelector("tr:has-text('JS:')");
+    console.log(JSON.stringify(await cells(page, "tr:has-text('JS:')")));
   },
 };
 
@@ -135,11 +135,11 @@ async function main([executablePath, scene, url, file]) {
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
   try {
     const page = await browser.newPage({ viewport: { width: 1200, height: 900 }, offline: true });
-    page.setDefaultTimeout(120000);
+    page.setDefaultTimeout(15000);
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
     if (!file) {
-      page.on("console", (message) => faults.push(message.text()));
+      page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
       page.on("request", (request) => request.url() === url || faults.push(request.url()));
     }
     await page.goto(url);

@@ -33,6 +33,14 @@ class Flame {
     }
     this.tree = tree;
     this.zoomTo(node);
+    if (this.tree.startsOutermost) this.revealWork();
+  }
+
+  // A runtime's start-up frames may fill the view, so this scrolls to the end of the wide stacks.
+  revealWork() {
+    const deepest = this.rows.findLastIndex((row) => row.some(({ width }) => width > this.width / 10));
+    this.box.scrollTop = (deepest + 3) * FLAME_ROW - this.box.clientHeight;
+    this.draw();
   }
 
   chainTo(node) {
@@ -93,7 +101,7 @@ class Flame {
     context.fillStyle = node.parent ? colors.categories[frames.category[node.frame]] : colors.root;
     context.fillRect(x, y, shown, FLAME_ROW - 1);
     context.globalAlpha = faded ? 0.6 : 1;
-    if (width > 28) {
+    if (width > 36) {
       context.fillStyle = colors.text;
       context.fillText(this.fitted(context, this.nameOf(node), width - 10), x + 5, y + FLAME_ROW / 2);
     }

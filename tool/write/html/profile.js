@@ -141,6 +141,8 @@ class Tree {
 }
 
 class CalleeTree extends Tree {
+  startsOutermost = true;
+
   expand(node) {
     const { profile, total } = this.slice;
     const children = [];

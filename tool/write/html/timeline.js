@@ -43,7 +43,7 @@ class Timeline {
   draw() {
     const width = Math.max(1, byId("overlay").clientWidth);
     // With too few samples in each, columns would show the sampling and not the program.
-    this.columns = Math.ceil(Math.min(width / 3, Math.max(50, this.profile.samples.time.length / 5)));
+    this.columns = Math.ceil(Math.min(width / 3, Math.max(50, this.profile.samples.time.length / 12)));
     for (const lane of this.lanes) {
       lane.draw(prepareCanvas(lane.canvas, width, lane.height), width, this.columns);
     }
