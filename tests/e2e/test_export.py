@@ -4,13 +4,14 @@ import gzip
 import json
 import os
 import resource
+import time
 from collections import Counter, defaultdict
 
 import pytest
 
 import export_recording
 from export_recording import COUNTERS_HEADER, FOLDED, HOSTILE, MS, START
-from harness import TOOL, run
+from harness import PROGRAMS, TOOL, run
 from perfdata import IDENTIFIER, USUAL, Event, PerfData
 
 FORMATS = ["html", "pprof", "firefox", "speedscope", "folded", "perfmap"]
@@ -135,8 +136,8 @@ def test_firefox(recording):
     assert worker["stringTable"][frame[0]] == "work (app.js:9:1)"
     assert categories[frame[7]]["name"] == "Maglev"
     markers = [
-        (main["stringTable"][name], time, about["function"], about["address"])
-        for name, time, _, _, _, about in main["markers"]["data"]
+        (main["stringTable"][name], start, about["function"], about["address"])
+        for name, start, _, _, _, about in main["markers"]["data"]
     ]
     assert markers == [
         ("Compile", 0, "main", "0x10000"),
@@ -148,11 +149,25 @@ def test_firefox(recording):
     ]
 
 
+def test_the_librarys_moves_are_moves(tmp_path):
+    run(PROGRAMS / "export_mover", env={"JITSCOPE": "jitdump", "JITSCOPE_DIR": tmp_path})
+    [dump] = tmp_path.glob("jitscope-*/jit-*.dump")
+    pid = int(dump.stem.split("-")[1])
+    data = PerfData()
+    data.marker(pid=pid, time=1, path=dump)
+    data.sample(pid=pid, time=time.monotonic_ns(), stack=0x1000)
+    data.write(tmp_path / "perf.data")
+    [thread] = json.loads(export(tmp_path, "firefox").stdout)["threads"]
+    rows = thread["markers"]["data"]
+    markers = [f"{thread['stringTable'][row[0]]} {row[5]['function']}" for row in rows]
+    assert sorted(markers) == ["Compile a", "Compile b", "Move a", "Move b", "Unload a"]
+
+
 def test_one_of_several_events(tmp_path):
     fields = USUAL | IDENTIFIER
     data = PerfData(events=(Event(fields=fields), Event("cycles", 0, 0, fields)))
-    for time, event in enumerate([1, 0, 1, 1]):
-        data.sample(pid=7, time=START + time, stack=0x1000, event=event, period=5)
+    for i, event in enumerate([1, 0, 1, 1]):
+        data.sample(pid=7, time=START + i, stack=0x1000, event=event, period=5)
     source = data.write(tmp_path / "perf.data")
     first = export(source, "folded")
     assert first.stdout == "[unknown] 1\n" and "--event" in first.stderr
@@ -216,13 +231,13 @@ def tracks(recording, text):
 
 def test_counter_tracks(recording):
     rows = [
-        f"{START + time * MS}\t7\tv\\x09m\t{counter}\t{value}\t{label}\textra\r\n"
+        f"{START + moment * MS}\t7\tv\\x09m\t{counter}\t{value}\t{label}\textra\r\n"
         for counter, label, readings in [
             ("level\tgauge\tKiB\t0.5", "A \\x3cb>", [(-9, 1), (-5, -4), (10, 8), (500, 9)]),
             ("sum\ttotal\t\t1", "", [(0, 100), (10, 110), (30, 4)]),
             ("times\tdistribution\t\t1", "", [(0, 0), (50, 2)]),
         ]
-        for time, value in readings
+        for moment, value in readings
     ]
     found, warnings = tracks(recording, COUNTERS_HEADER + "\tnew\r\n" + "".join(rows))
     assert "counters.tsv" not in warnings

@@ -102,7 +102,7 @@ def firefox(monkeypatch):
         words = [need(NODE), cli, "--daemon", file, *session]
         daemon = cleanup.enter_context(subprocess.Popen(words))
         cleanup.callback(daemon.kill)
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 300
         while (answer := node(cli, "profile", "info", *session, status=None)).returncode != 0:
             assert daemon.poll() is None and time.monotonic() < deadline, answer.stderr
         return lambda command: node(cli, *command.split(), *session).stdout

@@ -124,7 +124,9 @@ static void add_categories(struct outline *outline)
 static const char *label_with_place(struct outline *outline,
                                     const struct profile_function *function)
 {
-    const char *file = function->file ? function->file : function->module;
+    const char *file = function->file;
+    if (!file && function->module)
+        file = basename(function->module);
     if (!file)
         return function->name;
     struct name_parts parts = {

@@ -13,11 +13,11 @@ static const struct code *code_of(struct code_table *table, const struct code_ev
 }
 
 /* Whether an unload of `gone` and the event after it are the two halves of a move. Our own dumps
- * write the second half as a load. */
+ * write the second half as a load, at most a nanosecond later. */
 static bool is_move(const struct code_event *unload, const struct code *gone,
                     const struct code_event *next)
 {
-    if (unload->type != CODE_UNLOAD || !next->code || next->time != unload->time)
+    if (unload->type != CODE_UNLOAD || !next->code || next->time - unload->time > 1)
         return false;
     return next->type == CODE_MOVE ||
            (gone && next->length == gone->length && strcmp(next->code->name, gone->name) == 0);

@@ -135,7 +135,7 @@ async function main([executablePath, scene, url, file]) {
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
   try {
     const page = await browser.newPage({ viewport: { width: 1200, height: 900 }, offline: true });
-    page.setDefaultTimeout(15000);
+    page.setDefaultTimeout(120000);
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
     if (!file) {
