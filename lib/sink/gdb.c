@@ -1,3 +1,151 @@
+/* JITSCOPE=gdb: tells GDB and LLDB about code, as one ELF file in memory for each group. */
+#include <errno.h>
+
+#include "core/scope.h"
+#include "format/elf_image.h"
+#include "os/debugger.h"
+#include "sink/fold.h"
 #include "sink/sinks.h"
 
-const struct jscope_sink jscope_sink_gdb = {.name = "gdb"};
+/* A change inside a group has it written again, and read again by a debugger. */
+#define GDB_GROUP_CAPACITY 128u
+#define GDB_BYTES_PER_WEIGHT 1024u
+
+struct gdb_function {
+    struct jscope_fold_node node;
+    uint64_t unit[]; /* a struct jscope_unit */
+};
+
+struct gdb_object {
+    struct jscope_debugger_entry entry;
+    uint64_t image[];
+};
+
+struct gdb_state {
+    struct jscope_fold fold;   /* first, so that its calls can find the rest */
+    struct jscope_buf encoded; /* scratch space under the scope's lock */
+    struct jscope_buf units;   /* scratch space under the fold's */
+};
+
+static int gdb_build(struct jscope_fold *fold, struct jscope_fold_group *group)
+{
+    struct gdb_state *state = (struct gdb_state *)fold;
+    jscope_fold_trim(&state->units);
+    const struct jscope_unit **units =
+        jscope_buf_extend(&state->units, group->count * sizeof *units);
+    if (!units)
+        return -ENOMEM;
+    for (size_t i = 0; i < group->count; i++)
+        units[i] = (const void *)((struct gdb_function *)group->items[i].node)->unit;
+
+    struct jscope_elf_plan plan;
+    if (!jscope_elf_plan(&plan, units, group->count))
+        return -ENOMEM;
+    struct gdb_object *object = jscope_alloc(fold->heap, sizeof *object + plan.size);
+    if (!object)
+        return -ENOMEM;
+    jscope_elf_write(object->image, &plan, jscope_os_elf_machine());
+    object->entry = (struct jscope_debugger_entry){.image = object->image, .size = plan.size};
+    group->object = object;
+    return 0;
+}
+
+static void gdb_publish(struct jscope_fold *fold, struct jscope_fold_group *group)
+{
+    (void)fold;
+    jscope_debugger_add(group->object);
+}
+
+static void gdb_withdraw(struct jscope_fold *fold, struct jscope_fold_group *group)
+{
+    (void)fold;
+    jscope_debugger_remove(group->object);
+}
+
+static void gdb_discard(struct jscope_fold *fold, struct jscope_fold_group *group)
+{
+    struct gdb_object *object = group->object;
+    jscope_free(fold->heap, object, sizeof *object + (size_t)object->entry.size);
+}
+
+static const struct jscope_fold_kind gdb_kind = {
+    .capacity = GDB_GROUP_CAPACITY,
+    .build = gdb_build,
+    .publish = gdb_publish,
+    .withdraw = gdb_withdraw,
+    .discard = gdb_discard,
+};
+
+static int gdb_add(struct gdb_state *state, const struct jitscope_record *record)
+{
+    jscope_fold_trim(&state->encoded);
+    jscope_unit_encode(&state->encoded, record);
+    if (state->encoded.error)
+        return state->encoded.error;
+    size_t size = state->encoded.size;
+    uint32_t weight = (uint32_t)(1 + size / GDB_BYTES_PER_WEIGHT);
+    struct gdb_function *function = jscope_fold_add(&state->fold, record->start, record->length,
+                                                    weight, sizeof *function + size);
+    if (!function)
+        return -ENOMEM;
+    memcpy(function->unit, state->encoded.data, size);
+    return 0;
+}
+
+static int gdb_explain(struct jscope_output *output, int error)
+{
+    return error ? jscope_reason_set(&output->reason, error, "out of memory") : 0;
+}
+
+static int gdb_change(struct jscope_output *output, const struct jscope_change *change)
+{
+    const struct jitscope_event *event = &change->event;
+    struct gdb_state *state = output->state;
+    int error = 0;
+    if (event->type == JITSCOPE_EVENT_REMOVE || event->type == JITSCOPE_EVENT_MOVE) {
+        const struct jitscope_record *gone = event->old ? event->old : event->record;
+        error = jscope_fold_remove(&state->fold, gone->start, gone->length);
+    }
+    if (error == 0 && (event->type == JITSCOPE_EVENT_ADD || event->type == JITSCOPE_EVENT_MOVE))
+        error = gdb_add(state, event->record);
+    return gdb_explain(output, error);
+}
+
+static int gdb_commit(struct jscope_output *output)
+{
+    return gdb_explain(output, jscope_fold_commit(output->state));
+}
+
+static int gdb_open(struct jscope_output *output, struct jscope_span options)
+{
+    struct gdb_state *state = output->state;
+    int error = jscope_options_parse(options, NULL, 0, &output->reason);
+    if (error)
+        return error;
+    if (!jscope_debugger_is_built_in())
+        return jscope_reason_set(&output->reason, -ENOTSUP,
+                                 "this build lacks the symbols that debuggers look for, as it is "
+                                 "for Windows or has JITSCOPE_NO_GDB_SYMBOLS defined");
+    state->encoded.heap = state->units.heap = &output->scope->heap;
+    jscope_fold_open(&state->fold, &gdb_kind, &output->scope->heap);
+    return 0;
+}
+
+static void gdb_close(struct jscope_output *output, enum jscope_ending ending)
+{
+    struct gdb_state *state = output->state;
+    (void)ending;
+    jscope_fold_close(&state->fold);
+    jscope_buf_free(&state->encoded);
+    jscope_buf_free(&state->units);
+}
+
+const struct jscope_sink jscope_sink_gdb = {
+    .name = "gdb",
+    .state_size = sizeof(struct gdb_state),
+    .uses = JITSCOPE_LINES | JITSCOPE_FRAMES,
+    .open = gdb_open,
+    .change = gdb_change,
+    .commit = gdb_commit,
+    .close = gdb_close,
+};

@@ -1,3 +1,242 @@
+/* JITSCOPE=unwind: tells the process's own unwinders about frames.
+ *
+ * Each function has an .eh_frame of its own that never moves, since a thread may be reading it
+ * while others are added. Folding only changes the lists that point to them. */
+#include <errno.h>
+
+#include "core/scope.h"
+#include "format/eh_write.h"
+#include "format/frames.h"
+#include "os/unwinder.h"
+#include "sink/fold.h"
 #include "sink/sinks.h"
 
-const struct jscope_sink jscope_sink_unwind = {.name = "unwind"};
+#define UNWIND_GROUP_CAPACITY 512u
+
+/* libgcc up to version 12 reads a list's room just after it has dropped its lock, and nothing shows
+ * when that is over. So a room outlives its list by this long, and by this many later ones. */
+#define UNWIND_LINGER_NS 2000000000u
+#define UNWIND_LINGER_COUNT 64u
+
+struct unwind_function {
+    struct jscope_fold_node node;
+    uint32_t fde_count;
+    uint64_t memory[]; /* the unwinders' room, a spare word, and the .eh_frame */
+};
+
+struct unwind_room {
+    struct unwind_room *next;
+    uint64_t retired;
+    uint64_t memory[];
+};
+
+struct unwind_list {
+    struct unwind_room *room;
+    const void *sections[];
+};
+
+struct unwind_state {
+    struct jscope_fold fold; /* first, so that its calls can find the rest */
+    struct jscope_unwinders unwinders;
+    struct jscope_buf encoded;
+    struct unwind_room *oldest_retired, *newest_retired;
+    size_t retired_count;
+};
+
+/* libgcc takes a list for empty if its first four bytes are zero, so keep off such an address. */
+static unsigned char *unwind_section(const struct unwind_state *state,
+                                     struct jscope_fold_node *node)
+{
+    unsigned char *memory = (unsigned char *)((struct unwind_function *)node)->memory;
+    unsigned char *section = memory + state->unwinders.section_room;
+    return (uint32_t)(uintptr_t)section ? section : section + sizeof(uint64_t);
+}
+
+static void unwind_each_fde(const struct unwind_state *state, struct jscope_fold_node *node,
+                            void (*tell)(const void *fde))
+{
+    const unsigned char *fde = NULL;
+    for (uint32_t i = 0; tell && i < ((struct unwind_function *)node)->fde_count; i++) {
+        fde = jscope_eh_next_fde(unwind_section(state, node), fde);
+        tell(fde);
+    }
+}
+
+static void unwind_admit(struct jscope_fold *fold, struct jscope_fold_node *node)
+{
+    const struct unwind_state *state = (struct unwind_state *)fold;
+    jscope_unwinders_add_section(&state->unwinders, unwind_section(state, node),
+                                 ((struct unwind_function *)node)->memory);
+    unwind_each_fde(state, node, state->unwinders.add_fde);
+}
+
+static void unwind_dismiss(struct jscope_fold *fold, struct jscope_fold_node *node)
+{
+    const struct unwind_state *state = (struct unwind_state *)fold;
+    jscope_unwinders_remove_section(&state->unwinders, unwind_section(state, node));
+    unwind_each_fde(state, node, state->unwinders.remove_fde);
+}
+
+static size_t unwind_room_size(const struct unwind_state *state)
+{
+    return sizeof(struct unwind_room) + state->unwinders.list_room;
+}
+
+static size_t unwind_list_size(const struct jscope_fold_group *group)
+{
+    return sizeof(struct unwind_list) + (group->count + 1) * sizeof(const void *);
+}
+
+static void unwind_discard(struct jscope_fold *fold, struct jscope_fold_group *group)
+{
+    struct unwind_list *list = group->object;
+    jscope_free(fold->heap, list->room, unwind_room_size((struct unwind_state *)fold));
+    jscope_free(fold->heap, list, unwind_list_size(group));
+}
+
+static int unwind_build(struct jscope_fold *fold, struct jscope_fold_group *group)
+{
+    const struct unwind_state *state = (struct unwind_state *)fold;
+    struct unwind_list *list = jscope_alloc(fold->heap, unwind_list_size(group));
+    if (!list)
+        return -ENOMEM;
+    group->object = list;
+    list->room = jscope_alloc(fold->heap, unwind_room_size(state));
+    if (!list->room) {
+        unwind_discard(fold, group);
+        return -ENOMEM;
+    }
+    for (size_t i = 0; i < group->count; i++)
+        list->sections[i] = unwind_section(state, group->items[i].node);
+    list->sections[group->count] = NULL;
+    return 0;
+}
+
+static void unwind_publish(struct jscope_fold *fold, struct jscope_fold_group *group)
+{
+    struct unwind_list *list = group->object;
+    jscope_unwinders_add_list(&((struct unwind_state *)fold)->unwinders, list->sections,
+                              list->room->memory);
+}
+
+static void unwind_free_oldest_retired(struct unwind_state *state)
+{
+    struct unwind_room *room = state->oldest_retired;
+    state->oldest_retired = room->next;
+    state->retired_count--;
+    jscope_free(state->fold.heap, room, unwind_room_size(state));
+}
+
+static void unwind_withdraw(struct jscope_fold *fold, struct jscope_fold_group *group)
+{
+    struct unwind_state *state = (struct unwind_state *)fold;
+    struct unwind_list *list = group->object;
+    if (!jscope_unwinders_remove_list(&state->unwinders, list->sections))
+        return;
+    struct unwind_room *room = list->room;
+    list->room = NULL;
+    room->next = NULL;
+    room->retired = jscope_os_now();
+    *(state->oldest_retired ? &state->newest_retired->next : &state->oldest_retired) = room;
+    state->newest_retired = room;
+    state->retired_count++;
+    while (state->retired_count > UNWIND_LINGER_COUNT &&
+           room->retired - state->oldest_retired->retired > UNWIND_LINGER_NS)
+        unwind_free_oldest_retired(state);
+}
+
+static const struct jscope_fold_kind unwind_kind = {
+    .capacity = UNWIND_GROUP_CAPACITY,
+    .avoids_holes = true,
+    .build = unwind_build,
+    .publish = unwind_publish,
+    .withdraw = unwind_withdraw,
+    .discard = unwind_discard,
+    .admit = unwind_admit,
+    .dismiss = unwind_dismiss,
+};
+
+static int unwind_add(struct jscope_fold *fold, const struct jitscope_record *record)
+{
+    struct unwind_state *state = (struct unwind_state *)fold;
+    if (record->unwind_size == 0)
+        return 0;
+    jscope_fold_trim(&state->encoded);
+    uint32_t fde_count = jscope_eh_write(&state->encoded, record, JSCOPE_EH_UNWINDER);
+    jscope_buf_put_u32(&state->encoded, 0);
+    if (state->encoded.error)
+        return state->encoded.error;
+
+    size_t size = sizeof(struct unwind_function) + state->unwinders.section_room +
+                  sizeof(uint64_t) + state->encoded.size;
+    struct unwind_function *function =
+        jscope_fold_add(fold, record->start, record->length, fde_count, size);
+    if (!function)
+        return -ENOMEM;
+    function->fde_count = fde_count;
+    memcpy(unwind_section(state, &function->node), state->encoded.data, state->encoded.size);
+    return 0;
+}
+
+static int unwind_remove(struct jscope_fold *fold, const struct jitscope_record *record)
+{
+    return record->unwind_size ? jscope_fold_remove(fold, record->start, record->length) : 0;
+}
+
+static int unwind_explain(struct jscope_output *output, int error)
+{
+    return error ? jscope_reason_set(&output->reason, error, "out of memory") : 0;
+}
+
+static int unwind_change(struct jscope_output *output, const struct jscope_change *change)
+{
+    const struct jitscope_event *event = &change->event;
+    int error = 0;
+    if (event->type == JITSCOPE_EVENT_REMOVE || event->type == JITSCOPE_EVENT_MOVE)
+        error = unwind_remove(output->state, event->old ? event->old : event->record);
+    if (error == 0 && (event->type == JITSCOPE_EVENT_ADD || event->type == JITSCOPE_EVENT_MOVE))
+        error = unwind_add(output->state, event->record);
+    return unwind_explain(output, error);
+}
+
+static int unwind_commit(struct jscope_output *output)
+{
+    return unwind_explain(output, jscope_fold_commit(output->state));
+}
+
+static int unwind_open(struct jscope_output *output, struct jscope_span options)
+{
+    struct unwind_state *state = output->state;
+    int error = jscope_options_parse(options, NULL, 0, &output->reason);
+    if (error)
+        return error;
+    if (!jscope_cpu_find(jscope_os_elf_machine()))
+        return jscope_reason_set(&output->reason, -ENOTSUP, "it needs x86-64 or AArch64");
+    if (jscope_unwinders_open(&state->unwinders) != 0)
+        return jscope_reason_set(&output->reason, -ENOTSUP,
+                                 "the process has neither libgcc's unwinder nor LLVM's; link one");
+    state->encoded.heap = &output->scope->heap;
+    jscope_fold_open(&state->fold, &unwind_kind, &output->scope->heap);
+    return 0;
+}
+
+static void unwind_close(struct jscope_output *output, enum jscope_ending ending)
+{
+    struct unwind_state *state = output->state;
+    (void)ending;
+    jscope_fold_close(&state->fold);
+    while (state->oldest_retired)
+        unwind_free_oldest_retired(state);
+    jscope_buf_free(&state->encoded);
+    jscope_unwinders_close(&state->unwinders);
+}
+
+const struct jscope_sink jscope_sink_unwind = {
+    .name = "unwind",
+    .state_size = sizeof(struct unwind_state),
+    .needs = JITSCOPE_FRAMES,
+    .open = unwind_open,
+    .change = unwind_change,
+    .commit = unwind_commit,
+    .close = unwind_close,
+};

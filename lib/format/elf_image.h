@@ -1,0 +1,28 @@
+/* An ELF file for a debugger (System V ABI, "Object Files"), with this machine's word size and byte
+ * order. It holds no code, which debuggers read from the process. */
+#ifndef JSCOPE_FORMAT_ELF_IMAGE_H
+#define JSCOPE_FORMAT_ELF_IMAGE_H
+
+#include <stdbool.h>
+
+#include "format/unit.h"
+
+#define JSCOPE_ELF_SECTIONS 9 /* before those of the code */
+
+struct jscope_elf_plan {
+    const struct jscope_unit *const *units;
+    size_t unit_count;
+    size_t text_count;
+    size_t offsets[JSCOPE_ELF_SECTIONS], sizes[JSCOPE_ELF_SECTIONS];
+    size_t headers_at;
+    size_t size;
+};
+
+/* Lays out a file for one or more units in address order. False if it would pass 2 GiB. */
+bool jscope_elf_plan(struct jscope_elf_plan *plan, const struct jscope_unit *const *units,
+                     size_t count);
+
+/* Writes the plan's `size` bytes. */
+void jscope_elf_write(void *image, const struct jscope_elf_plan *plan, uint32_t machine);
+
+#endif

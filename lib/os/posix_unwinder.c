@@ -1,0 +1,161 @@
+#include "os/platform.h"
+
+#ifndef _WIN32
+
+#include "os/unwinder.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdint.h>
+#include <string.h>
+
+/* libgcc's `struct object` has six or seven words. The first is all ones until the table is
+ * searched, and up to version 12 one of the last links it to the next table. */
+#define UNWINDER_ROOM_WORDS 8u
+#define UNWINDER_ROOM (UNWINDER_ROOM_WORDS * sizeof(uintptr_t))
+#define UNWINDER_FIRST_LINK_WORD 5u
+
+#if defined(__APPLE__)
+
+void __register_frame(const void *fde);
+void __deregister_frame(const void *fde);
+
+static void unwinder_find(struct jscope_unwinders *unwinders)
+{
+    unwinders->add_fde = __register_frame;
+    unwinders->remove_fde = __deregister_frame;
+}
+
+#else
+
+#define UNWINDER_OPTIONAL __attribute__((weak, visibility("default")))
+
+UNWINDER_OPTIONAL void __register_frame_info(const void *eh_frame, void *room);
+UNWINDER_OPTIONAL void __register_frame_info_table(void *eh_frames, void *room);
+UNWINDER_OPTIONAL void *__deregister_frame_info(const void *section_or_list);
+UNWINDER_OPTIONAL void __unw_add_dynamic_fde(const void *fde);
+UNWINDER_OPTIONAL void __unw_remove_dynamic_fde(const void *fde);
+
+/* libgcc has no call that gives its version, so see whether it links a table into a chain. */
+static bool unwinder_wants_lists(const struct jscope_libgcc *libgcc)
+{
+    /* A CIE, an FDE for the first byte of the table itself, and the terminator. */
+    uint32_t table[] = {12, 0, 0x01000001, 0x1078, 20, 20, 0, 0, 0, 0, 0};
+    const uintptr_t range[] = {(uintptr_t)table, 1};
+    memcpy(&table[6], range, sizeof range);
+
+    uintptr_t room[UNWINDER_ROOM_WORDS];
+    memset(room, 0xff, sizeof room);
+    libgcc->add_section(table, room);
+    libgcc->remove(table);
+    for (size_t i = UNWINDER_FIRST_LINK_WORD; i < UNWINDER_ROOM_WORDS; i++)
+        if (room[i] != UINTPTR_MAX)
+            return true;
+    return false;
+}
+
+static void unwinder_take(struct jscope_unwinders *unwinders, struct jscope_libgcc libgcc)
+{
+    if (!libgcc.add_section || !libgcc.add_list || !libgcc.remove ||
+        libgcc.remove == unwinders->libgccs[0].remove)
+        return;
+    libgcc.wants_lists = unwinder_wants_lists(&libgcc);
+    *(libgcc.wants_lists ? &unwinders->list_room : &unwinders->section_room) += UNWINDER_ROOM;
+    unwinders->libgccs[unwinders->libgcc_count++] = libgcc;
+}
+
+/* ISO C has no cast from dlsym's result to a pointer to a function. */
+static void unwinder_look_up(void *library, const char *name, void *function)
+{
+    void *symbol = dlsym(library, name);
+    memcpy(function, &symbol, sizeof symbol);
+}
+
+/* glibc's backtrace() and thread cancellation load this library, even if the host is plain C. */
+static void unwinder_take_shared(struct jscope_unwinders *unwinders)
+{
+    /* A static program finds no dlopen this way, and so draws no warning from the linker. */
+    void *(*load)(const char *name, int flags);
+    unwinder_look_up(RTLD_DEFAULT, "dlopen", &load);
+    unwinders->library = load ? load("libgcc_s.so.1", RTLD_NOW) : NULL;
+    if (!unwinders->library)
+        return;
+    struct jscope_libgcc shared = {0};
+    unwinder_look_up(unwinders->library, "__register_frame_info", &shared.add_section);
+    unwinder_look_up(unwinders->library, "__register_frame_info_table", &shared.add_list);
+    unwinder_look_up(unwinders->library, "__deregister_frame_info", &shared.remove);
+    unwinder_take(unwinders, shared);
+}
+
+static void unwinder_find(struct jscope_unwinders *unwinders)
+{
+    unwinder_take(unwinders, (struct jscope_libgcc){.add_section = __register_frame_info,
+                                                    .add_list = __register_frame_info_table,
+                                                    .remove = __deregister_frame_info});
+    unwinder_take_shared(unwinders);
+    if (__unw_add_dynamic_fde && __unw_remove_dynamic_fde) {
+        unwinders->add_fde = __unw_add_dynamic_fde;
+        unwinders->remove_fde = __unw_remove_dynamic_fde;
+    }
+}
+
+#endif
+
+int jscope_unwinders_open(struct jscope_unwinders *unwinders)
+{
+    *unwinders = (struct jscope_unwinders){0};
+    unwinder_find(unwinders);
+    return unwinders->libgcc_count || unwinders->add_fde ? 0 : -ENOTSUP;
+}
+
+void jscope_unwinders_close(struct jscope_unwinders *unwinders)
+{
+    if (unwinders->library)
+        dlclose(unwinders->library);
+    unwinders->library = NULL;
+}
+
+void jscope_unwinders_add_section(const struct jscope_unwinders *unwinders, const void *section,
+                                  void *room)
+{
+    unsigned char *next = room;
+    for (size_t i = 0; i < unwinders->libgcc_count; i++) {
+        if (!unwinders->libgccs[i].wants_lists) {
+            unwinders->libgccs[i].add_section(section, next);
+            next += UNWINDER_ROOM;
+        }
+    }
+}
+
+void jscope_unwinders_remove_section(const struct jscope_unwinders *unwinders, const void *section)
+{
+    for (size_t i = 0; i < unwinders->libgcc_count; i++)
+        if (!unwinders->libgccs[i].wants_lists)
+            unwinders->libgccs[i].remove(section);
+}
+
+void jscope_unwinders_add_list(const struct jscope_unwinders *unwinders, const void **list,
+                               void *room)
+{
+    unsigned char *next = room;
+    for (size_t i = 0; i < unwinders->libgcc_count; i++) {
+        if (unwinders->libgccs[i].wants_lists) {
+            unwinders->libgccs[i].add_list(list, next);
+            next += UNWINDER_ROOM;
+        }
+    }
+}
+
+bool jscope_unwinders_remove_list(const struct jscope_unwinders *unwinders, const void **list)
+{
+    bool was_searched = false;
+    for (size_t i = 0; i < unwinders->libgcc_count; i++) {
+        if (unwinders->libgccs[i].wants_lists) {
+            const uintptr_t *room = unwinders->libgccs[i].remove(list);
+            was_searched |= room && room[0] != UINTPTR_MAX;
+        }
+    }
+    return was_searched;
+}
+
+#endif

@@ -1,0 +1,42 @@
+/* The unwinders behind C++ exceptions and backtrace(). A process may hold several, and each takes
+ * tables in its own way. None copies a table, and none is linked in for our sake. */
+#ifndef JSCOPE_OS_UNWINDER_H
+#define JSCOPE_OS_UNWINDER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct jscope_libgcc {
+    void (*add_section)(const void *eh_frame, void *room);
+    void (*add_list)(void *eh_frames, void *room);
+    void *(*remove)(const void *section_or_list);
+    bool wants_lists; /* up to version 12, which searches its tables one by one */
+};
+
+struct jscope_unwinders {
+    /* The aligned bytes that go with each section and each list; 0 if no unwinder takes them. */
+    size_t section_room, list_room;
+
+    struct jscope_libgcc libgccs[2]; /* one linked into the host, and the shared one */
+    size_t libgcc_count;
+    void (*add_fde)(const void *fde); /* LLVM's libunwind, or NULL */
+    void (*remove_fde)(const void *fde);
+    void *library;
+};
+
+/* Gives -ENOTSUP if there is none. */
+int jscope_unwinders_open(struct jscope_unwinders *unwinders);
+void jscope_unwinders_close(struct jscope_unwinders *unwinders);
+
+/* A section is one function's .eh_frame, with its terminator. */
+void jscope_unwinders_add_section(const struct jscope_unwinders *unwinders, const void *section,
+                                  void *room);
+void jscope_unwinders_remove_section(const struct jscope_unwinders *unwinders, const void *section);
+
+/* A list holds sections and then NULL. The low 32 bits of its first pointer must not all be 0.
+ * Removal gives true if it was ever searched: such a thread may yet read the room, once. */
+void jscope_unwinders_add_list(const struct jscope_unwinders *unwinders, const void **list,
+                               void *room);
+bool jscope_unwinders_remove_list(const struct jscope_unwinders *unwinders, const void **list);
+
+#endif

@@ -1,0 +1,44 @@
+/* No unwinder on Windows reads an .eh_frame. */
+#include "os/platform.h"
+
+#ifdef _WIN32
+
+#include "os/unwinder.h"
+
+#include <errno.h>
+
+int jscope_unwinders_open(struct jscope_unwinders *unwinders)
+{
+    *unwinders = (struct jscope_unwinders){0};
+    return -ENOTSUP;
+}
+
+void jscope_unwinders_close(struct jscope_unwinders *unwinders)
+{
+    (void)unwinders;
+}
+
+void jscope_unwinders_add_section(const struct jscope_unwinders *unwinders, const void *section,
+                                  void *room)
+{
+    (void)unwinders, (void)section, (void)room;
+}
+
+void jscope_unwinders_remove_section(const struct jscope_unwinders *unwinders, const void *section)
+{
+    (void)unwinders, (void)section;
+}
+
+void jscope_unwinders_add_list(const struct jscope_unwinders *unwinders, const void **list,
+                               void *room)
+{
+    (void)unwinders, (void)list, (void)room;
+}
+
+bool jscope_unwinders_remove_list(const struct jscope_unwinders *unwinders, const void **list)
+{
+    (void)unwinders, (void)list;
+    return false;
+}
+
+#endif

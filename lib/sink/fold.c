@@ -1,0 +1,432 @@
+#include "sink/fold.h"
+
+#include <errno.h>
+
+#include "base/sort.h"
+#include "os/os.h"
+
+#define FOLD_FAN 16u    /* neighbours that are worth folding */
+#define FOLD_CROWD 256u /* groups from which holes are no longer avoided */
+#define FOLD_PAGE 4096u
+#define FOLD_NO_BARRIER UINT64_MAX
+
+static struct jscope_fold *fold_all; /* under JSCOPE_GLOBAL_SINKS */
+
+/* The groups from `first` up to `last`, and the changes among them. */
+struct fold_run {
+    size_t first, last;
+    const struct jscope_fold_item *changes;
+    size_t change_count;
+};
+
+static struct jscope_fold_group **fold_groups(const struct jscope_fold *fold)
+{
+    return (void *)fold->groups.data;
+}
+
+static size_t fold_count(const struct jscope_fold *fold)
+{
+    return fold->groups.size / sizeof(struct jscope_fold_group *);
+}
+
+static uint64_t fold_end(const struct jscope_fold_item *item)
+{
+    return item->start + item->length;
+}
+
+/* The index of the first group that ends above `address`. */
+static size_t fold_find(const struct jscope_fold *fold, uint64_t address)
+{
+    size_t low = 0, high = fold_count(fold);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (fold_groups(fold)[middle]->end > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static bool fold_touches(const struct jscope_fold *fold, size_t index, uint64_t end)
+{
+    return index < fold_count(fold) && fold_groups(fold)[index]->start < end;
+}
+
+static bool fold_is_peer(const struct jscope_fold *fold, const struct jscope_fold *other)
+{
+    return other != fold && other->kind == fold->kind;
+}
+
+/* Whether one group may span the gap between two functions. */
+static bool fold_may_span(const struct jscope_fold *fold, uint64_t from, uint64_t to)
+{
+    bool holds_page = to / FOLD_PAGE > (from - 1) / FOLD_PAGE + 1;
+    if (holds_page && fold->kind->avoids_holes && !fold->is_crowded)
+        return false;
+    for (const struct jscope_fold *other = fold_all; other; other = other->next)
+        if (fold_is_peer(fold, other) && fold_touches(other, fold_find(other, from), to))
+            return false;
+    return true;
+}
+
+static size_t fold_group_size(size_t count)
+{
+    return sizeof(struct jscope_fold_group) + count * sizeof(struct jscope_fold_item);
+}
+
+static struct jscope_fold_group *fold_build(struct jscope_fold *fold,
+                                            const struct jscope_fold_item *items, size_t count,
+                                            uint64_t weight)
+{
+    struct jscope_fold_group *group = jscope_alloc(fold->heap, fold_group_size(count));
+    if (!group)
+        return NULL;
+    *group = (struct jscope_fold_group){.start = items->start,
+                                        .end = fold_end(&items[count - 1]),
+                                        .weight = weight,
+                                        .count = count};
+    memcpy(group->items, items, count * sizeof *items);
+    if (fold->kind->build(fold, group) == 0)
+        return group;
+    jscope_free(fold->heap, group, fold_group_size(count));
+    return NULL;
+}
+
+static void fold_discard(struct jscope_fold *fold, struct jscope_fold_group *group)
+{
+    fold->kind->discard(fold, group);
+    jscope_free(fold->heap, group, fold_group_size(group->count));
+}
+
+static uint64_t fold_weigh(const struct jscope_fold *fold, const struct fold_run *run)
+{
+    uint64_t weight = 0;
+    for (size_t i = run->first; i < run->last; i++)
+        weight += fold_groups(fold)[i]->weight;
+    for (size_t i = 0; i < run->change_count; i++)
+        weight += run->changes[i].weight;
+    return weight;
+}
+
+/* The weight of each of the equal groups that a run becomes. A batch at fresh addresses stays
+ * whole, so that a debugger stops only once. */
+static uint64_t fold_share(const struct jscope_fold *fold, const struct fold_run *run)
+{
+    uint64_t weight = fold_weigh(fold, run);
+    if (run->first == run->last || weight <= fold->kind->capacity)
+        return UINT64_MAX;
+    return weight / (weight / fold->kind->capacity + 1) + 1;
+}
+
+/* Builds groups from the merged items into a list that starts with the highest. */
+static int fold_cut(struct jscope_fold *fold, uint64_t share, uint64_t barrier,
+                    struct jscope_fold_group **built, size_t *built_count)
+{
+    const struct jscope_fold_item *items = (void *)fold->merged.data;
+    size_t count = fold->merged.size / sizeof *items;
+    for (size_t first = 0, last; first < count; first = last) {
+        uint64_t weight = items[first].weight;
+        for (last = first + 1; last < count && weight < share; weight += items[last++].weight) {
+            bool is_barred = items[last - 1].start < barrier && barrier <= items[last].start;
+            if (is_barred || !fold_may_span(fold, fold_end(&items[last - 1]), items[last].start))
+                break;
+        }
+        struct jscope_fold_group *group = fold_build(fold, items + first, last - first, weight);
+        if (!group)
+            return -ENOMEM;
+        group->next = *built;
+        *built = group;
+        if (fold_count(fold) + ++*built_count > FOLD_CROWD)
+            fold->is_crowded = true;
+    }
+    return 0;
+}
+
+/* Replaces a run's groups by new ones for the merged items, none of which spans `barrier`.
+ *
+ * libgcc searches only the table with the highest start at or below an address. So that this is the
+ * right one at every moment, new groups are published downwards and old ones withdrawn upwards. */
+static int fold_replace(struct jscope_fold *fold, const struct fold_run *run, uint64_t barrier)
+{
+    struct jscope_fold_group *built = NULL;
+    size_t built_count = 0, count = fold_count(fold);
+    int error = fold->merged.error;
+    if (error == 0)
+        error = fold_cut(fold, fold_share(fold, run), barrier, &built, &built_count);
+    if (error == 0 && !jscope_buf_extend(&fold->groups, built_count * sizeof built))
+        error = -ENOMEM;
+    if (error) {
+        for (struct jscope_fold_group *next; built; built = next) {
+            next = built->next;
+            fold_discard(fold, built);
+        }
+        fold->groups.error = 0;
+        return error;
+    }
+
+    struct jscope_fold_group **groups = fold_groups(fold);
+    for (size_t i = run->first; i < run->last; i++) {
+        groups[i]->next = NULL;
+        *fold->replaced_end = groups[i];
+        fold->replaced_end = &groups[i]->next;
+    }
+    size_t at = run->first + built_count;
+    memmove(groups + at, groups + run->last, (count - run->last) * sizeof *groups);
+    fold->groups.size = (at + count - run->last) * sizeof *groups;
+    for (; built; built = built->next) {
+        groups[--at] = built;
+        fold->kind->publish(fold, built);
+    }
+    return 0;
+}
+
+static void fold_withdraw_replaced(struct jscope_fold *fold)
+{
+    while (fold->replaced) {
+        struct jscope_fold_group *group = fold->replaced;
+        fold->replaced = group->next;
+        fold->kind->withdraw(fold, group);
+        fold_discard(fold, group);
+    }
+    fold->replaced_end = &fold->replaced;
+}
+
+/* A removal comes right after the item that it cancels. */
+static void fold_merge_change(struct jscope_fold *fold, const struct jscope_fold_item *change)
+{
+    struct jscope_buf *merged = &fold->merged;
+    if (change->node) {
+        jscope_buf_put(merged, change, sizeof *change);
+    } else if (merged->size) {
+        const struct jscope_fold_item *last = (void *)(merged->data + merged->size - sizeof *last);
+        if (last->start == change->start) {
+            jscope_buf_put(&fold->dead, &last->node, sizeof last->node);
+            merged->size -= sizeof *last;
+        }
+    }
+}
+
+static void fold_merge(struct jscope_fold *fold, const struct fold_run *run)
+{
+    size_t done = 0;
+    jscope_buf_clear(&fold->merged);
+    for (size_t i = run->first; i < run->last; i++) {
+        const struct jscope_fold_group *group = fold_groups(fold)[i];
+        for (size_t from = 0, to = 0; from < group->count; from = to) {
+            uint64_t next = done < run->change_count ? run->changes[done].start : UINT64_MAX;
+            while (to < group->count && group->items[to].start <= next)
+                to++;
+            jscope_buf_put(&fold->merged, group->items + from, (to - from) * sizeof *group->items);
+            if (to < group->count)
+                fold_merge_change(fold, &run->changes[done++]);
+        }
+    }
+    while (done < run->change_count)
+        fold_merge_change(fold, &run->changes[done++]);
+}
+
+/* Takes as many of the sorted changes as have no untouched group between them. */
+static struct fold_run fold_next_run(const struct jscope_fold *fold,
+                                     const struct jscope_fold_item *changes, size_t count)
+{
+    struct fold_run run = {.first = fold_find(fold, changes->start), .changes = changes};
+    run.last = run.first;
+    while (run.change_count < count) {
+        const struct jscope_fold_item *change = &changes[run.change_count];
+        if (!fold_touches(fold, run.last, fold_end(change)))
+            run.change_count++;
+        else if (fold_groups(fold)[run.last]->end > change->start)
+            run.last++;
+        else
+            break;
+    }
+    return run;
+}
+
+/* Widens a run by its lightest neighbours below `limit`, if enough of them fit in with it. */
+static void fold_widen(const struct jscope_fold *fold, struct fold_run *run, uint64_t limit)
+{
+    struct jscope_fold_group **groups = fold_groups(fold);
+    uint64_t weight = fold_weigh(fold, run);
+    uint64_t start = run->changes->start, end = fold_end(&run->changes[run->change_count - 1]);
+    if (run->first < run->last) {
+        start = groups[run->first]->start;
+        end = groups[run->last - 1]->end;
+    }
+    size_t first = run->first, last = run->last;
+    for (;;) {
+        const struct jscope_fold_group *below = first > 0 ? groups[first - 1] : NULL;
+        const struct jscope_fold_group *above = last < fold_count(fold) ? groups[last] : NULL;
+        if (below && !fold_may_span(fold, below->end, start))
+            below = NULL;
+        if (above && (above->end > limit || !fold_may_span(fold, end, above->start)))
+            above = NULL;
+        const struct jscope_fold_group *lightest =
+            !above || (below && below->weight < above->weight) ? below : above;
+        if (!lightest || weight + lightest->weight > fold->kind->capacity)
+            break;
+        weight += lightest->weight;
+        if (lightest == below)
+            start = groups[--first]->start;
+        else
+            end = groups[last++]->end;
+    }
+    if (run->first - first + last - run->last >= FOLD_FAN) {
+        run->first = first;
+        run->last = last;
+    }
+}
+
+/* Splits the groups of other scopes that span a new function. */
+static int fold_make_way(const struct jscope_fold *fold, const struct jscope_fold_item *item)
+{
+    int error = 0;
+    for (struct jscope_fold *other = fold_all; other && error == 0; other = other->next) {
+        if (!fold_is_peer(fold, other))
+            continue;
+        struct fold_run run = {.first = fold_find(other, item->start)};
+        run.last = run.first + 1;
+        if (!fold_touches(other, run.first, item->start))
+            continue;
+        fold_merge(other, &run);
+        error = fold_replace(other, &run, item->start);
+        fold_withdraw_replaced(other);
+    }
+    return error;
+}
+
+static int fold_apply(struct jscope_fold *fold, const struct jscope_fold_item *changes,
+                      size_t count)
+{
+    int error = 0;
+    for (size_t i = 0; i < count && error == 0; i++)
+        if (changes[i].node)
+            error = fold_make_way(fold, &changes[i]);
+    for (size_t done = 0; done < count && error == 0;) {
+        struct fold_run run = fold_next_run(fold, changes + done, count - done);
+        done += run.change_count;
+        fold_widen(fold, &run, done < count ? changes[done].start : UINT64_MAX);
+        fold_merge(fold, &run);
+        error = fold_replace(fold, &run, FOLD_NO_BARRIER);
+    }
+    /* Last, so that a debugger sees moved code in its new place before it loses the old. */
+    fold_withdraw_replaced(fold);
+    return error ? error : fold->dead.error;
+}
+
+static void fold_release(struct jscope_fold *fold, struct jscope_fold_node *node)
+{
+    if (node->is_admitted && fold->kind->dismiss)
+        fold->kind->dismiss(fold, node);
+    *(node->newer ? &node->newer->older : &fold->newest) = node->older;
+    if (node->older)
+        node->older->newer = node->newer;
+    fold->node_count--;
+    jscope_free(fold->heap, node, node->size);
+}
+
+static void fold_settle_nodes(struct jscope_fold *fold)
+{
+    struct jscope_fold_node **dead = (void *)fold->dead.data;
+    for (size_t i = 0; i < fold->dead.size / sizeof *dead; i++)
+        fold_release(fold, dead[i]);
+    struct jscope_fold_node *node = fold->newest;
+    for (; node && !node->is_admitted; node = node->older) {
+        node->is_admitted = true;
+        if (fold->kind->admit)
+            fold->kind->admit(fold, node);
+    }
+    if (fold->node_count < FOLD_CROWD / 2)
+        fold->is_crowded = false;
+}
+
+static bool fold_is_before(const void *a, const void *b)
+{
+    const struct jscope_fold_item *left = a, *right = b;
+    return left->start < right->start;
+}
+
+void jscope_fold_trim(struct jscope_buf *scratch)
+{
+    if (scratch->capacity > 1u << 20)
+        jscope_buf_free(scratch);
+    jscope_buf_clear(scratch);
+}
+
+int jscope_fold_commit(struct jscope_fold *fold)
+{
+    struct jscope_fold_item *changes = (void *)fold->changes.data;
+    size_t count = fold->changes.size / sizeof *changes;
+    int error = jscope_sort(fold->heap, changes, count, sizeof *changes, fold_is_before);
+    if (error || count == 0)
+        return error;
+
+    jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+    error = fold_apply(fold, changes, count);
+    if (error == 0)
+        fold_settle_nodes(fold);
+    jscope_fold_trim(&fold->changes);
+    jscope_fold_trim(&fold->merged);
+    jscope_fold_trim(&fold->dead);
+    jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+    return error;
+}
+
+void *jscope_fold_add(struct jscope_fold *fold, uint64_t start, uint64_t length, uint32_t weight,
+                      size_t size)
+{
+    struct jscope_fold_node *node = jscope_alloc(fold->heap, size);
+    if (!node)
+        return NULL;
+    *node = (struct jscope_fold_node){.older = fold->newest, .size = size};
+    if (fold->newest)
+        fold->newest->newer = node;
+    fold->newest = node;
+    fold->node_count++;
+    struct jscope_fold_item item = {start, (uint32_t)length, weight, node};
+    jscope_buf_put(&fold->changes, &item, sizeof item);
+    return fold->changes.error ? NULL : node;
+}
+
+int jscope_fold_remove(struct jscope_fold *fold, uint64_t start, uint64_t length)
+{
+    struct jscope_fold_item item = {.start = start, .length = (uint32_t)length};
+    jscope_buf_put(&fold->changes, &item, sizeof item);
+    return fold->changes.error;
+}
+
+void jscope_fold_open(struct jscope_fold *fold, const struct jscope_fold_kind *kind,
+                      const struct jscope_heap *heap)
+{
+    *fold = (struct jscope_fold){.kind = kind, .heap = heap, .replaced_end = &fold->replaced};
+    fold->groups.heap = fold->changes.heap = fold->merged.heap = fold->dead.heap = heap;
+    jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+    fold->next = fold_all;
+    fold_all = fold;
+    jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+}
+
+void jscope_fold_close(struct jscope_fold *fold)
+{
+    if (!fold->kind)
+        return;
+    jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+    struct jscope_fold **link = &fold_all;
+    while (*link != fold)
+        link = &(*link)->next;
+    *link = fold->next;
+    for (size_t i = fold_count(fold); i-- > 0;) {
+        fold->kind->withdraw(fold, fold_groups(fold)[i]);
+        fold_discard(fold, fold_groups(fold)[i]);
+    }
+    for (struct jscope_fold_node *node = fold->newest, *older; node; node = older) {
+        older = node->older;
+        fold_release(fold, node);
+    }
+    jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+    jscope_buf_free(&fold->groups);
+    jscope_buf_free(&fold->changes);
+    jscope_buf_free(&fold->merged);
+    jscope_buf_free(&fold->dead);
+}
