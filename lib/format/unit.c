@@ -1,6 +1,7 @@
 #include "format/unit.h"
 
 #include <errno.h>
+#include <stdbool.h>
 
 #include "format/eh_write.h"
 #include "format/unit_calls.h"

@@ -192,19 +192,22 @@ static void fold_withdraw_replaced(struct jscope_fold *fold)
     fold->replaced_end = &fold->replaced;
 }
 
-/* A removal comes right after the item that it cancels. */
+/* A removal cancels the oldest item at its address, which is among the last merged. */
 static void fold_merge_change(struct jscope_fold *fold, const struct jscope_fold_item *change)
 {
-    struct jscope_buf *merged = &fold->merged;
     if (change->node) {
-        jscope_buf_put(merged, change, sizeof *change);
-    } else if (merged->size) {
-        const struct jscope_fold_item *last = (void *)(merged->data + merged->size - sizeof *last);
-        if (last->start == change->start) {
-            jscope_buf_put(&fold->dead, &last->node, sizeof last->node);
-            merged->size -= sizeof *last;
-        }
+        jscope_buf_put(&fold->merged, change, sizeof *change);
+        return;
     }
+    struct jscope_fold_item *items = (void *)fold->merged.data;
+    size_t count = fold->merged.size / sizeof *items, oldest = count;
+    while (oldest > 0 && items[oldest - 1].start == change->start)
+        oldest--;
+    if (oldest == count)
+        return;
+    jscope_buf_put(&fold->dead, &items[oldest].node, sizeof items->node);
+    memmove(items + oldest, items + oldest + 1, (count - oldest - 1) * sizeof *items);
+    fold->merged.size -= sizeof *items;
 }
 
 static void fold_merge(struct jscope_fold *fold, const struct fold_run *run)

@@ -1,0 +1,171 @@
+/* usage: debuggee SCENE [return | crash | wait | spin] [FILLERS]
+ * Runs generated code for a debugger or a profiler. The second word says what the C function at
+ * the end of each chain does, and the number how many idle functions surround those of a scene. */
+#include <execinfo.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "toy_code.h"
+
+static struct jitscope *scope;
+static struct jitscope_notes *notes;
+static unsigned char *arena, *unused;
+static const char *action = "return";
+static size_t fillers;
+
+__attribute__((noinline)) void leaf(const struct toy_link *rest)
+{
+    (void)rest;
+    if (strcmp(action, "crash") == 0)
+        __builtin_trap();
+    if (strcmp(action, "wait") == 0) {
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+        TOY_CHECK(write(STDOUT_FILENO, "ready\n", 6) == 6);
+        (void)getchar();
+    }
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 5; strcmp(action, "spin") == 0 && clock() < end;)
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+}
+
+static const struct toy_link to_leaf = {leaf};
+
+static unsigned char *take(size_t size)
+{
+    unused += size;
+    return unused - size;
+}
+
+static void add_fillers(void)
+{
+    for (size_t i = 0; i < fillers; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "filler_%td", unused - arena);
+        toy_add(scope, toy_bare(notes, take(TOY_SLOT), name, 50, i % 2 == 0));
+    }
+}
+
+/* Leaves the room that perf needs. */
+static struct toy_link add_spaced(struct jitscope_code code)
+{
+    code.spare = jitscope_spare(scope, &code);
+    take((code.spare + TOY_SLOT - 1) / TOY_SLOT * TOY_SLOT);
+    return toy_add(scope, code);
+}
+
+static void chain(void)
+{
+    add_fillers();
+    const struct toy_link links[] = {
+        add_spaced(toy_bare(notes, take(TOY_SLOT), "jit_a", 10, 0)),
+        add_spaced(toy_bare(notes, take(TOY_SLOT), "jit_b", 20, 1)),
+        add_spaced(toy_framed(notes, take(TOY_SLOT), "jit_c")),
+        to_leaf,
+    };
+    add_fillers();
+    toy_run(links);
+}
+
+static void packed(void)
+{
+    struct toy_link links[] = {to_leaf, to_leaf, to_leaf, to_leaf};
+    const char *const names[] = {"jit_a", "jit_b", "jit_c"};
+    for (size_t i = 0; i < 3; i++) {
+        struct jitscope_code code = toy_framed(notes, take(0), names[i]);
+        take(code.length);
+        links[i] = toy_add(scope, code);
+    }
+    toy_run(links);
+}
+
+static void call_one(const void *code)
+{
+    const struct toy_link links[] = {toy_link_to(code), to_leaf};
+    toy_run(links);
+}
+
+/* A function is moved, and another takes its old place. Then it runs once more, removed. */
+static void lifetime(void)
+{
+    add_fillers();
+    unsigned char *first = take(TOY_SLOT);
+    toy_add(scope, toy_bare(notes, first, "jit_old", 10, 0));
+    add_fillers();
+    call_one(first);
+
+    unsigned char *second = take(TOY_SLOT);
+    toy_bare(NULL, second, "", 10, 0);
+    TOY_CHECK(jitscope_move(scope, first, second, 0) == 0);
+    call_one(second);
+
+    toy_add(scope, toy_bare(notes, first, "jit_new", 20, 0));
+    call_one(first);
+    TOY_CHECK(jitscope_remove(scope, second, 0) == 0);
+    call_one(second);
+}
+
+/* Five batches of FILLERS functions, a page and more apart. */
+static void batches(void)
+{
+    struct jitscope_code *codes = calloc(fillers + 1, sizeof *codes);
+    for (int batch = 0; batch < 5; batch++) {
+        for (size_t i = 0; i < fillers; i++) {
+            take(i % 100 ? 0 : 8192);
+            codes[i] = toy_bare(notes, take(TOY_SLOT), "jit_batched", 10, 1);
+        }
+        TOY_CHECK(jitscope_add_batch(scope, codes, fillers) == 0);
+    }
+    free(codes);
+    call_one(unused - TOY_SLOT);
+}
+
+static void names(void)
+{
+    const struct toy_link links[] = {
+        toy_add(scope, toy_bare(notes, take(TOY_SLOT), "Point::norm", 10, 0)),
+        toy_add(scope, toy_bare(notes, take(TOY_SLOT), "java.util.Map.get", 20, 0)),
+        toy_add(scope, toy_bare(notes, take(TOY_SLOT), "red\033[31m\n", 30, 0)),
+        to_leaf,
+    };
+    toy_run(links);
+}
+
+static void print_backtrace(const struct toy_link *rest)
+{
+    (void)rest;
+    void *addresses[32];
+    for (int i = 0, count = backtrace(addresses, 32); i < count; i++) {
+        struct jitscope_hit hit = {.size = sizeof hit};
+        puts(jitscope_lookup(scope, addresses[i], &hit) == 0 ? hit.name : "native");
+    }
+}
+
+static void own_backtrace(void)
+{
+    const struct toy_link links[] = {
+        toy_add(scope, toy_bare(notes, take(TOY_SLOT), "jit_a", 10, 0)),
+        toy_add(scope, toy_framed(notes, take(TOY_SLOT), "jit_b")),
+        {print_backtrace},
+    };
+    toy_run(links);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*play)(void);
+    } scenes[] = {{"chain", chain},     {"packed", packed}, {"lifetime", lifetime},
+                  {"batches", batches}, {"names", names},   {"backtrace", own_backtrace}};
+    action = argc > 2 ? argv[2] : action;
+    fillers = argc > 3 ? strtoul(argv[3], NULL, 10) : 0;
+    TOY_CHECK(argc > 1 && jitscope_open(NULL, &scope) == 0);
+    notes = jitscope_notes_new(scope);
+    arena = unused = toy_map((size_t)64 << 20);
+    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
+        if (strcmp(argv[1], scenes[i].name) == 0)
+            scenes[i].play();
+    jitscope_notes_free(notes);
+    return jitscope_close(scope) != 0 || unused == arena;
+}
