@@ -103,7 +103,8 @@ def test_events():
 
 
 def test_lost_samples_are_reported():
-    with started(*record_command("perf", "--call-graph", "dwarf", *HOT, "ready", "spin", 0)) as tool:
+    command = record_command("perf", "--call-graph", "dwarf", *HOT, "ready", "spin", 0)
+    with started(*command) as tool:
         pid = int(tool.stdout.readline())
         tool.send_signal(signal.SIGSTOP)
         let_it_run(pid, 1)
@@ -129,7 +130,8 @@ def test_a_crash_leaves_a_whole_recording(sampler):
 
 @both_samplers
 @pytest.mark.parametrize(
-    "send, number", [(os.killpg, signal.SIGINT), (os.kill, signal.SIGINT), (os.kill, signal.SIGTERM)]
+    "send, number",
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGINT), (os.kill, signal.SIGTERM)],
 )
 def test_a_signal_leaves_a_whole_recording(sampler, send, number):
     wrapped = ["sh", "-c", '"$@"; exit', "sh", *HOT, "ready", "spin", 0]

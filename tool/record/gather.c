@@ -184,11 +184,13 @@ static bool runs_in_group(const struct recorded_process *process, pid_t group)
     return process_is_running(process) && getpgid(process->pid) == group;
 }
 
-void gather_signal(const struct gather *gather, pid_t group, int number)
+void gather_signal(const struct gather *gather, pid_t group, pid_t except, int number)
 {
-    for (size_t i = 0; i < gather->processes.count; i++)
-        if (runs_in_group(gather->processes.items[i], group))
-            kill(gather->processes.items[i]->pid, number);
+    for (size_t i = 0; i < gather->processes.count; i++) {
+        const struct recorded_process *process = gather->processes.items[i];
+        if (process->pid != except && runs_in_group(process, group))
+            kill(process->pid, number);
+    }
 }
 
 bool gather_any_running(const struct gather *gather, pid_t group)

@@ -21,7 +21,7 @@ struct record_sink gather_sink(struct gather *gather);
 void gather_tick(struct gather *gather);
 
 /* These concern the recorded processes that still run, in one process group. */
-void gather_signal(const struct gather *gather, pid_t group, int number);
+void gather_signal(const struct gather *gather, pid_t group, pid_t except, int number);
 bool gather_any_running(const struct gather *gather, pid_t group);
 
 /* Saves what is left, and frees. False, with a warning, if some file could not be saved. */

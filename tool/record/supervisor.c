@@ -11,7 +11,7 @@
 
 enum {
     PATIENCE_SECONDS = 5,
-    STRAGGLER_SECONDS = 2,
+
     STOPPED_TICKS = 3, /* the ptrace sampler's own stops are too short to last this long */
     WAIT_MS = 2
 };
@@ -38,7 +38,8 @@ static void signal_command(struct supervisor *supervisor, int number)
     pid_t group = getpgid(supervisor->command.pid);
     if (group > 0)
         supervisor->group = group;
-    gather_signal(supervisor->gather, supervisor->group, number);
+    kill(supervisor->command.pid, number);
+    gather_signal(supervisor->gather, supervisor->group, supervisor->command.pid, number);
 }
 
 static void handle_signal(struct supervisor *supervisor, int number)
@@ -87,10 +88,11 @@ bool supervisor_tick(struct supervisor *supervisor)
     return !supervisor->patience || record_now() < supervisor->patience;
 }
 
-/* A wrapper often dies of a signal at once, while its runtime is still writing a map. */
+/* Workers often end just after their parent. And a wrapper may die of a signal at once, while its
+ * runtime is still writing a map. */
 static void wait_for_stragglers(const struct supervisor *supervisor)
 {
-    uint64_t end = record_now() + STRAGGLER_SECONDS * SECOND;
+    uint64_t end = record_now() + (supervisor->signalled ? 2 * SECOND : SECOND / 5);
     while (gather_any_running(supervisor->gather, supervisor->group) && record_now() < end)
         poll(NULL, 0, WAIT_MS);
 }
@@ -115,8 +117,7 @@ int supervisor_finish(struct supervisor *supervisor, bool terminate)
         poll(NULL, 0, WAIT_MS);
     }
     int status = command_reap(command);
-    if (supervisor->signalled)
-        wait_for_stragglers(supervisor);
+    wait_for_stragglers(supervisor);
     return terminate && status == 128 + SIGTERM ? STATUS_OK : status;
 }
 
