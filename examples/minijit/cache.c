@@ -7,12 +7,6 @@
 
 #include "vm.h"
 
-/* Spare room does not count against the limit, so that profiling does not change what is evicted.
- * Instead, the mapping is this many times the limit. */
-enum {
-    MAPPING_FACTOR = 16
-};
-
 struct cached_code {
     uint8_t *start, *destination;
     size_t size, spare;
@@ -35,15 +29,18 @@ uint8_t *map_code_memory(size_t size)
     return memory;
 }
 
+/* The mapping is much larger than the limit. Running code stays even if it passes the limit, and
+ * spare room does not count, so that profiling does not change what is evicted. */
 void cache_start(struct cache *cache, size_t limit)
 {
     cache->limit = limit;
-    cache->top = cache->memory = map_code_memory(limit * MAPPING_FACTOR);
+    cache->mapped = 16 * limit + (1 << 20);
+    cache->top = cache->memory = map_code_memory(cache->mapped);
 }
 
 void cache_stop(struct cache *cache)
 {
-    munmap(cache->memory, cache->limit * MAPPING_FACTOR);
+    munmap(cache->memory, cache->mapped);
     free(cache->codes);
 }
 
@@ -125,32 +122,30 @@ static void compact(struct vm *vm)
     }
 }
 
-static bool make_room(struct vm *vm, size_t size)
+static void make_room(struct vm *vm, size_t size)
 {
     struct cache *cache = &vm->cache;
-    if (size <= cache->limit && cache->used + size > cache->limit) {
-        walk_stack(vm, false);
-        evict(vm, SIZE_MAX);
-        evict(vm, (cache->limit - size) * 3 / 4);
-        compact(vm);
-    }
-    return cache->used + size <= cache->limit;
+    if (cache->used + size <= cache->limit)
+        return;
+    walk_stack(vm, false);
+    evict(vm, SIZE_MAX);
+    evict(vm, size < cache->limit ? (cache->limit - size) * 3 / 4 : 0);
+    compact(vm);
 }
 
-bool cache_add(struct vm *vm, const struct compiled *compiled)
+void cache_add(struct vm *vm, const struct compiled *compiled)
 {
     struct cache *cache = &vm->cache;
     size_t size = compiled->as.size;
-    if (!make_room(vm, align(size)))
-        return false;
-    copy_code(cache->top, compiled->as.bytes, size);
+    make_room(vm, align(size));
 
     /* Stock perf unwinds a function only if no other code lies just after it. */
     struct jitscope_code description = compiled->description;
     description.start = (uintptr_t)cache->top;
     description.spare = jitscope_spare(vm->scope, &description);
-    if (description.spare > size * (MAPPING_FACTOR - 1))
-        description.spare = 0;
+    if ((size_t)(cache->top - cache->memory) + align(size + description.spare) > cache->mapped)
+        fail("the code cache has no room for '%s'; raise --cache", description.name);
+    copy_code(cache->top, compiled->as.bytes, size);
     jitscope_add_code(vm->scope, &description);
     jitscope_profile_bind(vm->states[compiled->function].profile, cache->top);
 
@@ -165,5 +160,4 @@ bool cache_add(struct vm *vm, const struct compiled *compiled)
     table_set(&vm->table, compiled->function, cache->top);
     cache->top += align(size + description.spare);
     cache->used += align(size);
-    return true;
 }

@@ -10,7 +10,7 @@
 static const char usage[] =
     "usage: minijit [OPTION...] (FILE | -e PROGRAM)\n"
     "  --tier baseline|optimised  compile in that tier only\n"
-    "  --cache BYTES              the size of the code cache (default 4096)\n"
+    "  --cache BYTES              how much code to keep (default 4096)\n"
     "  --forever                  run the program again and again, until stopped\n"
     "  --stats                    at the end, say what the compiler and the cache did\n"
     "  --save-profile FILE        write the block counts and values that were seen\n"
@@ -34,8 +34,8 @@ static size_t parse_size(const char *text)
 {
     char *end;
     unsigned long size = strtoul(text, &end, 10);
-    if (*end || size == 0 || size > 1UL << 30)
-        fail_usage("--cache takes a number of bytes, from 1 to 1073741824");
+    if (*end || size == 0 || size > 1UL << 26)
+        fail_usage("--cache takes a number of bytes, from 1 to 67108864");
     return size;
 }
 

@@ -65,12 +65,12 @@ static int push_constant(struct parser *p, struct position at, int64_t value)
     return slot;
 }
 
-static int begin_block(struct parser *p)
+static int begin_block(struct parser *p, struct position start)
 {
     struct function *function = p->function;
     p->block = function->block_count++;
     function->blocks = grow(function->blocks, (size_t)p->block + 1, sizeof *function->blocks);
-    function->blocks[p->block].start = p->lexer.token.at;
+    function->blocks[p->block].start = start;
     emit(p, p->lexer.token.at, OP_COUNT, NO_SLOT, NO_SLOT);
     return p->block;
 }
@@ -296,9 +296,11 @@ static void parse_statements(struct parser *p, int block)
             parse_simple_statement(p, at);
         }
     }
-    /* What follows a branch may run less often than what came before, so it is a new block. */
+    /* What follows a branch may run less often than what came before, so it is a new block.
+     * It starts right after the branch: llvm-cov counts a line as run if it begins in a block
+     * that ran. */
     if (!lexer_accept(&p->lexer, "}"))
-        parse_statements(p, begin_block(p));
+        parse_statements(p, begin_block(p, p->lexer.end));
     p->function->blocks[block].end = p->lexer.end;
     p->nesting--;
 }
@@ -307,7 +309,7 @@ static void parse_body(struct parser *p)
 {
     int top = p->top;
     int outer = p->block;
-    int block = begin_block(p);
+    int block = begin_block(p, p->lexer.token.at);
     lexer_expect(&p->lexer, "{");
     parse_statements(p, block);
     p->top = top;

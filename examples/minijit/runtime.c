@@ -18,40 +18,38 @@ static int64_t nanoseconds(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static bool compile(struct vm *vm, int function, enum tier tier)
+static void compile(struct vm *vm, int function, enum tier tier)
 {
     int64_t began = nanoseconds();
     struct compiled compiled = compile_function(vm, function, tier);
-    bool added = cache_add(vm, &compiled);
+    cache_add(vm, &compiled);
     free_assembler(&compiled.as);
     jitscope_counter_observe(vm->compile_time, nanoseconds() - began);
 
     vm->states[function].compiled_before = true;
     vm->states[function].optimised = tier == TIER_OPTIMISED;
-    vm->stats.compiled += added;
-    vm->stats.optimised += added && tier == TIER_OPTIMISED;
-    return added;
+    vm->stats.compiled++;
+    vm->stats.optimised += tier == TIER_OPTIMISED;
 }
 
 /* Before a function has run, only a loaded profile can have made it hot. */
-static bool starts_hot(struct vm *vm, int function)
+static enum tier first_tier(struct vm *vm, int function)
 {
+    if (vm->always_optimise)
+        return TIER_OPTIMISED;
     if (vm->never_optimise || vm->states[function].compiled_before)
-        return false;
+        return TIER_BASELINE;
     profile_read_counts(vm, function);
     for (int block = 0; block < vm->program.functions[function].block_count; block++)
         if (vm->states[function].counts[block] >= HOT_COUNT)
-            return true;
-    return false;
+            return TIER_OPTIMISED;
+    return TIER_BASELINE;
 }
 
 static uint8_t *find_entry(struct vm *vm, int function)
 {
-    if (!table_get(&vm->table, function) && (vm->always_optimise || starts_hot(vm, function)))
-        compile(vm, function, TIER_OPTIMISED);
-    if (!table_get(&vm->table, function) && !compile(vm, function, TIER_BASELINE))
-        fail("the code cache has no room for '%s'; raise --cache",
-             vm->program.functions[function].name);
+    if (!table_get(&vm->table, function))
+        compile(vm, function, first_tier(vm, function));
     return table_get(&vm->table, function);
 }
 
@@ -84,7 +82,7 @@ static intptr_t hot(struct vm *vm, int origin, int64_t unused)
     while (vm->queue_length > 0) {
         int next = vm->queue[--vm->queue_length];
         vm->states[next].queued = false;
-        compile(vm, next, TIER_OPTIMISED); /* if that does not fit, the baseline code stays */
+        compile(vm, next, TIER_OPTIMISED);
     }
     return 0;
 }

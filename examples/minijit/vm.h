@@ -40,6 +40,7 @@ struct address_table {
 
 struct cache {
     uint8_t *memory, *top;
+    size_t mapped;
     size_t limit, used;        /* bytes of code, without spare room */
     struct cached_code *codes; /* by address, and so by age */
     size_t count;
@@ -101,12 +102,12 @@ void table_stop(struct address_table *table);
 uint8_t *table_get(const struct address_table *table, int function);
 void table_set(struct address_table *table, int function, uint8_t *code);
 
-/* cache.c: cache_add makes the code its function's entry, or gives false if it cannot fit. */
+/* cache.c: cache_add makes the code its function's entry. */
 uint8_t *map_code_memory(size_t size);
 void copy_code(uint8_t *to, const uint8_t *from, size_t size);
 void cache_start(struct cache *cache, size_t limit);
 void cache_stop(struct cache *cache);
-bool cache_add(struct vm *vm, const struct compiled *compiled);
+void cache_add(struct vm *vm, const struct compiled *compiled);
 
 /* runtime.c */
 void runtime_start(struct vm *vm);
