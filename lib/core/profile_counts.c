@@ -41,15 +41,33 @@ static uint32_t counts_own_values(const struct jscope_shape *shape, uint32_t ind
     for (uint32_t i = 0; i < site->capacity && jscope_site_uses(site, i); i++) {
         struct jscope_seen seen = jscope_site_seen(site, i, true);
         if (site->is_call && seen.value)
-            seen.value = ((const struct jitscope_profile *)(uintptr_t)seen.value)->shape.name->ref;
+            seen.value = ((const struct jitscope_profile *)(uintptr_t)seen.value)->shape.ref;
         length = jscope_seen_add(list, length, JITSCOPE_MAX_SITE_VALUES, seen);
     }
     return length;
 }
 
+static void counts_prefetch_counters(const struct jscope_shape *shape)
+{
+    const struct jitscope_profile *profile = jscope_profile_of(shape);
+    JSCOPE_PREFETCH(profile->counters);
+    JSCOPE_PREFETCH(profile->counters + shape->counter_count - 1);
+}
+
+static void counts_prefetch_values(const struct jscope_shape *shape)
+{
+    if (jscope_shape_sites(shape) == 0)
+        return;
+    const struct jitscope_site *site = jscope_profile_site(jscope_profile_of(shape), 0);
+    JSCOPE_PREFETCH(site);
+    JSCOPE_PREFETCH(site->slots + 1);
+    JSCOPE_PREFETCH(site->slots + 2);
+}
+
 struct jscope_counts jscope_profiles_counts(const struct jscope_profiles *profiles)
 {
-    return (struct jscope_counts){&profiles->catalog, counts_own_counters, counts_own_values};
+    return (struct jscope_counts){&profiles->catalog, counts_own_counters, counts_own_values,
+                                  counts_prefetch_counters, counts_prefetch_values};
 }
 
 int jitscope_profile_read(struct jitscope_profile *profile, uint64_t *counts, size_t count)

@@ -124,7 +124,7 @@ struct jscope_shape *jscope_catalog_find(const struct jscope_catalog *catalog,
                                          const struct jscope_shape *like)
 {
     struct jscope_shape *shape = jscope_map_get(&catalog->by_identity, catalog_identity(like));
-    while (shape && (shape->name->ref != like->name->ref || shape->hash != like->hash))
+    while (shape && (shape->ref != like->name->ref || shape->hash != like->hash))
         shape = shape->next_alike;
     return shape;
 }
@@ -150,9 +150,12 @@ int jscope_catalog_add(struct jscope_catalog *catalog, struct jscope_shape *shap
     int error = catalog_reserve(catalog);
     if (error)
         return error;
+    shape->ref = shape->name->ref;
     shape->next_alike = jscope_map_get(&catalog->by_identity, catalog_identity(shape));
     jscope_map_put(&catalog->by_identity, catalog_identity(shape), shape);
     catalog->shapes[catalog->count++] = shape;
+    catalog->counter_total += shape->counter_count;
+    catalog->name_total += shape->name->length;
     shape->name->latest = shape;
     return 0;
 }

@@ -26,15 +26,18 @@ struct jscope_name {
 struct jscope_shape {
     struct jscope_name *name;
     uint64_t hash;
-    struct jscope_shape *next_alike;
     uint32_t counter_count;
     uint32_t sites[JSCOPE_SITE_KINDS];
+    /* Set by jscope_catalog_add. */
+    uint64_t ref; /* the name's, where writers find it without a cache miss */
+    struct jscope_shape *next_alike;
 };
 
 struct jscope_catalog {
     const struct jscope_heap *heap;
     struct jscope_shape **shapes; /* in the order of their adding */
     size_t count, capacity;
+    uint64_t counter_total, name_total; /* over all the shapes; names are in bytes */
     struct jscope_name *names;
     struct jscope_map by_ref, by_identity;
     struct jscope_buf scratch;
@@ -104,6 +107,9 @@ struct jscope_counts {
                      uint64_t *counters);
     /* Fills up to JITSCOPE_MAX_SITE_VALUES of a list, and gives its length. */
     uint32_t (*values)(const struct jscope_shape *shape, uint32_t site, struct jscope_seen *list);
+    /* Hints that a function's counters or values will be asked for soon. They may be NULL. */
+    void (*prefetch_counters)(const struct jscope_shape *shape);
+    void (*prefetch_values)(const struct jscope_shape *shape);
 };
 
 #endif

@@ -5,7 +5,7 @@
 
 #define PROFRAW_BATCH 65536u /* bytes that are gathered for the writer */
 #define PROFRAW_CHUNK 4096u  /* counters that are fetched at a time */
-#define PROFRAW_AHEAD 8u     /* functions between a prefetch and its use */
+#define PROFRAW_AHEAD 16u    /* functions between a prefetch and its use */
 
 struct profraw_output {
     const struct jscope_counts *counts;
@@ -50,7 +50,7 @@ static void profraw_put_record(struct profraw_output *out, const struct jscope_s
     unsigned char *record = jscope_buf_extend(&out->buf, layout->record_size);
     if (!record)
         return;
-    struct jscope_profraw_record start = {shape->name->ref, shape->hash, out->next_counters};
+    struct jscope_profraw_record start = {shape->ref, shape->hash, out->next_counters};
     const uint16_t sites[] = {(uint16_t)shape->sites[0], (uint16_t)shape->sites[1]};
     memset(record, 0, layout->record_size);
     memcpy(record, &start, sizeof start);
@@ -112,13 +112,27 @@ static void profraw_put_values(struct profraw_output *out, const struct jscope_s
     jscope_buf_patch(&out->buf, start, &size, sizeof size);
 }
 
+static void profraw_prefetch_name(const struct jscope_shape *shape)
+{
+    JSCOPE_PREFETCH(shape->name);
+    JSCOPE_PREFETCH(shape->name->text + 16);
+}
+
+/* Functions lie all over the heap, and waiting for them would take most of the time. So each is
+ * fetched well ahead, and later `prefetch` asks for what it points to. */
 static void profraw_put_section(struct profraw_output *out,
-                                void (*put)(struct profraw_output *, const struct jscope_shape *))
+                                void (*put)(struct profraw_output *, const struct jscope_shape *),
+                                void (*prefetch)(const struct jscope_shape *))
 {
     const struct jscope_catalog *catalog = out->counts->catalog;
     for (size_t i = 0; i < catalog->count && profraw_drain(out) == 0; i++) {
-        if (i + PROFRAW_AHEAD < catalog->count)
-            JSCOPE_PREFETCH(catalog->shapes[i + PROFRAW_AHEAD]);
+        if (i + 2 * PROFRAW_AHEAD < catalog->count) {
+            const struct jscope_shape *distant = catalog->shapes[i + 2 * PROFRAW_AHEAD];
+            JSCOPE_PREFETCH(distant);
+            JSCOPE_PREFETCH(&distant->ref);
+            if (prefetch)
+                prefetch(catalog->shapes[i + PROFRAW_AHEAD]);
+        }
         put(out, catalog->shapes[i]);
     }
 }
@@ -139,22 +153,19 @@ int jscope_profraw_write(const struct jscope_counts *counts, uint32_t version,
     struct profraw_output out = {counts, layout,        writer, {.heap = catalog->heap},
                                  0,      catalog->count};
     uint64_t header[JSCOPE_PROFRAW_MOST_WORDS] = {JSCOPE_PROFRAW_MAGIC, version};
-    uint64_t names_length = catalog->count ? catalog->count - 1 : 0;
-    for (size_t i = 0; i < catalog->count; i++) {
-        header[JSCOPE_PROFRAW_WORD_COUNTERS] += catalog->shapes[i]->counter_count;
-        names_length += catalog->shapes[i]->name->length;
-    }
+    uint64_t names_length = catalog->count ? catalog->name_total + catalog->count - 1 : 0;
+    header[JSCOPE_PROFRAW_WORD_COUNTERS] = catalog->counter_total;
     header[JSCOPE_PROFRAW_WORD_RECORDS] = catalog->count;
     header[layout->names_size] = profraw_names_size(names_length);
     header[layout->words - 1] = layout->kinds - 1u;
 
     jscope_buf_put(&out.buf, header, layout->words * sizeof *header);
-    profraw_put_section(&out, profraw_put_record);
-    profraw_put_section(&out, profraw_put_counters);
+    profraw_put_section(&out, profraw_put_record, NULL);
+    profraw_put_section(&out, profraw_put_counters, counts->prefetch_counters);
     jscope_profraw_put_names_head(&out.buf, names_length);
-    profraw_put_section(&out, profraw_put_name);
+    profraw_put_section(&out, profraw_put_name, profraw_prefetch_name);
     jscope_buf_put(&out.buf, &(uint64_t){0}, (size_t)(7 - (header[layout->names_size] + 7) % 8));
-    profraw_put_section(&out, profraw_put_values);
+    profraw_put_section(&out, profraw_put_values, counts->prefetch_values);
     int error = jscope_writer_put_buf(writer, &out.buf);
     jscope_buf_free(&out.buf);
     return error;

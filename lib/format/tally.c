@@ -61,7 +61,7 @@ static uint32_t tally_values(const struct jscope_shape *shape, uint32_t index,
 
 struct jscope_counts jscope_tally_counts(const struct jscope_tally *tally)
 {
-    return (struct jscope_counts){&tally->catalog, tally_counters, tally_values};
+    return (struct jscope_counts){&tally->catalog, tally_counters, tally_values, NULL, NULL};
 }
 
 struct jscope_tally_function *jscope_tally_find(const struct jscope_tally *tally,

@@ -12,7 +12,7 @@ import pytest
 from harness import DEPS, PROGRAMS, need, run
 
 HOST = PROGRAMS / "profile_host"
-RAW_VERSIONS = {14: 8, 18: 9, 19: 10}
+RAW_VERSIONS = {14: 8, 18: 9, 19: 10, 22: 10}
 releases = pytest.mark.parametrize("release", RAW_VERSIONS)
 
 # What tests/support/profiles.h says of one run, a line of text a word.
@@ -42,7 +42,8 @@ def host(outputs, *steps, status=0):
 
 
 def llvm(tool, release, *words):
-    path = DEPS / f"llvm-18/bin/llvm-{tool}" if release == 18 else f"llvm-{tool}-{release}"
+    from_conda = release in (18, 22)
+    path = DEPS / f"llvm-{release}/bin/llvm-{tool}" if from_conda else f"llvm-{tool}-{release}"
     done = run(need(path), *words)
     assert done.stderr == ""
     return done.stdout
