@@ -42,6 +42,11 @@ def test_our_own_samplers(sampler):
     assert_chain(recording, "main", *CHAIN, "leaf")
 
 
+def test_frame_notes_of_packed_functions():
+    env = {"JITSCOPE": "jitdump", "JITSCOPE_DIR": Path.cwd()}
+    assert_chain(by_perf(PACKED, "library", env=env), "main", *CHAIN, "leaf")
+
+
 def test_frame_pointers_stand_in_for_tables():
     assert_chain(by_perf(PACKED, "frame-pointers"), "main", *CHAIN, "leaf")
 
@@ -73,7 +78,7 @@ def test_the_example_in_both_tiers():
     rows = report(by_tool(need(MINIJIT), DEMO, options=["--call-graph", "dwarf,32768"]))
     in_jit_code = sum(row.self for row in rows if row.kind == "jit")
     assert in_jit_code >= 50
-    for stack, _ in stacks(Path("recording")).items():
+    for stack in stacks("recording"):
         if "demo.mini" in stack[-1]:
             assert "_start" in stack, stack
 

@@ -1,7 +1,8 @@
 /* A JIT that writes its own jitdump, as other runtimes do, for three x86-64 functions of 16 bytes
  * that lie back to back: main -> jit_a -> jit_b -> jit_c -> leaf.
  *
- * Usage: packed_jit tables|bare|frame-pointers|signal|deep|thread */
+ * Usage: packed_jit tables|bare|frame-pointers|signal|deep|thread|library
+ * The last reports them to the library instead. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include "format/jitdump_layout.h"
+#include "jitscope.h"
 
 #define SIZE 16
 #define OWN_FRAME __attribute__((noinline))
@@ -98,6 +100,42 @@ static void put_tables(const struct function *function)
     put(&tables, sizeof tables);
 }
 
+static uint8_t *emit(const struct function *functions)
+{
+    uint8_t *code =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    check(code != MAP_FAILED, "code");
+    for (size_t i = 0; i < 3; i++)
+        memcpy(code + i * SIZE, functions[i].code, SIZE);
+    memcpy(&jit_a, &code, sizeof jit_a);
+    return code;
+}
+
+static void compile_with_library(void)
+{
+    static const struct {
+        uint8_t entered, left, size;
+    } frames[] = {{1, 9, 16}, {4, 13, 32}, {4, 10, 48}};
+    struct jitscope *scope;
+    uint8_t *code = emit(frameless);
+    check(jitscope_open(NULL, &scope) == 0, "open");
+    for (size_t i = 0; i < 3; i++) {
+        struct jitscope_notes *notes = jitscope_notes_new(scope);
+        jitscope_notes_frame(notes, frames[i].entered, JITSCOPE_X64_RSP, frames[i].size);
+        if (i == 0)
+            jitscope_notes_saved(notes, frames[i].entered, JITSCOPE_X64_RBP, -16);
+        jitscope_notes_return(notes, frames[i].left, 1);
+        struct jitscope_code function = {.size = sizeof function,
+                                         .start = (uintptr_t)(code + i * SIZE),
+                                         .length = SIZE,
+                                         .name = frameless[i].name,
+                                         .notes = notes};
+        check(jitscope_add_code(scope, &function) == 0, "add");
+        jitscope_notes_free(notes);
+    }
+    check(jitscope_close(scope) == 0, "close");
+}
+
 static void compile(const struct function *functions, int with_tables)
 {
     char path[64];
@@ -110,12 +148,10 @@ static void compile(const struct function *functions, int with_tables)
     struct jscope_jitdump_header header = {JSCOPE_JITDUMP_MAGIC, 1, sizeof header, 62, .pid = pid};
     put(&header, sizeof header);
 
-    uint8_t *code =
-        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    check(code != MAP_FAILED, "code");
+    uint8_t *code = emit(functions);
     for (size_t i = 0; i < 3; i++) {
         const struct function *function = &functions[i];
-        uint64_t address = (uintptr_t)memcpy(code + i * SIZE, function->code, SIZE);
+        uint64_t address = (uintptr_t)(code + i * SIZE);
         if (with_tables)
             put_tables(function);
         size_t name_size = strlen(function->name) + 1;
@@ -132,7 +168,6 @@ static void compile(const struct function *functions, int with_tables)
         put(function->code, SIZE);
     }
     check(fclose(dump) == 0, "close");
-    memcpy(&jit_a, &code, sizeof jit_a);
 }
 
 OWN_FRAME static void leaf(void)
@@ -177,7 +212,10 @@ int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "tables";
     int has_frames = strcmp(mode, "frame-pointers") == 0;
-    compile(has_frames ? framed : frameless, !has_frames && strcmp(mode, "bare") != 0);
+    if (strcmp(mode, "library") == 0)
+        compile_with_library();
+    else
+        compile(has_frames ? framed : frameless, !has_frames && strcmp(mode, "bare") != 0);
     if (strcmp(mode, "thread") == 0) {
         pthread_t thread;
         check(pthread_create(&thread, NULL, worker, NULL) == 0 && pthread_join(thread, NULL) == 0,

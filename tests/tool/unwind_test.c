@@ -132,6 +132,18 @@ TEST(packed_functions_each_use_their_own_tables)
     EXPECT(&world, UNWIND_JIT_NO_RULES, AT(0, 5), AT(1, 15));
 }
 
+TEST(tables_that_count_from_another_address_are_put_right)
+{
+    for (int32_t skew = -20; skew <= 20; skew += 20) {
+        struct world world = x86_world(AT(0, 5));
+        SET_TABLES(&world, 0, DW_CFA_advance_loc + 4, DW_CFA_def_cfa_offset, 24);
+        SET_TABLES(&world, 1, DW_CFA_nop);
+        (void)put_word(world.functions[0].tables + 32, skew - (FUNCTION_SIZE + 32));
+        world.stack[2] = AT(1, 8);
+        EXPECT(&world, UNWIND_WHOLE, AT(0, 5), AT(1, 7));
+    }
+}
+
 TEST(a_frame_pointer_is_right_at_every_instruction)
 {
     static const struct {
@@ -229,6 +241,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(packed_functions_each_use_their_own_tables),
+        cmocka_unit_test(tables_that_count_from_another_address_are_put_right),
         cmocka_unit_test(a_frame_pointer_is_right_at_every_instruction),
         cmocka_unit_test(expressions_and_popped_registers_are_followed),
         cmocka_unit_test(aarch64_goes_from_the_link_register_through_tables_and_frame_records),

@@ -142,8 +142,27 @@ static struct unwind_rule *native_rule(struct unwinder *unwinder, const struct u
     return found ? keep_rule(unwinder, &draft) : NULL;
 }
 
-/* The tables count as lying after the code, which is at address 0 in the wrapper. Nothing is there
- * in the process, so it does not matter how tightly functions are packed. */
+/* Where the tables count as lying if the code is at 0: after it, rounded up to 8 bytes. Nothing is
+ * there in the process, so it does not matter how tightly functions are packed. Some writers count
+ * from elsewhere; if the first FDE then starts before the code, or has the code's length, it is
+ * taken to start with the code. */
+static uint64_t tables_address(const struct unwind_place *place, size_t size)
+{
+    uint64_t usual = (place->size + 7) & ~(uint64_t)7;
+    uint32_t cie_size;
+    int32_t fields[2]; /* the FDE's start, relative to that field, and its length */
+    if (size < sizeof cie_size)
+        return usual;
+    memcpy(&cie_size, place->tables, sizeof cie_size);
+    uint64_t at = (uint64_t)cie_size + 12;
+    if (at + sizeof fields > size)
+        return usual;
+    memcpy(fields, place->tables + at, sizeof fields);
+    uint64_t start = usual + at + (uint64_t)fields[0];
+    bool is_misplaced = (int64_t)start < 0 || (uint64_t)fields[1] == place->size;
+    return fields[1] > 0 && is_misplaced ? usual - start : usual;
+}
+
 static struct wrapper *wrap(const struct unwind_cpu *cpu, const struct unwind_place *place,
                             size_t size)
 {
@@ -166,7 +185,7 @@ static struct wrapper *wrap(const struct unwind_cpu *cpu, const struct unwind_pl
         .sections[2] = {.sh_name = 1,
                         .sh_type = SHT_PROGBITS,
                         .sh_flags = SHF_ALLOC,
-                        .sh_addr = (place->size + 7) & ~(uint64_t)7,
+                        .sh_addr = tables_address(place, size),
                         .sh_offset = offsetof(struct wrapper, eh_frame),
                         .sh_size = size},
         .names = "\0.eh_frame",
