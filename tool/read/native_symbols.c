@@ -21,6 +21,7 @@ struct native_symbols {
     struct native_elf *file; /* NULL if there is no table */
     bool is_complete;        /* a .symtab; in a .dynsym most functions are absent */
     bool is_arm;             /* bit 0 of an address then marks Thumb code */
+    bool has_marks;          /* local labels such as $x and $d tell code from data */
     bool is_64_bit;
     Elf_Data *table;
     size_t strings; /* the section that holds its names */
@@ -102,8 +103,8 @@ static inline bool get_code_symbol(const struct native_symbols *symbols, uint32_
     int type = GELF_ST_TYPE(symbol->st_info);
     if (type == STT_SECTION || type == STT_FILE || type == STT_TLS)
         return false;
-    /* Local labels, and Arm's $x and $d marks, are not functions. */
-    if (type == STT_NOTYPE && symbol->st_size == 0 && GELF_ST_BIND(symbol->st_info) == STB_LOCAL)
+    if (symbols->has_marks && type == STT_NOTYPE && symbol->st_size == 0 &&
+        GELF_ST_BIND(symbol->st_info) == STB_LOCAL)
         return false;
     if (symbols->is_arm)
         symbol->st_value &= ~(uint64_t)1;
@@ -148,6 +149,8 @@ static struct native_symbols *symbols_of(struct native_image *image)
         return image->symbols;
     struct native_symbols *symbols = image->symbols = xcalloc(1, sizeof *symbols);
     symbols->is_arm = image->machine == EM_ARM;
+    symbols->has_marks =
+        symbols->is_arm || image->machine == EM_AARCH64 || image->machine == EM_RISCV;
     if (use_table(symbols, &image->binary, SHT_SYMTAB) ||
         use_table(symbols, native_open_debug(image), SHT_SYMTAB) ||
         use_table(symbols, &image->binary, SHT_DYNSYM))
