@@ -75,12 +75,10 @@ def test_a_broken_stack_is_explained(mode, outermost, reason):
 
 
 def test_the_example_in_both_tiers():
-    rows = report(by_tool(need(MINIJIT), DEMO, options=["--call-graph", "dwarf,32768"]))
-    in_jit_code = sum(row.self for row in rows if row.kind == "jit")
-    assert in_jit_code >= 50
-    for stack in stacks("recording"):
-        if "demo.mini" in stack[-1]:
-            assert "_start" in stack, stack
+    counts = stacks(by_tool(need(MINIJIT), DEMO, options=["--call-graph", "dwarf,32768"]))
+    hot = {stack: count for stack, count in counts.items() if "demo.mini" in stack[-1]}
+    assert sum(hot.values()) >= 50
+    assert [stack for stack in hot if "_start" not in stack] == []
 
 
 @pytest.mark.wide
