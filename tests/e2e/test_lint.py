@@ -6,7 +6,7 @@ import re
 import struct
 
 import pytest
-from harness import ROOT, TOOL, run
+from harness import DEMO, MINIJIT, ROOT, TOOL, run
 from jitfiles import DETAIL, LOAD, UNWINDING_INFO, V8, Dump, save, write_map
 from perfdata import PerfData
 
@@ -283,3 +283,18 @@ def test_every_finding_is_in_the_manual():
     found = re.findall(r'^FINDING\(\w+, "([\w-]+)", (\w+)', rules, re.MULTILINE)
     manual = re.findall(r"^\| `([\w-]+)` \| (\w+) \|", (ROOT / "docs/lint.md").read_text(), re.M)
     assert sorted(manual) == sorted((name, severity.lower()) for name, severity in found)
+
+
+@pytest.mark.parametrize("outputs, detail", [("jitdump", "src"), ("jitdump:mode=direct", "ir-ops")])
+def test_our_own_dump_is_clean(tmp_path, outputs, detail):
+    settings = {"JITSCOPE": outputs, "JITSCOPE_DETAIL": detail, "JITSCOPE_DIR": tmp_path}
+    run(MINIJIT, DEMO, env=settings)
+    (dump,) = tmp_path.glob("*/jit-*.dump")
+    contents, verdict = run(TOOL, "lint", dump).stdout.splitlines()
+    assert "unloads" in contents and "line tables" in contents and verdict == "clean"
+
+
+def test_our_own_recording_is_clean(tmp_path):
+    run(TOOL, "record", "-o", tmp_path / "out", "--", MINIJIT, DEMO)
+    assert ".dump: " in run(TOOL, "lint", tmp_path / "out").stdout
+    assert set(lint(tmp_path / "out")) <= {"overlap"}

@@ -55,6 +55,11 @@ static struct code_frame innermost_frame(const struct jitscope_record *record, u
     return (struct code_frame){NULL, record->strings + row->file, row->line, row->column};
 }
 
+static const struct jitscope_call *call_of(const struct jitscope_record *record, uint32_t number)
+{
+    return number > 0 && number <= record->call_count ? &record->calls[number - 1] : NULL;
+}
+
 size_t code_frames(const struct code *code, uint64_t address, struct code_frame *frames,
                    size_t capacity)
 {
@@ -63,8 +68,8 @@ size_t code_frames(const struct code *code, uint64_t address, struct code_frame 
     if (code->flags & (CODE_HAS_LINES | CODE_HAS_NOTES)) {
         const struct jitscope_record *record = &code_detail(code)->record;
         frame = innermost_frame(record, address - code->start);
-        for (uint32_t number = jscope_detail_call_at(record, address - code->start); number;) {
-            const struct jitscope_call *call = &record->calls[number - 1];
+        uint32_t number = jscope_detail_call_at(record, address - code->start);
+        for (const struct jitscope_call *call; (call = call_of(record, number));) {
             frame.name = record->strings + call->name;
             if (count + 1 < capacity)
                 frames[count++] = frame;
@@ -84,8 +89,9 @@ bool code_line(const struct code *code, uint64_t address, struct code_frame *fra
         return false;
     const struct jitscope_record *record = &code_detail(code)->record;
     *frame = innermost_frame(record, address - code->start);
-    uint32_t number = jscope_detail_call_at(record, address - code->start);
-    if (number)
-        frame->name = record->strings + record->calls[number - 1].name;
+    const struct jitscope_call *call =
+        call_of(record, jscope_detail_call_at(record, address - code->start));
+    if (call)
+        frame->name = record->strings + call->name;
     return frame->line != 0;
 }

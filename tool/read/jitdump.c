@@ -169,6 +169,17 @@ static struct input *open_staging(const char *path)
 
 /* ---- Reading ---- */
 
+static void walk_pair(const struct dump_walk *walk, struct dump *dump, struct dump *staging)
+{
+    struct dump_overlap overlap = {0};
+    if (staging)
+        dump_overlap_begin(&overlap, staging);
+    dump_walk(walk, dump, &overlap);
+    if (staging)
+        dump_walk(walk, staging, &overlap);
+    number_map_free(&overlap.records);
+}
+
 bool jitdump_read_pair(struct code_table *table, struct input *input, struct input *staging_input,
                        const struct jitdump_options *options, struct jitdump_summary *summary)
 {
@@ -180,6 +191,8 @@ bool jitdump_read_pair(struct code_table *table, struct input *input, struct inp
                              &counts};
     struct dump *dump = open_dump(table, input, walk.findings);
     struct dump *staging = open_dump(table, staging_input, walk.findings);
+    if (staging)
+        staging->staging = true;
     if (!dump) {
         dump = staging;
         staging = NULL;
@@ -189,7 +202,7 @@ bool jitdump_read_pair(struct code_table *table, struct input *input, struct inp
         counts.machine = dump->header.machine;
         counts.counter_time = dump->header.flags & DUMP_COUNTER_TIME;
         counts.ours = staging || dump->staging;
-        dump_walk(&walk, dump, staging);
+        walk_pair(&walk, dump, staging);
     }
     struct dump *const files[] = {dump, staging};
     for (size_t i = 0; i < COUNT_OF(files) && files[i]; i++) {

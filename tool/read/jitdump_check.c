@@ -7,7 +7,6 @@
 #include "base/utf8.h"
 #include "model/code_sort.h"
 #include "read/jitdump_file.h"
-#include "read/number_map.h"
 
 enum {
     EH_HEADER_SIZE = 20,

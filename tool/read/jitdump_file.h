@@ -8,6 +8,7 @@
 #include "format/jitdump_layout.h"
 #include "model/finding.h"
 #include "read/jitdump.h"
+#include "read/number_map.h"
 
 enum {
     DUMP_PREFIX_SIZE = sizeof(struct jscope_jitdump_prefix),
@@ -91,6 +92,24 @@ bool dump_leads_on(const struct dump *dump, const struct dump_record *record);
  * that of the last sound record, or 0. */
 size_t dump_resynchronise(const struct dump *dump, size_t from, uint64_t time);
 
+/* ---- jitdump_staging.c ---- */
+
+/* The records that are in both a dump and its staging file. Zero is no staging file. */
+struct dump_overlap {
+    const struct dump *staging;
+    struct number_map records;
+};
+
+void dump_overlap_begin(struct dump_overlap *overlap, const struct dump *staging);
+
+/* Give it the main dump's records first. It is then true of those that the staging file repeats. */
+bool dump_is_drained(struct dump_overlap *overlap, const struct dump *dump,
+                     const struct dump_record *record);
+
+/* Whether the rest of the main dump is the start of a record that the staging file has whole. */
+bool dump_is_tail_staged(const struct dump_overlap *overlap, const struct dump *dump,
+                         size_t offset);
+
 /* ---- jitdump_walk.c ---- */
 
 struct dump_walk {
@@ -100,8 +119,7 @@ struct dump_walk {
     struct jitdump_summary *summary;
 };
 
-/* Adds the records of a dump and of its staging file, which may be NULL. */
-void dump_walk(const struct dump_walk *walk, struct dump *dump, struct dump *staging);
+void dump_walk(const struct dump_walk *walk, struct dump *dump, struct dump_overlap *overlap);
 
 /* ---- jitdump_lines.c ---- */
 

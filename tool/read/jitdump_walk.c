@@ -3,21 +3,16 @@
 #include <stdlib.h>
 
 #include "read/jitdump_file.h"
-#include "read/number_map.h"
 
 enum {
     EXTENSION_SIZE = sizeof(struct jscope_jitdump_extension),
-    DEBUG_SIZE = sizeof(struct jscope_jitdump_debug),
-    /* In the map of the staging file's records. */
-    STAGED = 1,
-    DRAINED = 2
+    DEBUG_SIZE = sizeof(struct jscope_jitdump_debug)
 };
 
 struct walker {
     struct dump_walk to;
     struct dump *dump;
-    const struct dump *staging; /* while its main dump is read */
-    struct number_map staged;
+    struct dump_overlap *overlap;
 
     struct dump_group pending;   /* what awaits the next load */
     struct number_map waiting;   /* address -> a line table that its load did not follow */
@@ -38,48 +33,6 @@ static uint64_t converted_time(const struct walker *walker, const struct dump_re
     if (!options->convert_time)
         return record->time;
     return options->convert_time(options->context, record->time, walker->to.summary->counter_time);
-}
-
-/* ---- Records that are in both a dump and its staging file ---- */
-
-static uint64_t identity_of(const struct dump *dump, const struct dump_record *record)
-{
-    size_t index = offsetof(struct jscope_jitdump_load, index);
-    if (record->id == JSCOPE_JITDUMP_LOAD && record->size >= sizeof(struct jscope_jitdump_load))
-        return dump_u64(dump, record->offset + index);
-    return hash_bytes(0, dump->input->data + record->offset, record->size);
-}
-
-static void list_staged(struct walker *walker)
-{
-    const struct dump *staging = walker->staging;
-    struct dump_record record;
-    for (size_t at = staging->header.size; dump_record_at(staging, at, &record); at += record.size)
-        number_map_set(&walker->staged, identity_of(staging, &record), STAGED);
-}
-
-/* Marks a record of the main dump, and gives whether one of the staging file has been marked. */
-static bool was_drained(struct walker *walker, const struct dump_record *record)
-{
-    if (walker->staged.items.count == 0)
-        return false;
-    uint64_t identity = identity_of(walker->dump, record);
-    uint64_t state = number_map_get(&walker->staged, identity);
-    if (walker->staging && state == STAGED)
-        number_map_set(&walker->staged, identity, DRAINED);
-    return !walker->staging && state == DRAINED;
-}
-
-static bool is_tail_staged(const struct walker *walker, size_t offset)
-{
-    const struct dump *staging = walker->staging;
-    size_t length = walker->dump->input->size - offset;
-    const uint8_t *tail = walker->dump->input->data + offset;
-    struct dump_record record;
-    for (size_t at = staging->header.size; dump_record_at(staging, at, &record); at += record.size)
-        if (record.size > length && memcmp(staging->input->data + at, tail, length) == 0)
-            return true;
-    return false;
 }
 
 /* ---- Loads and moves ---- */
@@ -182,7 +135,7 @@ static bool take_load(struct walker *walker, const struct dump_record *record)
     if (group.notes && address_in(walker, group.notes) != load.address)
         group.notes = 0;
     walker->pending = (struct dump_group){0};
-    if (was_drained(walker, record) || is_repeat(walker, record, &load))
+    if (dump_is_drained(walker->overlap, walker->dump, record) || is_repeat(walker, record, &load))
         return true;
 
     struct code *code = code_table_load(walker->to.table, converted_time(walker, record),
@@ -254,7 +207,7 @@ static bool take_extension(struct walker *walker, const struct dump_record *reco
         walker->pending.notes = record->offset;
     } else if (type == JSCOPE_EXTENSION_UNWINDING) {
         walker->pending.unwinding = record->offset;
-    } else if (was_drained(walker, record)) {
+    } else if (dump_is_drained(walker->overlap, walker->dump, record)) {
         return true;
     } else if (type == JSCOPE_EXTENSION_UNLOAD) {
         if (record->size < EXTENSION_SIZE + 8)
@@ -338,8 +291,6 @@ static bool is_all_zero(struct input *input, size_t from)
 static void end_early(struct walker *walker, size_t offset)
 {
     size_t left = walker->dump->input->size - offset;
-    if (walker->staging && is_tail_staged(walker, offset))
-        return;
     bool cut = left < DUMP_PREFIX_SIZE ||
                (dump_u32(walker->dump, offset) <= JSCOPE_JITDUMP_UNWINDING_INFO &&
                 dump_u32(walker->dump, offset + 4) > left);
@@ -360,6 +311,8 @@ static size_t recover(struct walker *walker, size_t offset)
 {
     struct input *input = walker->dump->input;
     if (walker->dump->staging && input->size - offset >= 8 && !dump_u32(walker->dump, offset + 4))
+        return input->size;
+    if (dump_is_tail_staged(walker->overlap, walker->dump, offset))
         return input->size;
     if (input->size - offset >= DUMP_PREFIX_SIZE && is_all_zero(input, offset)) {
         FOUND(walker, FINDING_ZERO_TAIL, offset, "the last %zu bytes are zeros",
@@ -388,15 +341,9 @@ static size_t recover(struct walker *walker, size_t offset)
     return next;
 }
 
-static void walk_file(struct walker *walker, struct dump *dump)
+static void walk_records(struct walker *walker)
 {
-    *walker = (struct walker){
-        .to = walker->to,
-        .dump = dump,
-        .staging = walker->staging,
-        .staged = walker->staged,
-        .indexed = code_table_load_count(walker->to.table),
-    };
+    const struct dump *dump = walker->dump;
     for (size_t offset = dump->header.size; offset < dump->input->size;) {
         struct dump_record record;
         input_passed(dump->input, offset);
@@ -412,20 +359,15 @@ static void walk_file(struct walker *walker, struct dump *dump)
         walker->previous = record;
         offset += record.size;
     }
-    if (!walker->to.summary->cut_off && !walker->staging)
-        put_lines_aside(walker);
-    number_map_free(&walker->waiting);
-    number_map_free(&walker->by_index);
 }
 
-void dump_walk(const struct dump_walk *walk, struct dump *dump, struct dump *staging)
+void dump_walk(const struct dump_walk *walk, struct dump *dump, struct dump_overlap *overlap)
 {
-    struct walker walker = {.to = *walk, .staging = staging};
-    if (staging)
-        list_staged(&walker);
-    walk_file(&walker, dump);
-    walker.staging = NULL;
-    if (staging)
-        walk_file(&walker, staging);
-    number_map_free(&walker.staged);
+    struct walker walker = {.to = *walk, .dump = dump, .overlap = overlap};
+    walker.indexed = code_table_load_count(walk->table);
+    walk_records(&walker);
+    if (!walk->summary->cut_off && !overlap->staging) /* else its load may merely be elsewhere */
+        put_lines_aside(&walker);
+    number_map_free(&walker.waiting);
+    number_map_free(&walker.by_index);
 }

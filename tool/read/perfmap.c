@@ -193,7 +193,7 @@ struct perfmap_summary perfmap_scan(struct input *input, struct findings *findin
     struct lines lines;
     lines_begin(&lines, input);
     while (lines_next(&lines)) {
-        struct parsed_line parsed;
+        struct parsed_line parsed = {0};
         enum line_type type = parse_line(&lines, &parsed);
         input_passed(input, lines.offset);
         if (findings && type == LINE_COMMENT)
