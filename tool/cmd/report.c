@@ -41,6 +41,22 @@ static char *focus_on(const struct profile *profile, const char *name, struct vi
                       : xformat("%s of the %zu functions that match '%s'", what, count, name);
 }
 
+/* CPython's generated code only calls the interpreter, so its functions sink to the bottom. */
+static void offer_credit(const struct summary *summary)
+{
+    uint64_t all = summary->all.samples;
+    if (summary->kinds[FRAME_JIT].samples * 50 > all)
+        return;
+    for (size_t i = 0; i < summary->rows.count; i++) {
+        const struct summary_row *row = &summary->rows.items[i];
+        if (row->kind == FRAME_JIT && row->total.samples * 4 > all) {
+            message_note("the JIT functions spend their time in native code; --credit-jit counts "
+                         "that time as their own");
+            return;
+        }
+    }
+}
+
 static int show(struct recording *recording, struct view *view, const char *focus)
 {
     struct profile *profile = recording_profile(recording);
@@ -50,6 +66,7 @@ static int show(struct recording *recording, struct view *view, const char *focu
     view->style.title = title;
     struct summary summary = summary_make(profile, &view->summary);
     report_write(stdout, profile, &summary, &view->style);
+    offer_credit(&summary);
     summary_free(&summary);
     free((void *)view->summary.marked);
     free(title);

@@ -90,16 +90,32 @@ enum match {
     MATCH_NONE
 };
 
-/* Whether `place` is the function's FILE:LINE, with any number of the file's folders. */
+static bool ends_with_path(const char *path, const char *end, size_t end_length)
+{
+    size_t length = strlen(path);
+    return end_length < length && path[length - end_length - 1] == '/' &&
+           memcmp(path + length - end_length, end, end_length) == 0;
+}
+
+/* Whether `place` is the function's FILE, FILE:LINE or FILE:LINE:COLUMN, perhaps in brackets, with
+ * any number of the file's folders. */
 static bool is_at(const struct profile_function *function, const char *place)
 {
     if (!function->file)
         return false;
-    char *full = xformat("/%s:%u", function->file, function->line);
-    size_t length = strlen(full), wanted = strlen(place);
-    bool same = wanted < length && full[length - wanted - 1] == '/' &&
-                strcmp(full + length - wanted, place) == 0;
-    free(full);
+    size_t length = strlen(place);
+    if (*place == '(' && place[length - 1] == ')') {
+        place++;
+        length -= 2;
+    }
+    char *forms[] = {xformat("/%s", function->file),
+                     xformat("/%s:%u", function->file, function->line),
+                     xformat("/%s:%u:%u", function->file, function->line, function->column)};
+    bool same = false;
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        same |= ends_with_path(forms[i], place, length);
+        free(forms[i]);
+    }
     return same;
 }
 

@@ -144,7 +144,8 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t fr
 
 /* Marks, in an array of one flag for each symbol that the caller frees, the symbols that a user
  * means by `text`. In order of preference: those with exactly that symbol or function name; those
- * whose "FUNCTION FILE:LINE" it is; those whose name contains it. Gives NULL if there is none. */
+ * whose "FUNCTION FILE:LINE" or "FUNCTION (FILE:LINE:COLUMN)" it is; those whose name contains it.
+ * Gives NULL if there is none. */
 bool *profile_match_symbols(const struct profile *profile, const char *text);
 
 void profile_free(struct profile *profile);

@@ -190,7 +190,7 @@ static void read_maps(struct recording *recording, uint32_t process, bool deep)
 }
 
 /* Files that are named only by a pid. If several programs had it, they are taken to be the last
- * one's, and any other's that made code. */
+ * one's; a map is also any other's that made code. */
 static void read_unannounced(struct recording *recording, uint32_t process)
 {
     struct process_state *state = &recording->states.items[process];
@@ -199,7 +199,7 @@ static void read_unannounced(struct recording *recording, uint32_t process)
     if (state->replaced && !state->has_anonymous_code && !state->markers.count)
         return;
     bool deep = makes_code || recording->own_folder;
-    if (!state->markers.count)
+    if (!state->pid_had_marker && !state->replaced)
         read_unmarked_dumps(recording, process, deep);
     read_maps(recording, process, deep && (recording->own_folder || !state->has_dump));
 }

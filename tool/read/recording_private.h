@@ -31,8 +31,10 @@ struct process_state {
     struct code_table *given_code; /* see recording_code */
     bool replaced;                 /* a later process has its pid */
     bool wanted;                   /* it or a descendant has samples */
-    bool has_mappings, has_anonymous_code;
-    bool saw_unmapped; /* an address was resolved to no mapping in this generation */
+    bool pid_had_marker;           /* in this program, or an earlier one */
+    bool has_mappings;
+    bool has_anonymous_code; /* that it mapped itself */
+    bool saw_unmapped;       /* an address was resolved to no mapping in this generation */
 
     VEC(struct marker) markers;
     VEC(struct offline_mapping) file_mappings;

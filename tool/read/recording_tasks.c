@@ -21,8 +21,11 @@ static uint32_t add_process(struct recording *recording, struct profile_process 
 {
     struct profile *profile = &recording->profile;
     uint32_t id = (uint32_t)profile->processes.count, *latest = NULL;
+    bool pid_had_marker = false;
     if (find_process(recording, process.pid, &latest) != PROFILE_NONE) {
-        recording->states.items[*latest].replaced = true;
+        struct process_state *earlier = &recording->states.items[*latest];
+        earlier->replaced = true;
+        pid_had_marker = earlier->pid_had_marker;
     } else {
         index_add(&recording->process_index, hash_word(0, process.pid),
                   (uint32_t)recording->latest_processes.count);
@@ -32,12 +35,12 @@ static uint32_t add_process(struct recording *recording, struct profile_process 
     process.name = intern(&profile->strings, process.name);
     *vec_push(&profile->processes) = process;
     struct process_state state = {.generation = ++recording->generations,
-                                  .runtime = runtime_recognise(process.name)};
+                                  .runtime = runtime_recognise(process.name),
+                                  .pid_had_marker = pid_had_marker};
     if (process.parent != PROFILE_NONE) {
         const struct process_state *parent = &recording->states.items[process.parent];
         state.runtime = parent->runtime;
         state.has_mappings = parent->has_mappings;
-        state.has_anonymous_code = parent->has_anonymous_code;
     }
     *vec_push(&recording->states) = state;
     return id;
@@ -103,6 +106,7 @@ static void add_marker(struct recording *recording, struct process_state *state,
     /* Protecting or remapping a marker repeats it. */
     if (state->markers.count && state->markers.items[state->markers.count - 1].path == path)
         return;
+    state->pid_had_marker = true;
     *vec_push(&state->markers) = (struct marker){path, change->inode, change->time};
 }
 

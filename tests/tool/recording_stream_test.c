@@ -1,0 +1,82 @@
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "model/code.h"
+#include "read/recording.h"
+#include "support/check.h"
+
+enum {
+    PID = 5000001 /* above any real pid */
+};
+
+static struct recording *open_stream(const char *folder)
+{
+    struct perf_event_attr attr = {
+        .size = sizeof attr, .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME};
+    return recording_open_stream(&attr, sizeof attr, folder, NULL);
+}
+
+/* Feeds one sample, a byte at a time, and gives its name. */
+static const char *name_at(struct recording *recording, uint64_t address, uint64_t time)
+{
+    struct {
+        struct perf_event_header header;
+        uint64_t ip;
+        uint32_t pid, tid;
+        uint64_t time;
+    } sample = {
+        {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof sample}, address, PID, PID, time};
+    for (size_t i = 0; i < sizeof sample; i++)
+        assert_true(recording_feed(recording, (const char *)&sample + i, 1));
+    recording_update(recording);
+    struct profile *profile = recording_profile(recording);
+    assert_int_equal(profile->samples.count, 1);
+    profile->samples.count = 0;
+    return profile_stack_symbol(profile, profile->samples.items[0].stack)->name;
+}
+
+static void append(const char *path, const char *line)
+{
+    FILE *file = fopen(path, "a");
+    assert_non_null(file);
+    fputs(line, file);
+    fclose(file);
+}
+
+TEST(a_map_that_appears_and_grows_is_followed)
+{
+    char folder[] = "stream-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    char *map = xformat("%s/perf-%d.map", folder, PID);
+    struct recording *recording = open_stream(folder);
+    assert_string_equal(name_at(recording, 0x1010, 1), "[unknown]");
+    append(map, "1000 100 early\n");
+    assert_string_equal(name_at(recording, 0x1010, 2), "early");
+    assert_string_equal(name_at(recording, 0x1010, 3), "early");
+    append(map, "1000 100 late\n");
+    assert_string_equal(name_at(recording, 0x1010, 4), "late");
+    recording_free(recording);
+    unlink(map);
+    rmdir(folder);
+    free(map);
+}
+
+TEST(code_from_the_caller_is_used)
+{
+    struct recording *recording = open_stream(NULL);
+    assert_string_equal(name_at(recording, 0x1010, 1), "[unknown]");
+    code_table_load(recording_code(recording, PID), 2, 0x1000, 0x100, "given", 5);
+    assert_string_equal(name_at(recording, 0x1010, 3), "given");
+    code_table_unload(recording_code(recording, PID), 4, 0x1000, 0x100);
+    assert_string_equal(name_at(recording, 0x1010, 5), "[unknown]");
+    recording_free(recording);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_map_that_appears_and_grows_is_followed),
+                                       cmocka_unit_test(code_from_the_caller_is_used)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
