@@ -120,6 +120,14 @@ static char *read_text(const char *path)
     return text;
 }
 
+static void load_profile(struct vm *vm, const char *path)
+{
+    int error = jitscope_load_profiles(vm->scope, path);
+    if (error < 0 && error != -ENOENT)
+        fail("cannot use %s as a profile; run with JITSCOPE_LOG=stderr to see why", path);
+    check(error, "read", path);
+}
+
 static void start(struct vm *vm, const struct options *options)
 {
     /* Lines are kept even with no output on, for whoever attaches later. */
@@ -139,8 +147,7 @@ static void start(struct vm *vm, const struct options *options)
     publish_counters(vm);
     profile_start(vm);
     if (options->load_profile)
-        check(jitscope_load_profiles(vm->scope, options->load_profile), "load",
-              options->load_profile);
+        load_profile(vm, options->load_profile);
     if (options->image)
         image_load(vm, options->image);
 }
