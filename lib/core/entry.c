@@ -14,21 +14,22 @@ void jscope_entries_free(struct jscope_entries *entries)
     jscope_map_free(&entries->by_code);
 }
 
-const struct jscope_entry *jscope_entries_peek(const struct jscope_entries *entries,
-                                               uint64_t address)
+const struct jscope_entry_point *jscope_entries_peek(const struct jscope_entries *entries,
+                                                     uint64_t address)
 {
-    const struct jscope_entry *entry = jscope_map_peek(&entries->by_address, address);
+    const struct jscope_entry_point *entry = jscope_map_peek(&entries->by_address, address);
     return entry && entry->address == address ? entry : NULL;
 }
 
 /* In a move of many records, another entry may have come to this address already. */
-static void entry_forget_address(struct jscope_entries *entries, const struct jscope_entry *entry)
+static void entry_forget_address(struct jscope_entries *entries,
+                                 const struct jscope_entry_point *entry)
 {
     if (jscope_map_get(&entries->by_address, entry->address) == entry)
         jscope_map_remove(&entries->by_address, entry->address);
 }
 
-static void entry_bury(struct jscope_entries *entries, struct jscope_entry *entry)
+static void entry_bury(struct jscope_entries *entries, struct jscope_entry_point *entry)
 {
     entry_forget_address(entries, entry);
     entry->address = JSCOPE_ENTRY_DEAD;
@@ -36,10 +37,10 @@ static void entry_bury(struct jscope_entries *entries, struct jscope_entry *entr
     entry->list->dead = entry;
 }
 
-static void entry_unbind(struct jscope_entries *entries, struct jscope_entry *entry)
+static void entry_unbind(struct jscope_entries *entries, struct jscope_entry_point *entry)
 {
-    struct jscope_entry *first = jscope_map_get(&entries->by_code, entry->code);
-    struct jscope_entry **link = &first;
+    struct jscope_entry_point *first = jscope_map_get(&entries->by_code, entry->code);
+    struct jscope_entry_point **link = &first;
     while (*link != entry)
         link = &(*link)->next;
     *link = entry->next;
@@ -55,12 +56,12 @@ int jscope_entries_bind(struct jscope_entries *entries, struct jitscope_profile 
 {
     if (jscope_map_reserve(&entries->by_address) != 0 || jscope_map_reserve(&entries->by_code) != 0)
         return -ENOMEM;
-    struct jscope_entry *earlier = jscope_map_get(&entries->by_address, address);
+    struct jscope_entry_point *earlier = jscope_map_get(&entries->by_address, address);
     if (earlier && earlier->profile == profile) {
         earlier->order = ++entries->bindings;
         return 0;
     }
-    struct jscope_entry *entry = list->dead;
+    struct jscope_entry_point *entry = list->dead;
     if (entry) {
         list->dead = entry->next;
     } else {
@@ -86,13 +87,13 @@ int jscope_entries_bind(struct jscope_entries *entries, struct jitscope_profile 
 void jscope_entries_move(struct jscope_entries *entries, const struct jitscope_record *from,
                          const struct jitscope_record *to)
 {
-    struct jscope_entry *first = jscope_map_get(&entries->by_code, from->id);
+    struct jscope_entry_point *first = jscope_map_get(&entries->by_code, from->id);
     if (!first)
         return;
     /* Each key that comes takes the room of one that has gone, so this cannot fail. */
     jscope_map_remove(&entries->by_code, from->id);
     jscope_map_put(&entries->by_code, to->id, first);
-    for (struct jscope_entry *entry = first; entry; entry = entry->next) {
+    for (struct jscope_entry_point *entry = first; entry; entry = entry->next) {
         entry_forget_address(entries, entry);
         entry->code = to->id;
         entry->address = entry->address - from->start + to->start;
@@ -102,10 +103,10 @@ void jscope_entries_move(struct jscope_entries *entries, const struct jitscope_r
 
 void jscope_entries_remove(struct jscope_entries *entries, uint64_t code)
 {
-    struct jscope_entry *entry = jscope_map_get(&entries->by_code, code);
+    struct jscope_entry_point *entry = jscope_map_get(&entries->by_code, code);
     if (entry)
         jscope_map_remove(&entries->by_code, code);
-    for (struct jscope_entry *next; entry; entry = next) {
+    for (struct jscope_entry_point *next; entry; entry = next) {
         next = entry->next;
         entry_bury(entries, entry);
     }
@@ -113,8 +114,8 @@ void jscope_entries_remove(struct jscope_entries *entries, uint64_t code)
 
 uint64_t jscope_entry_list_latest(const struct jscope_entry_list *list)
 {
-    const struct jscope_entry *latest = NULL;
-    for (const struct jscope_entry *entry = list->all; entry; entry = entry->sibling)
+    const struct jscope_entry_point *latest = NULL;
+    for (const struct jscope_entry_point *entry = list->all; entry; entry = entry->sibling)
         if (entry->address != JSCOPE_ENTRY_DEAD && (!latest || entry->order > latest->order))
             latest = entry;
     return latest ? latest->address : 0;
@@ -122,7 +123,7 @@ uint64_t jscope_entry_list_latest(const struct jscope_entry_list *list)
 
 void jscope_entry_list_free(struct jscope_entry_list *list, const struct jscope_heap *heap)
 {
-    for (struct jscope_entry *entry = list->all, *next; entry; entry = next) {
+    for (struct jscope_entry_point *entry = list->all, *next; entry; entry = next) {
         next = entry->sibling;
         jscope_free(heap, entry, sizeof *entry);
     }

@@ -11,19 +11,19 @@
 
 #define JSCOPE_ENTRY_DEAD UINT64_C(0x9b5e3c1fd2a74681) /* no machine has this address */
 
-struct jscope_entry {
+struct jscope_entry_point {
     _Atomic uint64_t address;
     struct jitscope_profile *profile;
     struct jscope_entry_list *list;
-    uint64_t code;                /* the id of the record in which it lies */
-    uint64_t order;               /* of its binding */
-    struct jscope_entry *next;    /* in the same code, or among the dead of its list */
-    struct jscope_entry *sibling; /* in the same list */
+    uint64_t code;                      /* the id of the record in which it lies */
+    uint64_t order;                     /* of its binding */
+    struct jscope_entry_point *next;    /* in the same code, or among the dead of its list */
+    struct jscope_entry_point *sibling; /* in the same list */
 };
 
 /* Those of one profile. */
 struct jscope_entry_list {
-    struct jscope_entry *all, *dead;
+    struct jscope_entry_point *all, *dead;
 };
 
 /* The live ones of a scope. */
@@ -34,8 +34,8 @@ struct jscope_entries {
 };
 
 /* Takes no lock. NULL if the address is bound to nothing. */
-const struct jscope_entry *jscope_entries_peek(const struct jscope_entries *entries,
-                                               uint64_t address);
+const struct jscope_entry_point *jscope_entries_peek(const struct jscope_entries *entries,
+                                                     uint64_t address);
 
 /* The rest runs under the scope's lock. */
 void jscope_entries_init(struct jscope_entries *entries, const struct jscope_heap *heap);

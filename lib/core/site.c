@@ -8,8 +8,8 @@
 #define SITE_NO_VALUE UINT64_C(0x9b5e3c1fd2a74681)
 
 /* Keys of call sites that match no address. */
-static const struct jscope_entry site_no_entry = {.address = JSCOPE_ENTRY_DEAD};
-static const struct jscope_entry site_unbound_entry = {.address = JSCOPE_ENTRY_DEAD};
+static const struct jscope_entry_point site_no_entry = {.address = JSCOPE_ENTRY_DEAD};
+static const struct jscope_entry_point site_unbound_entry = {.address = JSCOPE_ENTRY_DEAD};
 
 static inline uint64_t site_load(const _Atomic uint64_t *word)
 {
@@ -21,9 +21,9 @@ static inline void site_store(_Atomic uint64_t *word, uint64_t value)
     atomic_store_explicit(word, value, memory_order_release);
 }
 
-static inline const struct jscope_entry *site_entry(uint64_t key)
+static inline const struct jscope_entry_point *site_entry(uint64_t key)
 {
-    return (const struct jscope_entry *)(uintptr_t)key;
+    return (const struct jscope_entry_point *)(uintptr_t)key;
 }
 
 static uint64_t site_empty_key(const struct jitscope_site *site)
@@ -67,7 +67,7 @@ static void site_admit(struct jitscope_site *site, uint64_t key)
 
 static void site_admit_call(struct jitscope_site *site, uint64_t address)
 {
-    const struct jscope_entry *entry = jscope_entries_peek(site->entries, address);
+    const struct jscope_entry_point *entry = jscope_entries_peek(site->entries, address);
     site_admit(site, (uintptr_t)(entry ? entry : &site_unbound_entry));
 }
 

@@ -81,14 +81,20 @@ struct jscope_name *jscope_catalog_name(struct jscope_catalog *catalog, const ch
     return catalog_intern(catalog, ref, (const char *)text->data, text->size, plain);
 }
 
+static int catalog_hex_digit(char digit)
+{
+    if (digit >= '0' && digit <= '9')
+        return digit - '0';
+    return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
+}
+
 /* The byte for which an escape at the start of `text` stands, or 0. */
 static int catalog_escaped_byte(const char *text, size_t length)
 {
-    static const char digits[] = "0123456789abcdef";
     if (length < 4 || text[0] != '\\' || text[1] != 'x')
         return 0;
-    const char *high = memchr(digits, text[2], 16), *low = memchr(digits, text[3], 16);
-    return high && low ? (int)((high - digits) * 16 + (low - digits)) : 0;
+    int high = catalog_hex_digit(text[2]), low = catalog_hex_digit(text[3]);
+    return high < 0 || low < 0 ? 0 : high * 16 + low;
 }
 
 struct jscope_name *jscope_catalog_read_name(struct jscope_catalog *catalog, const char *text,

@@ -39,8 +39,9 @@ static uint32_t rawread_u32(const unsigned char *bytes)
 
 static int rawread_damage(const struct rawread_input *in, size_t at, const char *what)
 {
-    return jscope_reason_set(in->reason, -EBADMSG, "it is damaged at byte %" PRIu64 ": %s",
-                             (uint64_t)at, what);
+    jscope_reason_set(in->reason, -EBADMSG, "it is damaged at byte %" PRIu64 ": %s", (uint64_t)at,
+                      what);
+    return -EBADMSG;
 }
 
 /* Steps over `count` items and gives the first, or gives NULL if they are not all there. */
@@ -72,7 +73,8 @@ static bool rawread_uleb(struct rawread_input *in, uint64_t *value)
 
 static int rawread_unsupported(const struct rawread_input *in, const char *what)
 {
-    return jscope_reason_set(in->reason, -ENOTSUP, "it %s", what);
+    jscope_reason_set(in->reason, -ENOTSUP, "it %s", what);
+    return -ENOTSUP;
 }
 
 static int rawread_magic(const struct rawread_input *in, size_t at)
@@ -103,11 +105,13 @@ static int rawread_header(struct rawread_input *in)
     if (version >> 32)
         return rawread_unsupported(in, "has the flags of another kind of instrumentation");
     in->layout = jscope_profraw_layout(version);
-    if (!in->layout)
-        return jscope_reason_set(in->reason, -ENOTSUP,
-                                 "it has version %" PRIu64 ", and not %u to %u; convert it with "
-                                 "llvm-profdata merge --text",
-                                 version, JSCOPE_PROFRAW_OLDEST, JSCOPE_PROFRAW_NEWEST);
+    if (!in->layout) {
+        jscope_reason_set(in->reason, -ENOTSUP,
+                          "it has version %" PRIu64 ", and not %u to %u; convert it with "
+                          "llvm-profdata merge --text",
+                          version, JSCOPE_PROFRAW_OLDEST, JSCOPE_PROFRAW_NEWEST);
+        return -ENOTSUP;
+    }
     if (!rawread_take(in, in->layout->words - 2u, sizeof(uint64_t)))
         return rawread_damage(in, start, "the header is cut short");
     memcpy(in->header, in->data + start, in->at - start);
