@@ -49,7 +49,7 @@ def test_stock_perf_reads_the_features(sampler):
     assert "clockid: monotonic" in done.stdout and "name = cpu-clock" in done.stdout
     assert f"jitscope record --sampler {sampler} {JIT}" in done.stdout
     build_id = re.search(r"Build ID: (\w+)", run(need("readelf"), "-n", JIT).stdout)[1]
-    assert f"{build_id} {JIT}" in run(perf, "buildid-list", "-i", data).stdout
+    assert f"{build_id} {JIT.resolve()}" in run(perf, "buildid-list", "-i", data).stdout
 
 
 CALLERS = """
