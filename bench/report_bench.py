@@ -43,7 +43,8 @@ def start_recording(folder: Path, functions: int) -> Any:
     """Writes the dump, and gives a perf.data that is ready for samples from 2 s on."""
     dump = jitfiles.Dump(pid=PID)
     for number in range(functions):
-        name = f"JS:*function_{number:07} /srv/app/module_{number % 997:03}.js:{number % 90 + 10}:10"
+        place = f"/srv/app/m{number % 997:03}/util.js:{number % 90 + 10}:10"
+        name = f"JS:*function_{number:07} {place}"
         dump.load(BASE + number * SIZE, SIZE, name, time=SECOND + number)
     data = perfdata.PerfData()
     data.exec(PID, 1000, "vm")

@@ -91,8 +91,9 @@ static uint32_t *rows_of_frames(struct builder *builder)
     const struct profile *profile = builder->profile;
     struct summary *summary = builder->summary;
     if (summary->by == BY_FUNCTION) {
-        summary->rows.count = summary->rows.capacity = profile->functions.count;
-        summary->rows.items = xcalloc(summary->rows.count, sizeof *summary->rows.items);
+        vec_reserve(&summary->rows, profile->functions.count);
+        summary->rows.count = profile->functions.count;
+        memset(summary->rows.items, 0, summary->rows.count * sizeof *summary->rows.items);
     }
     uint32_t *rows = xreallocarray(NULL, profile->frames.count, sizeof *rows);
     for (size_t i = 0; i < profile->frames.count; i++)
@@ -263,6 +264,7 @@ struct summary summary_make(struct profile *profile, const struct summary_option
 {
     struct summary summary = {.by = options->by, .event = only_event(profile)};
     struct builder builder = {.profile = profile, .summary = &summary};
+    vec_reserve(&summary.rows, 1);
     if (options->by == BY_PROCESS || options->by == BY_THREAD)
         summarise_tasks(&builder);
     else

@@ -2,6 +2,7 @@
  * be on perf's default clock, and no file says how that relates to CLOCK_MONOTONIC. */
 #include <time.h>
 
+#include "model/finding.h"
 #include "read/jitdump.h"
 #include "read/recording_private.h"
 
@@ -86,7 +87,12 @@ void recording_read_dump(struct recording *recording, uint32_t process, const ch
                                     .near = opened ? opened : recording->profile.start_time};
     struct jitdump_options options = {.convert_time = convert_time, .context = &conversion};
     struct jitdump_summary summary = {0};
-    if (!jitdump_read(owner->code, path, &options, &summary)) {
+    /* A dump that is being written often ends in half a record, which is worth no warning. */
+    struct findings unheard = {0};
+    options.findings = recording->live ? &unheard : NULL;
+    bool readable = jitdump_read(owner->code, path, &options, &summary);
+    findings_free(&unheard);
+    if (!readable) {
         state->unreadable_file = path;
         return;
     }

@@ -103,8 +103,11 @@ static const struct definitions *definitions_of(struct recording *recording,
     for (size_t i = 0, count = code_table_count(table); i < count; i++) {
         struct name_parts parts;
         name_split(code_table_at(table, i)->name, &parts);
-        if (!find_definition(definitions, &parts))
-            index_add(&definitions->index, hash_definition(&parts), (uint32_t)i);
+        uint64_t hash = hash_definition(&parts);
+        struct index_probe probe = index_probe(&definitions->index, hash);
+        uint32_t earlier;
+        if (!index_next(&probe, &earlier))
+            index_add(&definitions->index, hash, (uint32_t)i);
     }
     return definitions;
 }
