@@ -8,7 +8,11 @@ import pytest
 from harness import TOOL, need, run
 from jitfiles import Dump, map_text, r2r_map, save, write_map
 
-ROWS = [("0x10000", "16", "one"), ("0x20ab0", "11", "int a.B.c(long, int)"), ("0x30000", "1", "é𝄞!")]
+ROWS = [
+    ("0x10000", "16", "one"),
+    ("0x20ab0", "11", "int a.B.c(long, int)"),
+    ("0x30000", "1", "é𝄞!"),
+]
 ENTRIES = [(int(address, 16), int(size), name) for address, size, name in ROWS]
 NAMES = [name for _, _, name in ROWS]
 TEXT = map_text(ENTRIES).decode()

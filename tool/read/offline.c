@@ -164,9 +164,9 @@ static void consider(struct hunt *hunt, const char *folder, const char *name)
         slot = &hunt->r2r_map;
     } else if (*signature && length > prefix_length + 4 && strcmp(name + length - 4, ".map") == 0) {
         size_t size = length - prefix_length - 4;
-        bool same =
-            size == strlen(signature) && (*signature == '{' ? strncasecmp(rest, signature, size)
-                                                            : strncmp(rest, signature, size)) == 0;
+        int order =
+            *signature == '{' ? strncasecmp(rest, signature, size) : strncmp(rest, signature, size);
+        bool same = order == 0 && size == strlen(signature);
         slot = same ? &hunt->own_map : &hunt->other_map;
     }
     if (slot && !*slot)
@@ -238,8 +238,7 @@ static bool read_map_of(struct code_table *table, const struct offline_search *s
     struct hunt hunt = {.search = search, .image = *image, .name = slash ? slash + 1 : image->path};
     const char *dot = strrchr(hunt.name, '.');
     size_t stem = dot && dot > hunt.name ? (size_t)(dot - hunt.name) : strlen(hunt.name);
-    if (stem > 3 &&
-        strncmp(hunt.name + stem - 3, ".ni.dll", 8) == 0) /* the old crossgen's output */
+    if (stem > 3 && strcmp(hunt.name + stem - 3, ".ni.dll") == 0) /* the old crossgen's output */
         stem -= 3;
     hunt.prefix = xformat("%.*s.ni.", (int)stem, hunt.name);
     char *folder =
