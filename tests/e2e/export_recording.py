@@ -91,6 +91,15 @@ def named(folder, names, pid=7):
     return finish(folder, data, dump)
 
 
+def deep(folder):
+    """One sample with 2,000 frames."""
+    data, dump = begin(folder)
+    dump.load(0x10000, CODE, SLOW_FIB)
+    dump.load(0x11000, CODE, FAST_FIB)
+    data.sample(pid=7, time=START, stack=[0x11004] + [0x10007] * 1999)
+    return finish(folder, data, dump)
+
+
 def inlined(folder):
     """One sample in `inner`, which was inlined into `outer`."""
     data, dump = begin(folder)

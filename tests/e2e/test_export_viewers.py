@@ -54,6 +54,10 @@ def test_page(recording, scene):
     browse(scene, export(recording, "page.html"))
 
 
+def test_page_opens_at_the_end_of_a_deep_stack(tmp_path):
+    browse("deep", export(export_recording.deep(tmp_path / "run"), "page.html"))
+
+
 def test_page_shows_hostile_names_as_text(hostile):
     shown = json.loads(browse("names", export(hostile, "page.html")))
     assert sorted(shown) == sorted(HOSTILE.values())

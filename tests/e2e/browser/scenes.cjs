@@ -80,6 +80,7 @@ const scenes = {
     assert.match(hot[3], /add +rax, +rdi/);
     await page.click("#show-source");
     const source = await cells(page, "#listing tbody tr");
+    assert.equal(source.at(-1)[3], "}");
     assert.deepEqual(source.find(([self]) => self === "50").slice(2), ["3", "  return fib(n - 1) + fib(n - 2);"]);
   },
 
@@ -112,6 +113,15 @@ const scenes = {
     assert.equal((await flameRows(page))[1].length, 4);
     await press(page, "Tab", "Tab", "Tab", "Tab", "ArrowDown");
     assert.equal(await text(page, "#code-heading"), "main");
+  },
+
+  // One stack of 2,000 frames, of which only the innermost is optimised.
+  async deep(page) {
+    const { height } = await page.locator("#flame-canvas").boundingBox();
+    assert.ok(height < 900);
+    await page.click("#flame-canvas", { position: { x: 300, y: height - 10 } });
+    assert.equal(await text(page, "#flame-status"), "fib · Turbofan · 1 sample (100.0%)");
+    assert.equal(await flamePixel(page, 0.5, (height - 15) / 20), await cssColour(page, "green"));
   },
 
   // Prints the names that the table shows, after opening each.

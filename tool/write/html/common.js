@@ -50,11 +50,12 @@ function firstAtLeast(sorted, value) {
 }
 
 const format = {
+  whole: new Intl.NumberFormat("en"),
   compact: new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }),
   precise: new Intl.NumberFormat("en", { maximumSignificantDigits: 6 }),
 
   count(number, noun) {
-    return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+    return `${format.whole.format(number)} ${noun}${number === 1 ? "" : "s"}`;
   },
 
   percent(part, whole) {

@@ -70,7 +70,7 @@ class Listing {
   fillTable(lines) {
     const heatOf = ({ self = 0, called = 0 }) => self + called;
     const hottest = lines.reduce((a, b) => (heatOf(b) > heatOf(a) ? b : a));
-    const count = (number) => element("td", "number", number ? number.toLocaleString("en") : "");
+    const count = (number) => element("td", "number", number ? format.whole.format(number) : "");
     const rows = lines.map((line) => {
       const place = element("td", "place", line.place ?? "");
       const text = element("td", "text", line.text);
@@ -123,6 +123,8 @@ function sourceLines({ rows, files, source }) {
       const sampled = lines.filter(({ self, called }) => self + called > 0);
       return [{ kind: "file", text: `${files[file]} (its text was not found)` }, ...sampled];
     }
+    // Lines past the end of the file come as empty ones.
+    lines.length = lines.findLastIndex(({ text, self, called }) => text || self + called > 0) + 1;
     const gap = { kind: "ir", text: "…" };
     const spaced = lines.flatMap((line, i) => (i > 0 && line.place > lines[i - 1].place + 1 ? [gap, line] : [line]));
     return [{ kind: "file", text: files[file] }, ...spaced];

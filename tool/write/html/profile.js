@@ -88,20 +88,18 @@ class Slice {
   // A row for each function that has samples. `tiers` is its self count, by category.
   functionRows() {
     const { profile } = this;
-    const rows = new Map();
+    const rows = profile.functions.map(() => null);
     this.total.forEach((total, stack) => {
       if (total === 0) return;
       const index = profile.functionOf(stack);
-      if (!rows.has(index)) {
-        rows.set(index, { index, name: profile.functions[index], self: 0, total: 0, tiers: [] });
-      }
-      const row = rows.get(index);
+      rows[index] ??= { index, name: profile.functions[index], self: 0, total: 0, tiers: [] };
+      const row = rows[index];
       const category = profile.categoryOf(stack);
       row.self += this.self[stack];
       row.tiers[category] = (row.tiers[category] ?? 0) + this.self[stack];
       if (profile.outermost[stack]) row.total += total;
     });
-    return [...rows.values()];
+    return rows.filter(Boolean);
   }
 
   // How many samples have one of the flagged functions anywhere in their stack.

@@ -3,7 +3,7 @@
 /* global byId, element, format */
 "use strict";
 
-const TABLE_PAGE = 200;
+const TABLE_PAGE = 100;
 
 class FunctionTable {
   // onOpen gets the index of a function whose code should be shown.
@@ -38,7 +38,7 @@ class FunctionTable {
     for (const button of this.sorters) {
       button.parentNode.ariaSort = button.dataset.sort === this.order ? direction : null;
     }
-    byId("function-count").textContent = this.rows.length.toLocaleString("en");
+    byId("function-count").textContent = format.whole.format(this.rows.length);
     this.body.replaceChildren();
     this.addPage();
     this.mark(this.current);
