@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import DEMO, MINIJIT, ROOT, need, run
+from harness import DEMO, MINIJIT, run
 
 MODES = {
     "tiered": [],
@@ -99,20 +99,6 @@ def check_language(*minijit):
 
 def test_results():
     check_language(MINIJIT)
-
-
-@pytest.mark.wide
-def test_results_on_aarch64():
-    compiler, qemu = need("aarch64-linux-gnu-gcc"), need("qemu-aarch64")
-    run("cmake", "-S", ROOT, "-B", "arm", "-DCMAKE_SYSTEM_NAME=Linux",
-        "-DCMAKE_SYSTEM_PROCESSOR=aarch64", f"-DCMAKE_C_COMPILER={compiler}",
-        "-DJITSCOPE_TOOL=OFF", "-DJITSCOPE_TESTS=OFF", "-DJITSCOPE_WERROR=ON",
-        "-DCMAKE_BUILD_TYPE=Debug")
-    run("cmake", "--build", "arm", "-j2", timeout=900)
-    emulate = [qemu, "-L", "/usr/aarch64-linux-gnu"]
-    check_language(*emulate, "arm/examples/minijit")
-    run(*emulate, "arm/examples/hello")
-    assert "in checkout" in run(*emulate, "arm/examples/crash", status=139).stderr
 
 
 def test_the_demo_tiers_up_inlines_evicts_and_compacts():

@@ -40,9 +40,14 @@ fn main() {
 """
 
 # With no profile yet, the optimiser inlines the direct call and neither of the indirect ones.
+# Callers come first, or gdb would move a pending breakpoint down into code that exists already.
 NESTED = """\
-fn step(x) {
-    return x * 6364136223846793005 / 7 + 1;
+fn main() {
+    var f = outer;
+    print f(inner, %d);
+}
+fn outer(f, n) {
+    return f(n) + 1;
 }
 fn inner(n) {
     var x = 1;
@@ -52,12 +57,8 @@ fn inner(n) {
     }
     return x;
 }
-fn outer(f, n) {
-    return f(n) + 1;
-}
-fn main() {
-    var f = outer;
-    print f(inner, %d);
+fn step(x) {
+    return x * 6364136223846793005 / 7 + 1;
 }
 """
 
@@ -242,7 +243,7 @@ def test_report_uses_an_offline_map_only_if_its_signature_fits():
     (offline_map,) = Path().glob("x.ni.*.map")
     run(TOOL, "record", "--", *minijit(program, "--image", "x.img"))
     names = [row.name for row in report("jitscope.out", "--by", "symbol")]
-    assert "AOT: step (x.mini:1:4)" in names
+    assert "AOT: step (x.mini:16:4)" in names
 
     offline_map.rename("x.ni.0123456789abcdef.map")
     run(TOOL, "record", "--", *minijit(program, "--image", "x.img"))
