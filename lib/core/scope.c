@@ -158,12 +158,11 @@ static void scope_open_outputs(struct jitscope *scope, const char *hosts_list)
 {
     /* A sink may read the environment too, which ends the life of a hook's last result. */
     const char *value = jscope_getenv(scope, "JITSCOPE");
-    char *list = value ? jscope_string_new(&scope->heap, value, strlen(value)) : NULL;
-    if (list)
-        jscope_outputs_open(scope, list, "JITSCOPE");
+    char list[8192];
+    if (value && jscope_utf8_copy(list, sizeof list, value))
+        jscope_log(scope, -E2BIG, "JITSCOPE is ignored: it is longer than 8191 bytes");
     else if (value)
-        jscope_log(scope, -ENOMEM, "JITSCOPE is ignored: out of memory");
-    jscope_string_free(&scope->heap, list);
+        jscope_outputs_open(scope, list, "JITSCOPE");
     if (hosts_list)
         jscope_outputs_open(scope, hosts_list, NULL);
 }

@@ -41,21 +41,24 @@ static int posix_open(const char *path, enum jscope_file_mode mode, int create, 
     int error = 0;
     if (fd <= STDERR_FILENO) { /* the host closed a standard stream, and may still print to it */
         int high = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        if (high >= 0)
+            close(fd);
         error = high < 0 ? -errno : 0;
-        close(fd);
-        if (error)
-            return error;
-        fd = high;
+        fd = high < 0 ? fd : high;
     }
     if (fstat(fd, status) != 0)
         error = -errno;
-    else if (!S_ISREG(status->st_mode) || (create && !reading && status->st_uid != geteuid()))
+    else if (!S_ISREG(status->st_mode) ||
+             (create && mode == JSCOPE_FILE_SHARED && status->st_uid != geteuid()))
         error = -EPERM;
     else if (mode == JSCOPE_FILE_SHARED && status->st_nlink > 1)
         error = -ELOOP;
-    if (error)
-        close(fd);
-    return error ? error : fd;
+    if (error == 0)
+        return fd;
+    close(fd);
+    if (create & O_EXCL)
+        unlink(path);
+    return error;
 }
 
 static int posix_absolute(const char *path, char *absolute)

@@ -1,0 +1,281 @@
+/* Fails the Nth allocation and the Nth system call, for every N, with every output on. The linker
+ * sends the library's calls to the wrappers here; their names are glibc's. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "support/check.h"
+#include "support/child.h"
+#include "support/world.h"
+
+enum fault {
+    FAIL_ONCE,
+    FAIL_FOR_GOOD,
+    INTERRUPT,
+    SHORT_WRITE,
+    DISK_FILLS
+};
+
+static struct {
+    enum fault fault;
+    size_t nth, calls;
+    bool tripped;
+} plan;
+
+static bool strikes(bool can_be_interrupted)
+{
+    bool applies = plan.fault <= FAIL_FOR_GOOD || (plan.fault == INTERRUPT && can_be_interrupted);
+    if (plan.nth == 0 || !applies)
+        return false;
+    bool hit = ++plan.calls == plan.nth || (plan.fault == FAIL_FOR_GOOD && plan.tripped);
+    plan.tripped |= hit;
+    if (hit)
+        errno = plan.fault == INTERRUPT ? EINTR : EIO;
+    return hit;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define WRAP(type, name, can_be_interrupted, parameters, arguments)                                \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters                                                                  \
+    {                                                                                              \
+        return strikes(can_be_interrupted) ? (type)-1 : __real_##name arguments;                   \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+WRAP(int, open64, true, (const char *path, int flags, int mode), (path, flags, mode))
+WRAP(int, mkdir, false, (const char *path, mode_t mode), (path, mode))
+WRAP(int, rename, false, (const char *from, const char *to), (from, to))
+WRAP(int, fstatfs64, false, (int fd, void *status), (fd, status))
+WRAP(int, ftruncate64, true, (int fd, off64_t size), (fd, size))
+WRAP(int, fallocate64, true, (int fd, int mode, off64_t at, off64_t size), (fd, mode, at, size))
+WRAP(ssize_t, pread64, true, (int fd, void *data, size_t size, off64_t at), (fd, data, size, at))
+WRAP(void *, mmap64, false, (void *at, size_t size, int prot, int flags, int fd, off64_t offset),
+     (at, size, prot, flags, fd, offset))
+WRAP(int, fstat64, false, (int fd, void *status), (fd, status))
+
+ssize_t __real_writev(int fd, const struct iovec *parts, int count);
+
+ssize_t __wrap_writev(int fd, const struct iovec *parts, int count)
+{
+    if (plan.fault == DISK_FILLS && plan.tripped && plan.nth) {
+        errno = ENOSPC;
+        return -1;
+    }
+    if (plan.fault >= SHORT_WRITE && ++plan.calls == plan.nth) {
+        plan.tripped = true;
+        return write(fd, parts[0].iov_base, (parts[0].iov_len + 1) / 2);
+    }
+    return strikes(true) ? -1 : __real_writev(fd, parts, count);
+}
+
+static struct world world;
+static size_t acknowledged;
+
+static void count_add(int result)
+{
+    acknowledged += result == 0 || result == -ENOBUFS;
+    assert_true(result == 0 || result == -ENOBUFS || result == -ENOMEM);
+}
+
+static void add_described(size_t offset)
+{
+    struct jitscope_notes *notes = jitscope_notes_new(world.scope);
+    struct jitscope_code code = world_function(offset, 32, "described", notes);
+    code.tier = "Opt";
+    code.file = "a.js";
+    jitscope_notes_line(notes, 8, NULL, 2, 1);
+    jitscope_notes_line(notes, 0, "b.js", 1, 1);
+    jitscope_notes_inlined(notes, 8, jitscope_notes_call(notes, 0, "inner", NULL, 1, 1));
+    jitscope_notes_op(notes, 0, 0, "r1");
+    jitscope_notes_prologue(notes, 0);
+    jitscope_notes_return(notes, 28, 4);
+    code.spare = jitscope_spare(world.scope, &code);
+    count_add(jitscope_add_code(world.scope, &code));
+    jitscope_notes_free(notes);
+}
+
+static void count_and_profile(void)
+{
+    static const struct jitscope_region region = {0, 1, 0, 2, 0};
+    struct jitscope_counter_opts times = {
+        .size = sizeof times, .name = "t", .kind = JITSCOPE_COUNTER_DISTRIBUTION};
+    struct jitscope_profile_opts opts = {.size = sizeof opts,
+                                         .name = "f",
+                                         .counter_count = 1,
+                                         .call_sites = 1,
+                                         .file = "a.js",
+                                         .regions = &region,
+                                         .region_count = 1};
+    struct jitscope_profile *profile = NULL;
+    jitscope_counter_new(world.scope, &times, NULL);
+    jitscope_poll(world.scope, NULL, NULL);
+    jitscope_profile_get(world.scope, &opts, &profile);
+    jitscope_profile_bind(profile, world_code);
+    jitscope_site_record(jitscope_profile_site(profile, JITSCOPE_SITE_CALL, 0),
+                         (uintptr_t)world_code);
+    jitscope_export_file(world.scope, "profraw", "saved.profraw");
+    jitscope_load_profiles(world.scope, "saved.profraw");
+}
+
+static void ignore_event(void *context, const struct jitscope_event *event)
+{
+    (void)context;
+    (void)event;
+}
+
+static void work(void)
+{
+    static const char *const opcodes[] = {"Add"};
+    struct jitscope_image image = {sizeof image, 0, (uintptr_t)world_code, 64, "app", "1"};
+    struct jitscope_subscriber subscriber = {.size = sizeof subscriber, .callback = ignore_event};
+    jitscope_subscribe(world.scope, &subscriber);
+    jitscope_add_opcodes(world.scope, "Opt", opcodes, 1);
+    jitscope_add_source(world.scope, "a.js", "f()", 3);
+    jitscope_add_image(world.scope, &image);
+    add_described(0);
+    add_described(1024);
+    count_add(jitscope_add(world.scope, world_code + 2048, 8, "plain"));
+    count_and_profile();
+    jitscope_flush(world.scope);
+    jitscope_move(world.scope, world_code, world_code + 4096, 32);
+    jitscope_remove(world.scope, world_code + 1024, 0);
+    count_add(jitscope_add(world.scope, world_code + 8192, 300000, "large"));
+    jitscope_export_image(world.scope, &image);
+}
+
+static size_t count_files(const char *folder, const char *suffix)
+{
+    size_t count = 0;
+    DIR *listing = opendir(folder);
+    for (struct dirent *entry; (entry = readdir(listing));)
+        count += strstr(entry->d_name, suffix) != NULL;
+    closedir(listing);
+    return count;
+}
+
+/* Checks one run, and gives the number of outputs that it lost. */
+static size_t run(const char *outputs)
+{
+    static const char *const names[] = {"jitdump", "perfmap",  "gdb",     "unwind",
+                                        "profraw", "proftext", "coverage"};
+    char path[4096], info[64];
+    size_t lost = 0;
+    world.env[0] = outputs;
+    world.env[1] = "JITSCOPE_DETAIL=ir-ops";
+    acknowledged = 0;
+    errno = EDOM;
+    int error = world_open(&world);
+    assert_true(error == 0 || error == -ENOMEM);
+    work();
+    assert_int_equal(errno, EDOM);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        lost += world_status(&world, names[i])->error != 0;
+    assert_true(lost == 0 || world.messages > 0 || !world.scope);
+    bool map_worked = world_status(&world, "perfmap")->error == 0;
+    bool dump_worked = world_status(&world, "jitdump")->error == 0;
+    memcpy(path, world_status(&world, "jitdump")->path, sizeof path);
+    assert_int_equal(world_close(&world), 0);
+    plan.nth = 0;
+
+    struct dump dump;
+    dump_read(&dump, path);
+    assert_false(*path && (dump.is_torn || dump.is_invalid));
+    assert_true(!dump_worked || dump.load_count >= acknowledged);
+    dump_free(&dump);
+    const char *map = map_take_names(getpid());
+    assert_null(strstr(map, "TORN"));
+    assert_true(!map_worked || world.heap.tripped || world.messages || strstr(map, "large\n"));
+    assert_int_equal(count_files(".", ".tmp"), 0);
+    snprintf(info, sizeof info, "/tmp/perfinfo-%d.map", (int)getpid());
+    unlink(info);
+    return error == 0 ? lost : 0;
+}
+
+static const char *const settings[] = {
+    "JITSCOPE=jitdump,perfmap,gdb,unwind,profraw,proftext,coverage",
+    "JITSCOPE=jitdump:mode=direct,perfmap:buffer=64,gdb,unwind,profraw:merge=yes,proftext,"
+    "coverage"};
+
+TEST(any_allocation_may_fail)
+{
+    for (int for_good = 0; for_good < 2; for_good++) {
+        size_t nth = 0;
+        do {
+            world = (struct world){.heap = {.fail_at = ++nth, .fail_later = for_good}};
+            size_t lost = run(settings[for_good]);
+            assert_true(for_good || lost <= 1);
+        } while (world.heap.tripped);
+        assert_in_range(nth, 50, 5000);
+        assert_int_equal(world.messages, 0);
+    }
+}
+
+static void fail_each_call(enum fault fault, size_t lost_most)
+{
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        size_t nth = 0;
+        do {
+            size_t descriptors = count_files("/proc/self/fd", "");
+            world = (struct world){0};
+            plan.fault = fault;
+            plan.nth = ++nth;
+            plan.calls = 0;
+            plan.tripped = false;
+            assert_in_range(run(settings[i]), 0, lost_most);
+            assert_true(lost_most > 0 || world.messages == 0);
+            /* If even fstat fails, a descriptor cannot be known to be ours, and is not closed. */
+            assert_true(fault <= FAIL_FOR_GOOD || count_files("/proc/self/fd", "") == descriptors);
+            for (int fd = 3; fd < 32; fd++)
+                close(fd);
+        } while (plan.tripped);
+        assert_in_range(nth, 10, 5000);
+    }
+}
+
+TEST(any_system_call_may_fail)
+{
+    fail_each_call(FAIL_ONCE, 1);
+    fail_each_call(FAIL_FOR_GOOD, SIZE_MAX);
+}
+
+TEST(interruptions_and_short_writes_lose_nothing)
+{
+    fail_each_call(INTERRUPT, 0);
+    fail_each_call(SHORT_WRITE, 0);
+}
+
+TEST(the_disk_may_fill_in_the_middle_of_any_write)
+{
+    fail_each_call(DISK_FILLS, SIZE_MAX);
+}
+
+TEST(a_marker_that_cannot_be_mapped_is_reported)
+{
+    bool reported = false;
+    for (size_t nth = 1; nth < 10 && !reported; nth++) {
+        world = (struct world){.env = {"JITSCOPE=jitdump"}};
+        plan.fault = FAIL_ONCE;
+        plan.nth = nth;
+        plan.calls = 0;
+        assert_int_equal(world_open(&world), 0);
+        reported = strstr(world.log, "its marker cannot be mapped") != NULL;
+        assert_int_equal(world_close(&world), 0);
+    }
+    assert_true(reported);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(any_system_call_may_fail),
+        cmocka_unit_test(interruptions_and_short_writes_lose_nothing),
+        cmocka_unit_test(the_disk_may_fill_in_the_middle_of_any_write),
+        cmocka_unit_test(a_marker_that_cannot_be_mapped_is_reported),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
