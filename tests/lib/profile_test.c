@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "support/check.h"
 #include "support/heap.h"
@@ -229,6 +231,47 @@ TEST(recompilations_do_not_crowd_a_site)
     assert_callee(caller, 0, "f", 1000, NULL);
 }
 
+TEST(a_child_reads_what_it_inherited_and_writes_only_its_own)
+{
+    assert_int_equal(profiles_run_sample(scope), 0);
+    struct jitscope_profile *profile = profiles_get(scope, "main");
+    pid_t child = fork();
+    if (child == 0) {
+        char text[2048] = "";
+        size_t size;
+        profiles_record(profile, JITSCOPE_SITE_VALUE, 8, 1);
+        jitscope_export_memory(scope, "proftext", text, sizeof text - 1, &size);
+        bool reads_all =
+            count_of(profile, 1) == 7 && row_of(profile, JITSCOPE_SITE_VALUE, 0).count == 6;
+        bool writes_own =
+            strstr(text, "\n8:1\n") && !strstr(text, "foo:") && !strstr(text, "\n7\n");
+        _exit(reads_all && writes_own ? 0 : 1);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+static int reenter(void *profile, const struct jitscope_part *parts, size_t count)
+{
+    (void)parts, (void)count;
+    assert_null(profiles_get(scope, "g"));
+    assert_int_equal(jitscope_profile_bind(profile, NULL), -EDEADLK);
+    assert_int_equal(jitscope_profile_retire(profile, NULL), -EDEADLK);
+    assert_int_equal(jitscope_profile_read(profile, NULL, 0), -EDEADLK);
+    assert_int_equal(
+        jitscope_site_read(jitscope_profile_site(profile, JITSCOPE_SITE_CALL, 0), NULL, 0, NULL),
+        -EDEADLK);
+    assert_int_equal(jitscope_load_profiles(scope, "x"), -EDEADLK);
+    return jitscope_reset_profiles(scope);
+}
+
+TEST(a_writer_cannot_change_profiles_under_way)
+{
+    assert_int_equal(jitscope_export(scope, "profraw", reenter, profiles_get(scope, "f"), 0),
+                     -EDEADLK);
+}
+
 #define THREADS 4
 #define RECORDS 40000u
 
@@ -301,6 +344,8 @@ int main(void)
         CASE(callees_keep_their_names_through_moves_and_reuse),
         CASE(entries_may_be_many_and_inside_code),
         CASE(recompilations_do_not_crowd_a_site),
+        CASE(a_child_reads_what_it_inherited_and_writes_only_its_own),
+        CASE(a_writer_cannot_change_profiles_under_way),
         CASE(atomic_sites_lose_nothing_to_races),
         CASE(plain_sites_survive_races),
     };
