@@ -9,14 +9,19 @@ bool jscope_debugger_is_built_in(void)
     return false;
 }
 
-void jscope_debugger_add(struct jscope_debugger_entry *entry)
+void jscope_debugger_link(struct jscope_debugger_entry *entry)
 {
     (void)entry;
 }
 
-void jscope_debugger_remove(struct jscope_debugger_entry *entry)
+void jscope_debugger_unlink(struct jscope_debugger_entry *entry)
 {
     (void)entry;
+}
+
+void jscope_debugger_tell(struct jscope_debugger_entry *entry, bool is_added)
+{
+    (void)entry, (void)is_added;
 }
 
 #else
@@ -61,17 +66,23 @@ static void debugger_lock(void)
         nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
 }
 
-static void debugger_tell_and_unlock(struct jscope_debugger_entry *entry, uint32_t action)
+static void debugger_unlock(void)
 {
-    __jit_debug_descriptor.changed = entry;
-    __jit_debug_descriptor.action = action;
-    __jit_debug_register_code();
-    __jit_debug_descriptor.action = DEBUGGER_IDLE;
-    __jit_debug_descriptor.changed = NULL;
     atomic_store_explicit(&__jit_debug_jitscope_lock, false, memory_order_release);
 }
 
-void jscope_debugger_add(struct jscope_debugger_entry *entry)
+void jscope_debugger_tell(struct jscope_debugger_entry *entry, bool is_added)
+{
+    debugger_lock();
+    __jit_debug_descriptor.changed = entry;
+    __jit_debug_descriptor.action = is_added ? DEBUGGER_ADDED : DEBUGGER_REMOVED;
+    __jit_debug_register_code();
+    __jit_debug_descriptor.action = DEBUGGER_IDLE;
+    __jit_debug_descriptor.changed = NULL;
+    debugger_unlock();
+}
+
+void jscope_debugger_link(struct jscope_debugger_entry *entry)
 {
     debugger_lock();
     entry->previous = NULL;
@@ -80,10 +91,10 @@ void jscope_debugger_add(struct jscope_debugger_entry *entry)
         entry->next->previous = entry;
     atomic_signal_fence(memory_order_seq_cst); /* a debugger may attach at any instruction */
     __jit_debug_descriptor.first = entry;
-    debugger_tell_and_unlock(entry, DEBUGGER_ADDED);
+    debugger_unlock();
 }
 
-void jscope_debugger_remove(struct jscope_debugger_entry *entry)
+void jscope_debugger_unlink(struct jscope_debugger_entry *entry)
 {
     debugger_lock();
     if (entry->previous)
@@ -92,7 +103,7 @@ void jscope_debugger_remove(struct jscope_debugger_entry *entry)
         __jit_debug_descriptor.first = entry->next;
     if (entry->next)
         entry->next->previous = entry->previous;
-    debugger_tell_and_unlock(entry, DEBUGGER_REMOVED);
+    debugger_unlock();
 }
 
 #endif

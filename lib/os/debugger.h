@@ -14,8 +14,11 @@ struct jscope_debugger_entry {
 /* False on Windows, and in a build with JITSCOPE_NO_GDB_SYMBOLS. */
 bool jscope_debugger_is_built_in(void);
 
-/* Each stops the process once if a debugger is attached. */
-void jscope_debugger_add(struct jscope_debugger_entry *entry);
-void jscope_debugger_remove(struct jscope_debugger_entry *entry);
+/* The list is what a debugger reads when it attaches, or opens a core file. */
+void jscope_debugger_link(struct jscope_debugger_entry *entry);
+void jscope_debugger_unlink(struct jscope_debugger_entry *entry);
+
+/* Has an attached debugger read or forget an entry, which stops the process once. */
+void jscope_debugger_tell(struct jscope_debugger_entry *entry, bool is_added);
 
 #endif

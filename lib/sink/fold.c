@@ -190,6 +190,8 @@ static void fold_withdraw_replaced(struct jscope_fold *fold)
         fold_discard(fold, group);
     }
     fold->replaced_end = &fold->replaced;
+    if (fold->kind->settle)
+        fold->kind->settle(fold);
 }
 
 /* A removal cancels the oldest item at its address, which is among the last merged. */

@@ -43,6 +43,8 @@ struct jscope_fold_kind {
     void (*withdraw)(struct jscope_fold *fold, struct jscope_fold_group *group);
     void (*discard)(struct jscope_fold *fold, struct jscope_fold_group *group); /* undoes build */
 
+    /* Optional. Ends a round of publishing and withdrawing. */
+    void (*settle)(struct jscope_fold *fold);
     /* Optional. A function is admitted after those that it evicts have been dismissed. */
     void (*admit)(struct jscope_fold *fold, struct jscope_fold_node *node);
     void (*dismiss)(struct jscope_fold *fold, struct jscope_fold_node *node);

@@ -1,4 +1,10 @@
-/* JITSCOPE=gdb: tells GDB and LLDB about code, as one ELF file in memory for each group. */
+/* JITSCOPE=gdb: tells GDB and LLDB about code, as one ELF file in memory for each group.
+ *
+ * The two want replacements in opposite orders. GDB looks up its breakpoints whenever a file is
+ * added, and gives up on those that it cannot find, so no live function may be missing then. LLDB,
+ * when a file is removed, forgets any other that starts at the same address. So one new file is
+ * told only after the old ones have gone. Any others are told before that, and once more
+ * afterwards. */
 #include <errno.h>
 
 #include "core/scope.h"
@@ -18,6 +24,10 @@ struct gdb_function {
 
 struct gdb_object {
     struct jscope_debugger_entry entry;
+    struct gdb_object *next_fresh;
+    uint64_t start, end;
+    bool is_fresh; /* published in this round */
+    bool is_told;
     uint64_t image[];
 };
 
@@ -25,6 +35,8 @@ struct gdb_state {
     struct jscope_fold fold;   /* first, so that its calls can find the rest */
     struct jscope_buf encoded; /* scratch space under the scope's lock */
     struct jscope_buf units;   /* scratch space under the fold's */
+    struct gdb_object *fresh;
+    uint64_t withdrawn_start, withdrawn_end; /* around all that this round has withdrawn */
 };
 
 static int gdb_build(struct jscope_fold *fold, struct jscope_fold_group *group)
@@ -44,22 +56,87 @@ static int gdb_build(struct jscope_fold *fold, struct jscope_fold_group *group)
     struct gdb_object *object = jscope_alloc(fold->heap, sizeof *object + plan.size);
     if (!object)
         return -ENOMEM;
+    *object = (struct gdb_object){.entry = {.image = object->image, .size = plan.size},
+                                  .start = group->start,
+                                  .end = group->end};
     jscope_elf_write(object->image, &plan, jscope_os_elf_machine());
-    object->entry = (struct jscope_debugger_entry){.image = object->image, .size = plan.size};
     group->object = object;
     return 0;
 }
 
 static void gdb_publish(struct jscope_fold *fold, struct jscope_fold_group *group)
 {
-    (void)fold;
-    jscope_debugger_add(group->object);
+    struct gdb_state *state = (struct gdb_state *)fold;
+    struct gdb_object *object = group->object;
+    jscope_debugger_link(&object->entry);
+    object->is_fresh = true;
+    object->next_fresh = state->fresh;
+    state->fresh = object;
+}
+
+static void gdb_tell(struct gdb_object *object, bool is_added)
+{
+    if (object->is_told != is_added)
+        jscope_debugger_tell(&object->entry, is_added);
+    object->is_told = is_added;
+}
+
+static bool gdb_overlaps_withdrawn(const struct gdb_state *state, const struct gdb_object *object)
+{
+    return object->start < state->withdrawn_end && state->withdrawn_start < object->end;
+}
+
+/* Tells all new objects but one that replaces an old one, and puts that first in the list. */
+static void gdb_tell_all_but_one(struct gdb_state *state)
+{
+    struct gdb_object *held = NULL;
+    for (struct gdb_object **link = &state->fresh; *link;) {
+        if (!held && gdb_overlaps_withdrawn(state, *link)) {
+            held = *link;
+            *link = held->next_fresh;
+        } else {
+            gdb_tell(*link, true);
+            link = &(*link)->next_fresh;
+        }
+    }
+    if (held) {
+        held->next_fresh = state->fresh;
+        state->fresh = held;
+    }
 }
 
 static void gdb_withdraw(struct jscope_fold *fold, struct jscope_fold_group *group)
 {
-    (void)fold;
-    jscope_debugger_remove(group->object);
+    struct gdb_state *state = (struct gdb_state *)fold;
+    struct gdb_object *object = group->object;
+    if (object->is_fresh) {
+        struct gdb_object **link = &state->fresh;
+        while (*link != object)
+            link = &(*link)->next_fresh;
+        *link = object->next_fresh;
+    }
+    bool is_first = state->withdrawn_end == 0;
+    if (is_first || object->start < state->withdrawn_start)
+        state->withdrawn_start = object->start;
+    if (object->end > state->withdrawn_end)
+        state->withdrawn_end = object->end;
+    if (is_first)
+        gdb_tell_all_but_one(state);
+    jscope_debugger_unlink(&object->entry);
+    gdb_tell(object, false);
+}
+
+static void gdb_settle(struct jscope_fold *fold)
+{
+    struct gdb_state *state = (struct gdb_state *)fold;
+    for (struct gdb_object *object = state->fresh; object; object = object->next_fresh) {
+        if (gdb_overlaps_withdrawn(state, object))
+            gdb_tell(object, false);
+        gdb_tell(object, true);
+        object->is_fresh = false;
+    }
+    state->fresh = NULL;
+    state->withdrawn_end = 0;
 }
 
 static void gdb_discard(struct jscope_fold *fold, struct jscope_fold_group *group)
@@ -74,6 +151,7 @@ static const struct jscope_fold_kind gdb_kind = {
     .publish = gdb_publish,
     .withdraw = gdb_withdraw,
     .discard = gdb_discard,
+    .settle = gdb_settle,
 };
 
 static int gdb_add(struct gdb_state *state, const struct jitscope_record *record)

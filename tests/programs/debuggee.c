@@ -105,6 +105,20 @@ static void lifetime(void)
     call_one(second);
 }
 
+/* A function is thrown away and compiled again, with other code added in between. */
+static void recompile(void)
+{
+    add_fillers();
+    for (int round = 0; round < 3; round++) {
+        unsigned char *code = take(TOY_SLOT);
+        toy_add(scope, toy_bare(notes, code, "jit_again", 10, 0));
+        add_fillers();
+        call_one(code);
+        TOY_CHECK(jitscope_remove(scope, code, 0) == 0);
+        add_fillers();
+    }
+}
+
 /* Five batches of FILLERS functions, a page and more apart. */
 static void batches(void)
 {
@@ -156,8 +170,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"chain", chain},     {"packed", packed}, {"lifetime", lifetime},
-                  {"batches", batches}, {"names", names},   {"backtrace", own_backtrace}};
+    } scenes[] = {{"chain", chain},
+                  {"packed", packed},
+                  {"lifetime", lifetime},
+                  {"batches", batches},
+                  {"recompile", recompile},
+                  {"names", names},
+                  {"backtrace", own_backtrace}};
     action = argc > 2 ? argv[2] : action;
     fillers = argc > 3 ? strtoul(argv[3], NULL, 10) : 0;
     TOY_CHECK(argc > 1 && jitscope_open(NULL, &scope) == 0);
