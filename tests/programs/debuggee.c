@@ -1,4 +1,4 @@
-/* usage: debuggee SCENE [return | crash | wait | spin] [FILLERS]
+/* usage: debuggee SCENE [return | wait | spin] [FILLERS]
  * Runs generated code for a debugger or a profiler. The second word says what the C function at
  * the end of each chain does, and the number how many idle functions surround those of a scene. */
 #include <execinfo.h>
@@ -11,22 +11,21 @@
 static struct jitscope *scope;
 static struct jitscope_notes *notes;
 static unsigned char *arena, *unused;
-static const char *action = "return";
+static char action; /* the first letter of its name */
 static size_t fillers;
 
 __attribute__((noinline)) void leaf(const struct toy_link *rest)
 {
     (void)rest;
-    if (strcmp(action, "crash") == 0)
-        __builtin_trap();
-    if (strcmp(action, "wait") == 0) {
+    if (action == 'w') {
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
         TOY_CHECK(write(STDOUT_FILENO, "ready\n", 6) == 6);
         (void)getchar();
     }
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 5; strcmp(action, "spin") == 0 && clock() < end;)
-        for (volatile int i = 0; i < 100000; i++)
-            continue;
+    if (action == 's')
+        for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;)
+            for (volatile int i = 0; i < 100000; i++)
+                continue;
 }
 
 static const struct toy_link to_leaf = {leaf};
@@ -177,7 +176,8 @@ int main(int argc, char **argv)
                   {"recompile", recompile},
                   {"names", names},
                   {"backtrace", own_backtrace}};
-    action = argc > 2 ? argv[2] : action;
+    if (argc > 2)
+        action = argv[2][0];
     fillers = argc > 3 ? strtoul(argv[3], NULL, 10) : 0;
     TOY_CHECK(argc > 1 && jitscope_open(NULL, &scope) == 0);
     notes = jitscope_notes_new(scope);

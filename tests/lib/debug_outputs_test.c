@@ -1,0 +1,196 @@
+/* The outputs `gdb` and `unwind` through the public calls, with this file as the debugger. */
+#include <elf.h>
+#include <errno.h>
+#include <pthread.h>
+
+#include "os/debugger.h"
+#include "programs/toy_code.h"
+#include "support/check.h"
+#include "support/heap.h"
+
+struct {
+    uint32_t version, action;
+    struct jscope_debugger_entry *changed, *first;
+} __jit_debug_descriptor = {.version = 1};
+
+static long known_objects;
+static unsigned char *arena;
+static char logged[1024];
+
+void __jit_debug_register_code(void)
+{
+    TOY_CHECK(memcmp(__jit_debug_descriptor.changed->image, ELFMAG, SELFMAG) == 0);
+    known_objects += __jit_debug_descriptor.action == 1 ? 1 : -1;
+}
+
+/* How often the images in the list hold a string. */
+static size_t count_text(const char *text)
+{
+    size_t count = 0;
+    for (struct jscope_debugger_entry *e = __jit_debug_descriptor.first; e; e = e->next) {
+        const char *at = e->image, *end = at + e->size;
+        for (; (at = memmem(at, (size_t)(end - at), text, strlen(text) + 1)); at++)
+            count++;
+    }
+    return count;
+}
+
+static void remember_message(void *context, int error, const char *message)
+{
+    (void)context, (void)error;
+    snprintf(logged, sizeof logged, "%s", message);
+}
+
+static struct jitscope *open_scope(struct heap *heap, const char *outputs)
+{
+    struct jitscope_opts opts = {.size = sizeof opts, .outputs = outputs, .log = remember_message};
+    struct jitscope *scope = NULL;
+    if (heap)
+        heap_install(heap, &opts);
+    jitscope_open(&opts, &scope);
+    return scope;
+}
+
+static void close_scope(struct jitscope *scope, struct jitscope_notes *notes)
+{
+    jitscope_notes_free(notes);
+    jitscope_close(scope);
+    assert_null(__jit_debug_descriptor.first);
+    assert_int_equal(known_objects, 0);
+}
+
+static int add(struct jitscope *scope, struct jitscope_notes *notes, size_t slot)
+{
+    struct jitscope_code code = toy_bare(notes, arena + slot * TOY_SLOT, "TRACE_1", 10, 1);
+    return jitscope_add_code(scope, &code);
+}
+
+struct worker {
+    pthread_t thread;
+    struct jitscope *scope;
+    size_t slot;
+};
+
+static void *add_and_remove(void *context)
+{
+    const struct worker *worker = context;
+    struct jitscope_notes *notes = jitscope_notes_new(worker->scope);
+    for (int i = 0; i < 10000; i++) {
+        TOY_CHECK(add(worker->scope, notes, worker->slot) == 0);
+        TOY_CHECK(jitscope_remove(worker->scope, arena + worker->slot * TOY_SLOT, 0) == 0);
+    }
+    jitscope_notes_free(notes);
+    return NULL;
+}
+
+TEST(eight_threads_in_four_scopes_leave_an_empty_list)
+{
+    struct worker workers[8];
+    for (size_t i = 0; i < 8; i++) {
+        workers[i].scope = i < 4 ? open_scope(NULL, "gdb,unwind") : workers[i - 4].scope;
+        workers[i].slot = i;
+        assert_int_equal(pthread_create(&workers[i].thread, NULL, add_and_remove, &workers[i]), 0);
+    }
+    for (size_t i = 0; i < 8; i++)
+        assert_int_equal(pthread_join(workers[i].thread, NULL), 0);
+    assert_null(__jit_debug_descriptor.first);
+    for (size_t i = 0; i < 4; i++)
+        close_scope(workers[i].scope, NULL);
+}
+
+TEST(any_allocation_may_fail)
+{
+    for (size_t nth = 2;; nth++) {
+        struct heap heap = {.fail_at = nth / 2, .fail_later = nth % 2};
+        struct jitscope *scope = open_scope(&heap, "gdb,unwind");
+        struct jitscope *other = open_scope(&heap, "gdb,unwind");
+        struct jitscope_notes *notes = jitscope_notes_new(scope);
+        for (size_t slot = 0; slot < 40; slot += 2)
+            add(scope, notes, slot);
+        add(other, NULL, 5);
+        jitscope_move(scope, arena, arena + 9 * TOY_SLOT, 4 * TOY_SLOT);
+        jitscope_remove(scope, arena + 20 * TOY_SLOT, 4 * TOY_SLOT);
+        jitscope_close(other);
+        close_scope(scope, notes);
+        assert_int_equal(heap.live_bytes, 0);
+        if (!heap.tripped)
+            break;
+    }
+}
+
+TEST(memory_is_flat_under_churn)
+{
+    struct heap heap = {0};
+    struct jitscope *scope = open_scope(&heap, "gdb,unwind");
+    struct jitscope_notes *notes = jitscope_notes_new(scope);
+    size_t early = 0;
+    for (size_t i = 0; i < 30000; i++) {
+        assert_int_equal(add(scope, notes, i), 0);
+        if (i >= 100)
+            assert_int_equal(jitscope_remove(scope, arena + (i - 100) * TOY_SLOT, 0), 0);
+        early = i == 10000 ? heap.live_bytes : early;
+    }
+    assert_in_range(heap.live_bytes, 1, early + 65536);
+    assert_int_equal(count_text("TRACE_1"), 2 * 100); /* a symbol and a DWARF name each */
+    close_scope(scope, notes);
+}
+
+TEST(a_late_output_gets_the_live_code_as_one_object)
+{
+    struct jitscope *scope = open_scope(NULL, NULL);
+    for (size_t slot = 0; slot < 1000; slot++)
+        assert_int_equal(add(scope, NULL, slot), 0);
+    assert_int_equal(jitscope_output_open(scope, "gdb:fold=no"), -EINVAL);
+    assert_int_equal(jitscope_output_open(scope, "unwind:fold=no"), -EINVAL);
+    assert_int_equal(jitscope_output_open(scope, "gdb"), 0);
+    assert_int_equal(known_objects, 1);
+    assert_int_equal(count_text("TRACE_1"), 1000);
+    close_scope(scope, NULL);
+}
+
+TEST(code_with_malformed_frames_keeps_its_name)
+{
+    struct jitscope *scope = open_scope(NULL, "gdb,unwind");
+    struct jitscope_notes *notes = jitscope_notes_new(scope);
+    struct jitscope_code code = toy_framed(notes, arena, "bad notes");
+    jitscope_notes_saved(notes, 4, 200, -16);
+    assert_int_equal(jitscope_add_code(scope, &code), -EBADMSG);
+    assert_non_null(strstr(logged, "the frame note at offset 4"));
+
+    code = toy_framed(NULL, arena + TOY_SLOT, "bad table");
+    code.eh_frame = "not a table";
+    code.eh_frame_size = 12;
+    assert_int_equal(jitscope_add_code(scope, &code), -EBADMSG);
+    assert_non_null(strstr(logged, "byte 0 of its .eh_frame"));
+    assert_int_equal(count_text("bad notes") + count_text("bad table"), 2);
+    assert_int_equal(count_text("zR"), 0);
+    close_scope(scope, notes);
+}
+
+TEST(inlined_calls_are_cut_at_a_depth_that_debuggers_bear)
+{
+    struct jitscope *scope = open_scope(NULL, "gdb");
+    struct jitscope_notes *notes = jitscope_notes_new(scope);
+    struct jitscope_code code = toy_framed(notes, arena, "deep");
+    uint32_t call = 0;
+    for (uint32_t depth = 0; depth < 200; depth++)
+        call = jitscope_notes_call(notes, call, "callee", "deep.toy", depth + 1, 0);
+    jitscope_notes_inlined(notes, 4, call);
+    assert_int_equal(jitscope_add_code(scope, &code), 0);
+    assert_int_equal(count_text("callee"), 128);
+    close_scope(scope, notes);
+}
+
+int main(void)
+{
+    arena = toy_map(30000 * TOY_SLOT);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(eight_threads_in_four_scopes_leave_an_empty_list),
+        cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(memory_is_flat_under_churn),
+        cmocka_unit_test(a_late_output_gets_the_live_code_as_one_object),
+        cmocka_unit_test(code_with_malformed_frames_keeps_its_name),
+        cmocka_unit_test(inlined_calls_are_cut_at_a_depth_that_debuggers_bear),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
