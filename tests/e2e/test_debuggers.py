@@ -170,9 +170,9 @@ def test_each_batch_is_one_stop_and_one_sound_image():
 
 
 def dump_image():
-    entry = "(*(char ***)((char *)&__jit_debug_descriptor + 16))"
-    dump = f"dump binary memory image {entry}[2] {entry}[2] + (long){entry}[3]"
-    gdb(["break leaf", "run", dump], *launch("batches", "return", 300))
+    first = "set $entry = ((long **)&__jit_debug_descriptor)[2]"
+    dump = "dump binary memory image $entry[2] $entry[2]+$entry[3]"
+    gdb(["break leaf", "run", first, dump], *launch("batches", "return", 300))
     return "image"
 
 

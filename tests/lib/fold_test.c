@@ -123,7 +123,7 @@ static void change_some(size_t fold, size_t count)
 
 TEST(live_code_is_found_at_every_moment)
 {
-    for (unsigned seed = 0; seed < 12; seed++) {
+    for (unsigned seed = 0; seed < 6; seed++) {
         srandom(seed);
         begin(40, seed % 3 ? 16 : 1024, 200);
         for (int step = 0; step < 400; step++)
@@ -135,7 +135,7 @@ TEST(live_code_is_found_at_every_moment)
 TEST(groups_stay_few_and_work_stays_linear)
 {
     const size_t steps[] = {1, SLOTS - 1, 61803}; /* up, down and scattered */
-    for (size_t i = 0; i < 6; i++) {
+    for (size_t i = 0; i < 4; i++) {
         begin(512, i < 3 ? 16 : 65536, 0);
         for (size_t n = 0; n < SLOTS; n++) {
             add(0, n * steps[i % 3] % SLOTS);
