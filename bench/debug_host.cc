@@ -22,7 +22,8 @@ __attribute__((noinline)) void leaf(const toy_link *)
 }
 }
 
-namespace {
+namespace
+{
 
 const jscope_heap heap = {};
 
@@ -102,8 +103,12 @@ int main(int, char **argv)
 
     jitscope *scope = nullptr;
     TOY_CHECK(jitscope_open(nullptr, &scope) == 0);
-    jitscope_subscriber each = {sizeof each, 0, JITSCOPE_LINES | JITSCOPE_FRAMES, 0,
-                                output == "gdb" ? register_image : register_frame, nullptr};
+    jitscope_subscriber each = {sizeof each,
+                                0,
+                                JITSCOPE_LINES | JITSCOPE_FRAMES,
+                                0,
+                                output == "gdb" ? register_image : register_frame,
+                                nullptr};
     TOY_CHECK((who == "ours" ? jitscope_output_open(scope, output.c_str())
                              : jitscope_subscribe(scope, &each)) == 0);
     jitscope_notes *notes = jitscope_notes_new(scope);

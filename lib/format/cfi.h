@@ -27,7 +27,8 @@ struct jscope_cfi_piece {
 
 /* Each appends the piece's `unwind` bytes to `out`, or nothing if no frames are known for it, or
  * gives -EBADMSG with a reason, or the buffer's error. The notes are sorted by offset, and none
- * lies beyond the code; a piece checks those that it needs. On CPUs other than x86-64 and AArch64 no frames are ever known. */
+ * lies beyond the code; a piece checks those that it needs. On CPUs other than x86-64 and AArch64
+ * no frames are ever known. */
 int jscope_cfi_from_notes(struct jscope_buf *out, const struct jscope_frame_note *notes,
                           size_t count, const struct jscope_cfi_piece *piece,
                           struct jscope_reason *reason);

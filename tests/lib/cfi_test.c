@@ -27,8 +27,8 @@ static struct jitscope_record record_at(uint64_t start)
 
 static const char *result(int error)
 {
-    static const char *const types[] = {"same",     "lost", "saved",        "equals",
-                                        "moved",    "at",   "computed",     "cfa",
+    static const char *const types[] = {"same",     "lost", "saved",         "equals",
+                                        "moved",    "at",   "computed",      "cfa",
                                         "cfa-expr", "args", "toggle-signing"};
     static char text[1024];
     if (error) {
@@ -46,7 +46,8 @@ static const char *result(int error)
     while (jscope_frames_next(&frames, &frame)) {
         end += sprintf(end, "[%u+%u]", frame.offset, frame.length);
         while (jscope_frames_next_rule(&frames, &rule))
-            end += sprintf(end, " %u:%s/%u/%d", rule.offset, types[rule.type], rule.reg, rule.value);
+            end +=
+                sprintf(end, " %u:%s/%u/%d", rule.offset, types[rule.type], rule.reg, rule.value);
     }
     return text;
 }
@@ -116,7 +117,8 @@ TEST(returns_in_a_row_resume_the_state_before_them)
                                               {8, JSCOPE_FRAME_ADDRESS, 7, 8},
                                               {8, JSCOPE_FRAME_RETURN, 1, 0},
                                               {9, JSCOPE_FRAME_RETURN, 5, 0}};
-    assert_string_equal(from_notes(X64, whole, notes, 4), "[0+32] 4:cfa/7/48 8:cfa/7/8 14:cfa/7/48");
+    assert_string_equal(from_notes(X64, whole, notes, 4),
+                        "[0+32] 4:cfa/7/48 8:cfa/7/8 14:cfa/7/48");
 }
 
 TEST(a_piece_starts_with_the_state_that_holds_there)
@@ -143,13 +145,13 @@ TEST(malformed_notes_are_refused)
 }
 
 static const char every_instruction[] =
-    "\x41\x0e\x10\x86\x02"                /* 1: rsp + 16, and rbp is saved */
-    "\x02\x01\x0a\x0d\x06\x11\x03\x7f"    /* 2: remember; rbp + 16; rbx is at +8 */
-    "\x03\x01\x00\x0b\x2e\x20\x09\x0c\x00" /* 3: recall; 32 bytes of arguments; r12 is in rax */
-    "\x04\x01\0\0\0\xc6\x12\x06\x02"      /* 4: restore rbp; rbp - 16 */
-    "\x01\x05\0\1\0\0\0\0\0"              /* 5, as an address: */
-    "\x14\x0d\x01\x07\x0e\x05\x31\x01"    /* r13 equals -8; r14 is lost; the flags are saved */
-    "\x41\x0f\x03\x76\x78\x06"            /* 6: an expression for the frame address */
+    "\x41\x0e\x10\x86\x02"                  /* 1: rsp + 16, and rbp is saved */
+    "\x02\x01\x0a\x0d\x06\x11\x03\x7f"      /* 2: remember; rbp + 16; rbx is at +8 */
+    "\x03\x01\x00\x0b\x2e\x20\x09\x0c\x00"  /* 3: recall; 32 bytes of arguments; r12 is in rax */
+    "\x04\x01\0\0\0\xc6\x12\x06\x02"        /* 4: restore rbp; rbp - 16 */
+    "\x01\x05\0\1\0\0\0\0\0"                /* 5, as an address: */
+    "\x14\x0d\x01\x07\x0e\x05\x31\x01"      /* r13 equals -8; r14 is lost; the flags are saved */
+    "\x41\x0f\x03\x76\x78\x06"              /* 6: an expression for the frame address */
     "\x10\x03\x02\x76\x70\x16\x0f\x01\x31"; /* and for rbx and r15 */
 
 TEST(a_table_is_read_and_written_back)

@@ -92,8 +92,8 @@ static void end(void)
 
 static void add(size_t fold, size_t slot)
 {
-    assert_non_null(
-        jscope_fold_add(&folds[fold], BASE + slot * stride, 16, 1, sizeof(struct jscope_fold_node)));
+    assert_non_null(jscope_fold_add(&folds[fold], BASE + slot * stride, 16, 1,
+                                    sizeof(struct jscope_fold_node)));
 }
 
 /* Adds and removes a few functions in one commit, perhaps the same one again and again. */

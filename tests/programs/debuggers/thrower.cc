@@ -15,7 +15,8 @@
 
 extern "C" void __gxx_personality_v0();
 
-namespace {
+namespace
+{
 
 void thrower(const toy_link *)
 {
@@ -58,8 +59,8 @@ struct Jit {
     const void *add(unsigned char *at)
     {
         compiled++;
-        toy_add(scope, compiled % 5 ? toy_bare(notes, at, "f", compiled, 0)
-                                    : toy_framed(notes, at, "f"));
+        toy_add(scope,
+                compiled % 5 ? toy_bare(notes, at, "f", compiled, 0) : toy_framed(notes, at, "f"));
         return at;
     }
 
