@@ -131,7 +131,7 @@ def test_dump_with_no_marker(tmp_path):
 def test_missing_dump():
     counts, told = finish(start(f"/gone/jit-{PID}.dump"), (2, 0x1010))
     assert counts == {"[unknown]": 1}
-    assert f"/gone/jit-{PID}.dump is gone; put it beside" in told
+    assert f"/gone/jit-{PID}.dump is gone; put it in the working folder" in told
 
 
 def test_cut_dump(tmp_path):

@@ -6,6 +6,12 @@
 #include "base/message.h"
 #include "read/recording_private.h"
 
+const char *recording_home(const struct recording *recording)
+{
+    const char *folder = recording->folder;
+    return folder && strcmp(folder, ".") != 0 ? folder : "the working folder";
+}
+
 void recording_tell(const struct recording *recording, uint64_t count, const char *text)
 {
     const char *label = recording->label ? recording->label : "";
@@ -77,7 +83,7 @@ static void explain_side_files(const struct recording *recording)
         estimated |= state->clock_estimated;
     }
     if (missing)
-        message_warn("the jitdump %s is gone; put it beside or below %s", missing, recording->path);
+        message_warn("the jitdump %s is gone; put it in %s", missing, recording_home(recording));
     if (unmarked)
         message_note("%s is used because its name has the right pid, but the process never mapped "
                      "it as a marker, so perf would miss it; the runtime should mmap it with "

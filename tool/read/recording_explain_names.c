@@ -42,8 +42,8 @@ static char *describe_unreported(const struct recording *recording, uint32_t pro
     const char *remedy = (runtime ? runtime : runtime_library())->unnamed_remedy;
     const char *name = runtime ? runtime->name : recording->profile.processes.items[process].name;
     if (state->missing_dump)
-        return xformat("in JIT code with no name, because %s is gone; put it beside or below %s",
-                       state->missing_dump, recording->path);
+        return xformat("in JIT code with no name, because %s is gone; put it in %s",
+                       state->missing_dump, recording_home(recording));
     if (state->unreadable_file)
         return xformat("in JIT code with no name, because %s could not be read (see above)",
                        state->unreadable_file);
@@ -58,8 +58,8 @@ static char *describe_unreported(const struct recording *recording, uint32_t pro
     if (state->stale_map)
         return xformat(
             "in JIT code with no name: by its date, %s is a stale map of another process "
-            "with the same pid; if it is the right one, copy it beside %s, or else %s",
-            state->stale_map, recording->path, remedy);
+            "with the same pid; if it is the right one, copy it to %s, or else %s",
+            state->stale_map, recording_home(recording), remedy);
     if (state->side_files.count)
         return xformat("in JIT code that %s does not list; %s", state->side_files.items[0], remedy);
     return xformat("in JIT code with no name, because %s left no jitdump or perf map; %s", name,

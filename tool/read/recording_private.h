@@ -188,6 +188,9 @@ bool recording_event_matches(const char *name, const char *wanted);
 void recording_explain_names(const struct recording *recording, const uint64_t *stack_samples);
 void recording_explain_stacks(const struct recording *recording, const uint64_t *stack_samples);
 
+/* The folder in which to put a side file, for a message. */
+const char *recording_home(const struct recording *recording);
+
 /* Says "N samples (P%) TEXT". */
 void recording_tell(const struct recording *recording, uint64_t count, const char *text);
 
