@@ -4,7 +4,7 @@ The inputs are generated, with fixed seeds, by the builders of the end-to-end te
 
     functions   100,000 functions of 256 bytes with 48-byte names, and 10,000 samples spread
                 evenly over them, each with a short stack
-    samples     250,000 samples from 4 CPUs over 2,000 functions. Their stacks are 20,000 different
+    samples     250,000 samples from 4 CPUs over 2,000 functions. Their stacks are 2,000 different
                 walks, 8 to 32 calls deep, through a random call graph; a few are much hotter than
                 the rest
 
@@ -68,7 +68,7 @@ def many_samples(folder: Path, tenths: int) -> None:
     functions, cpus, batch = 2000, 4, 250
     callees = [chance.sample(range(functions), 4) for _ in range(functions)]
     walks = []
-    for _ in range(2000 * tenths):
+    for _ in range(200 * tenths):
         function, returns = 0, []
         for _ in range(chance.randint(8, 32)):
             site = chance.choices(range(4), (27, 3, 1, 1))[0]
