@@ -6,7 +6,7 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 BUILD = cmake --build build -j $(JOBS)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test test-all bench lint clean
+.PHONY: all configure demo test test-all bench lint coverage install dist abi clean
 
 all: configure
 	@$(BUILD)
@@ -18,8 +18,8 @@ configure:
 demo:
 	@scripts/setup build
 	@$(MAKE) all
-	build/jitscope record -o build/demo.out -- build/examples/minijit examples/minijit/demo.mini
-	build/jitscope report build/demo.out
+	build/jitscope record -o build/demo.out --call-graph dwarf -- build/examples/minijit examples/minijit/demo.mini
+	build/jitscope report build/demo.out --limit 12
 
 test:
 	@scripts/setup build test
@@ -28,7 +28,7 @@ test:
 	@$(PYTHON) -B -m pytest -m 'not wide'
 
 test-all:
-	@scripts/setup build test wide
+	@scripts/setup build test dist wide
 	@$(MAKE) all
 	@$(BUILD) --target tests
 	@$(PYTHON) -B -m pytest $(PYTEST_FLAGS)
@@ -40,9 +40,26 @@ bench:
 	@$(PYTHON) -B bench/run.py $(ONLY)
 
 lint:
-	@scripts/setup build test wide lint
+	@scripts/setup build test dist wide lint
 	@$(MAKE) all
 	@scripts/lint
+
+coverage:
+	@scripts/setup build test lint
+	@scripts/coverage
+
+install: all
+	@cmake --install build --prefix $(PREFIX)
+
+dist:
+	@scripts/setup build dist
+	@$(MAKE) all
+	@scripts/dist
+
+# Takes the shared library as it is now for the baseline that later changes must not break.
+abi: all
+	abidw --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
+		--drop-private-types --headers-dir include --out-file packaging/libjitscope.abi build/libjitscope.so
 
 clean:
 	rm -rf build

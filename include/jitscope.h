@@ -16,12 +16,19 @@
  *           Signal-safe calls take no lock.
  * Fork      A child keeps the registry. Its next report or flush opens files under its own pid,
  *           and writes the inherited code to them.
+ *
+ * Define JITSCOPE_DISABLE to compile every call away, so that there is nothing to link. Calls then
+ * act as they do on a NULL scope, and their arguments may not be evaluated.
  */
 #ifndef JITSCOPE_H
 #define JITSCOPE_H
 
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
+#ifdef JITSCOPE_DISABLE
+#include <string.h>
+#endif
 
 #define JITSCOPE_VERSION_MAJOR 1
 #define JITSCOPE_VERSION_MINOR 0
@@ -472,13 +479,190 @@ JITSCOPE_API int jitscope_export_memory(struct jitscope *scope, const char *form
  * %p is the pid, %h the host name, and %% a percent sign. */
 JITSCOPE_API int jitscope_export_file(struct jitscope *scope, const char *format, const char *path);
 
-#include "jitscope_counters.h"
+/* ---- Counters ----
+ *
+ * Live figures for `jitscope top`, `jitscope counters` and Prometheus, which read them from outside
+ * at their own pace. A NULL counter ignores every call. */
+
+#define JITSCOPE_MAX_COUNTERS 4096u /* distinct names in one scope, released ones included */
+
+struct jitscope_counter;
+
+enum jitscope_counter_kind {
+    JITSCOPE_COUNTER_GAUGE,       /* a level */
+    JITSCOPE_COUNTER_TOTAL,       /* a running total, shown as a rate */
+    JITSCOPE_COUNTER_DISTRIBUTION /* many observations, such as compile times */
+};
+
+struct jitscope_counter_opts {
+    uint32_t size;
+    uint32_t kind; /* an enum jitscope_counter_kind */
+    double scale;  /* a value times this is in `unit`, as with 1e-9 and "seconds"; 0 means 1 */
+    /* Stable, for scripts: up to 63 letters, digits and any of "_-.", starting with a letter.
+     * Names that start with "jitscope" are taken. */
+    const char *name;
+    const char *display_name; /* for people; cut to 63 bytes */
+    const char *unit;         /* such as "bytes" or "seconds"; cut to 15 bytes */
+
+    /* A gauge or total may be polled in one of two ways, and then costs nothing until it is read.
+     * `watch` is an aligned signed integer of the host's, of `watch_size` 4 or 8, which must last
+     * until the release. `poll` runs under the scope's lock at each read inside the process, and
+     * outside readers see its last result and the age of that. */
+    const volatile void *watch;
+    size_t watch_size;
+    int64_t (*poll)(void *context);
+    void *context;
+};
+
+/* Gives -EEXIST if a counter of that name is in use, and -ENOSPC past the limit. */
+JITSCOPE_API int jitscope_counter_new(struct jitscope *scope,
+                                      const struct jitscope_counter_opts *opts,
+                                      struct jitscope_counter **out);
+
+/* Hides the counter from readers; its variable and callback are not used again. Updates and
+ * further releases stay harmless until the scope closes. A new counter of the same name and kind
+ * gets the same handle, and starts at 0. */
+JITSCOPE_API int jitscope_counter_release(struct jitscope_counter *counter);
+
+/* Atomic, lock-free and signal-safe. `observe` is for distributions, and takes a negative value
+ * as 0; the others are for gauges and totals. */
+JITSCOPE_API void jitscope_counter_add(struct jitscope_counter *counter, int64_t amount);
+JITSCOPE_API void jitscope_counter_set(struct jitscope_counter *counter, int64_t value);
+JITSCOPE_API void jitscope_counter_observe(struct jitscope_counter *counter, int64_t value);
+
+/* Values are not scaled. Texts last until the counter is released, and none is NULL. */
+struct jitscope_reading {
+    uint32_t size;
+    uint32_t kind;
+    const char *name;
+    const char *display_name;
+    const char *unit;
+    const char *tier; /* for the built-in counters of live code, which have one reading a tier */
+    double scale;
+    uint64_t polled; /* when `poll` last ran, on the clock of records; else 0 */
+    int64_t value;   /* for a distribution, the number of observations */
+    int64_t sum;
+    int64_t min;
+    int64_t max;
+    int64_t p50; /* quantiles are within 7% */
+    int64_t p90;
+    int64_t p99;
+};
+
+/* Gives -ENOENT after the release. */
+JITSCOPE_API int jitscope_counter_read(struct jitscope_counter *counter,
+                                       struct jitscope_reading *reading);
+
+typedef void jitscope_reading_fn(void *context, const struct jitscope_reading *reading);
+
+/* Polls every counter, built-in ones too, and passes each reading to `callback` if that is given.
+ */
+JITSCOPE_API int jitscope_poll(struct jitscope *scope, jitscope_reading_fn *callback,
+                               void *context);
+
 #include "jitscope_profile.h"
 
-/* ---- Inline fast paths ----
- *
- * These calls also exist as real symbols. Scopes and notes both begin with their mask of wants. */
+/* ---- Inline forms ---- */
 
+#ifdef JITSCOPE_DISABLE
+
+/* For the calls that give results through their arguments. */
+static inline int jitscope_off_open(const struct jitscope_opts *opts, struct jitscope **out)
+{
+    (void)opts;
+    *out = NULL;
+    return 0;
+}
+
+static inline int jitscope_off_new(struct jitscope *scope, const void *opts, void *out)
+{
+    (void)scope, (void)opts;
+    if (out)
+        memset(out, 0, sizeof(void *));
+    return 0;
+}
+
+static inline int jitscope_off_read(const void *from, void *rows, size_t count, uint64_t *total,
+                                    size_t row_size)
+{
+    (void)from;
+    if (count)
+        memset(rows, 0, count * row_size);
+    if (total)
+        *total = 0;
+    return 0;
+}
+
+static inline int jitscope_off_result(int result)
+{
+    return result;
+}
+
+/* The others stay in a branch that is never taken, so that their arguments still count as used. */
+/* clang-format off */
+#define JITSCOPE_OFF(call, result) jitscope_off_result(0 ? (call) : (result))
+#define jitscope_version() 0u
+#define jitscope_open(...) jitscope_off_open(__VA_ARGS__)
+#define jitscope_counter_new(...) jitscope_off_new(__VA_ARGS__)
+#define jitscope_profile_get(...) jitscope_off_new(__VA_ARGS__)
+#define jitscope_profile_read(...) jitscope_off_read(__VA_ARGS__, NULL, sizeof(uint64_t))
+#define jitscope_site_read(...) jitscope_off_read(__VA_ARGS__, sizeof(struct jitscope_value))
+#define jitscope_flush(...) JITSCOPE_OFF(jitscope_flush(__VA_ARGS__), 0)
+#define jitscope_close(...) JITSCOPE_OFF(jitscope_close(__VA_ARGS__), 0)
+#define jitscope_set_detail(...) JITSCOPE_OFF(jitscope_set_detail(__VA_ARGS__), 0)
+#define jitscope_output_open(...) JITSCOPE_OFF(jitscope_output_open(__VA_ARGS__), 0)
+#define jitscope_output_close(...) JITSCOPE_OFF(jitscope_output_close(__VA_ARGS__), 0)
+#define jitscope_add(...) JITSCOPE_OFF(jitscope_add(__VA_ARGS__), 0)
+#define jitscope_move(...) JITSCOPE_OFF(jitscope_move(__VA_ARGS__), 0)
+#define jitscope_remove(...) JITSCOPE_OFF(jitscope_remove(__VA_ARGS__), 0)
+#define jitscope_add_code(...) JITSCOPE_OFF(jitscope_add_code(__VA_ARGS__), 0)
+#define jitscope_add_batch(...) JITSCOPE_OFF(jitscope_add_batch(__VA_ARGS__), 0)
+#define jitscope_add_opcodes(...) JITSCOPE_OFF(jitscope_add_opcodes(__VA_ARGS__), 0)
+#define jitscope_add_source(...) JITSCOPE_OFF(jitscope_add_source(__VA_ARGS__), 0)
+#define jitscope_add_image(...) JITSCOPE_OFF(jitscope_add_image(__VA_ARGS__), 0)
+#define jitscope_export_image(...) JITSCOPE_OFF(jitscope_export_image(__VA_ARGS__), 0)
+#define jitscope_subscribe(...) JITSCOPE_OFF(jitscope_subscribe(__VA_ARGS__), 0)
+#define jitscope_unsubscribe(...) JITSCOPE_OFF(jitscope_unsubscribe(__VA_ARGS__), 0)
+#define jitscope_replay(...) JITSCOPE_OFF(jitscope_replay(__VA_ARGS__), 0)
+#define jitscope_set_history(...) JITSCOPE_OFF(jitscope_set_history(__VA_ARGS__), 0)
+#define jitscope_counter_release(...) JITSCOPE_OFF(jitscope_counter_release(__VA_ARGS__), 0)
+#define jitscope_poll(...) JITSCOPE_OFF(jitscope_poll(__VA_ARGS__), 0)
+#define jitscope_profile_retire(...) JITSCOPE_OFF(jitscope_profile_retire(__VA_ARGS__), 0)
+#define jitscope_profile_bind(...) JITSCOPE_OFF(jitscope_profile_bind(__VA_ARGS__), 0)
+#define jitscope_load_profiles(...) JITSCOPE_OFF(jitscope_load_profiles(__VA_ARGS__), 0)
+#define jitscope_reset_profiles(...) JITSCOPE_OFF(jitscope_reset_profiles(__VA_ARGS__), 0)
+#define jitscope_output_status(...) JITSCOPE_OFF(jitscope_output_status(__VA_ARGS__), -ENOENT)
+#define jitscope_lookup(...) JITSCOPE_OFF(jitscope_lookup(__VA_ARGS__), -ENOENT)
+#define jitscope_export(...) JITSCOPE_OFF(jitscope_export(__VA_ARGS__), -ENOENT)
+#define jitscope_export_memory(...) JITSCOPE_OFF(jitscope_export_memory(__VA_ARGS__), -ENOENT)
+#define jitscope_export_file(...) JITSCOPE_OFF(jitscope_export_file(__VA_ARGS__), -ENOENT)
+#define jitscope_counter_read(...) JITSCOPE_OFF(jitscope_counter_read(__VA_ARGS__), -ENOENT)
+#define jitscope_wants(...) (0 ? jitscope_wants(__VA_ARGS__) : 0u)
+#define jitscope_spare(...) (0 ? jitscope_spare(__VA_ARGS__) : 0u)
+#define jitscope_notes_call(...) (0 ? jitscope_notes_call(__VA_ARGS__) : 0u)
+#define jitscope_notes_new(...) (0 ? jitscope_notes_new(__VA_ARGS__) : NULL)
+#define jitscope_profile_counters(...) (0 ? jitscope_profile_counters(__VA_ARGS__) : NULL)
+#define jitscope_profile_site(...) (0 ? jitscope_profile_site(__VA_ARGS__) : NULL)
+#define jitscope_notes_free(...) (0 ? jitscope_notes_free(__VA_ARGS__) : (void)0)
+#define jitscope_notes_reset(...) (0 ? jitscope_notes_reset(__VA_ARGS__) : (void)0)
+#define jitscope_notes_line(...) (0 ? jitscope_notes_line(__VA_ARGS__) : (void)0)
+#define jitscope_notes_inlined(...) (0 ? jitscope_notes_inlined(__VA_ARGS__) : (void)0)
+#define jitscope_notes_ir(...) (0 ? jitscope_notes_ir(__VA_ARGS__) : (void)0)
+#define jitscope_notes_op(...) (0 ? jitscope_notes_op(__VA_ARGS__) : (void)0)
+#define jitscope_notes_range(...) (0 ? jitscope_notes_range(__VA_ARGS__) : (void)0)
+#define jitscope_notes_frame(...) (0 ? jitscope_notes_frame(__VA_ARGS__) : (void)0)
+#define jitscope_notes_saved(...) (0 ? jitscope_notes_saved(__VA_ARGS__) : (void)0)
+#define jitscope_notes_prologue(...) (0 ? jitscope_notes_prologue(__VA_ARGS__) : (void)0)
+#define jitscope_notes_return(...) (0 ? jitscope_notes_return(__VA_ARGS__) : (void)0)
+#define jitscope_counter_add(...) (0 ? jitscope_counter_add(__VA_ARGS__) : (void)0)
+#define jitscope_counter_set(...) (0 ? jitscope_counter_set(__VA_ARGS__) : (void)0)
+#define jitscope_counter_observe(...) (0 ? jitscope_counter_observe(__VA_ARGS__) : (void)0)
+#define jitscope_site_record(...) (0 ? jitscope_site_record(__VA_ARGS__) : (void)0)
+/* clang-format on */
+
+#else
+
+/* These calls also exist as real symbols. Scopes and notes both begin with their mask of wants. */
 static inline uint32_t jitscope_inline_wants(const void *object)
 {
 #ifdef __GNUC__
@@ -512,6 +696,8 @@ static inline void jitscope_inline_op(struct jitscope_notes *notes, size_t offse
 #define jitscope_notes_line(...) jitscope_inline_line(__VA_ARGS__)
 #define jitscope_notes_ir(...) jitscope_inline_ir(__VA_ARGS__)
 #define jitscope_notes_op(...) jitscope_inline_op(__VA_ARGS__)
+
+#endif
 
 #ifdef __cplusplus
 }

@@ -19,4 +19,13 @@ foreach(target jitscope jitscope_shared)
 endforeach()
 set_target_properties(jitscope_shared PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+if(WIN32)
+    # Windows has no visibility attributes; the import library must not take the static one's name.
+    set_target_properties(jitscope_shared PROPERTIES ARCHIVE_OUTPUT_NAME jitscope_import)
+elseif(NOT APPLE)
+    target_link_options(jitscope_shared PRIVATE
+        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endif()
+set_target_properties(jitscope_shared PROPERTIES EXPORT_NAME shared)
 add_library(jitscope::jitscope ALIAS jitscope)
+add_library(jitscope::shared ALIAS jitscope_shared)

@@ -74,8 +74,8 @@ def test_a_fork_that_runs_no_handlers_is_noticed(map_of):
 
 def test_another_jit_in_the_process_is_unharmed(map_of):
     perf = need("perf")
-    record = [perf, "record", "-q", "-B", "-N", "-k", "mono", "-e", "cpu-clock:u", "--"]
-    pid = int(run(*record, HOST, "foreign", env=BOTH).stdout)
+    record = [perf, "record", "-qBN", "-k", "mono", "-e", "cpu-clock:u", "-o", "perf.data"]
+    pid = int(run(*record, "--", HOST, "foreign", env=BOTH).stdout)
     ours, theirs = ([f"{who}_{i:04}" for i in range(1000)] for who in ("ours", "theirs"))
     assert sorted(names(map_of(pid))) == ours + theirs
     assert names(f"jit-{pid}.dump") == theirs
