@@ -12,8 +12,8 @@ extern "C" {
 #include "format/eh_write.h"
 #include "format/elf_image.h"
 #include "os/debugger.h"
-#include "os/os.h"
 
+uint32_t jscope_os_elf_machine(); // its header is not C++
 void __register_frame(void *eh_frame);
 
 __attribute__((noinline)) void leaf(const toy_link *)

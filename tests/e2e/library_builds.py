@@ -1,9 +1,10 @@
 """Builds the library alone with other compilers and flags."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import ROOT, need, run
+from harness import BUILD, ROOT, need, run
 
 
 def build_archive(folder, compiler, *flags):
@@ -22,3 +23,9 @@ def build_archive(folder, compiler, *flags):
     archive = folder / "libjitscope.a"
     run(need("gcc-ar"), "qcs", archive, *sorted(folder.glob("*/*.o")))
     return archive
+
+
+def sanitizer_flags():
+    """What it takes to link with the library in the build folder."""
+    chosen = re.search(r"^JITSCOPE_SANITIZE:\w+=(.+)", (BUILD / "CMakeCache.txt").read_text(), re.M)
+    return [f"-fsanitize={chosen[1]}"] if chosen else []

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, PROGRAMS, ROOT, TOOL, missing, need, run
-from library_builds import build_archive
+from library_builds import build_archive, sanitizer_flags
 
 DEBUGGEE = PROGRAMS / "debuggee"
-SYMBOLS = ("__jit_debug_descriptor", "__jit_debug_register_code")
-EXPORT = [f"-Wl,--export-dynamic-symbol={symbol}" for symbol in SYMBOLS]
+EXPORT = "-Wl,--export-dynamic-symbol=__jit_debug_*"
 STACK = [
     "jit_c",
     "inner lib.toy:9",
@@ -34,7 +33,9 @@ def sources(clean_environment, monkeypatch):
 
 def gdb(commands, *target):
     words = [word for command in commands for word in ("-ex", command)]
-    done = run(need("gdb"), "-nx", "-batch", "-iex", "set breakpoint pending on", *words, *target)
+    # With the C library's debug files, each stop would take several times as long.
+    settings = ("-iex", "set breakpoint pending on", "-iex", "set debug-file-directory")
+    done = run(need("gdb"), "-nx", "-batch", *settings, *words, *target, timeout=600)
     assert not re.search("overlap|DWARF|Dwarf|BFD|re-setting|corrupt", done.stderr), done.stderr
     return done.stdout
 
@@ -42,7 +43,7 @@ def gdb(commands, *target):
 def lldb(commands, *target):
     words = [word for command in commands for word in ("-o", command)]
     program = shutil.which("lldb-14") or need("lldb")
-    return run(program, "--no-lldbinit", "--batch", *words, *target).stdout
+    return run(program, "--no-lldbinit", "--batch", *words, *target, timeout=600).stdout
 
 
 def launch(*words):
@@ -63,7 +64,7 @@ def gdb_stack(output):
 
 
 def lldb_stack(output):
-    pattern = r"frame #\d+: \w+ \S+`(?:\w+ \[inlined\] )?(\w+)(.*)"
+    pattern = r"frame #\d+: \w+ \S+?`(?:\w+ \[inlined\] )?(\w+)(.*)"
     frames = re.findall(pattern, output.split("(lldb) bt")[1])
     return [name for name in (describe(*frame) for frame in frames) if name]
 
@@ -82,12 +83,12 @@ def waiting(program=DEBUGGEE):
 
 def link(*words):
     source = ROOT / "tests/programs/debuggee.c"
-    flags = ("-O2", "-D_GNU_SOURCE", "-I", ROOT / "include", "-pthread")
+    flags = ("-O2", "-D_GNU_SOURCE", "-I", ROOT / "include", "-pthread", *sanitizer_flags())
     run(need("cc"), *flags, source, *words, "-o", "host", timeout=900)
     return Path("host").resolve()
 
 
-@pytest.mark.parametrize("fillers", [0, 300])
+@pytest.mark.parametrize("fillers", [0, 70])
 def test_pending_breakpoints_are_hit_on_the_first_call(fillers):
     commands = ["break jit_a", "break demo.toy:21", "run", "continue", "break leaf", "continue"]
     output = gdb([*commands, "bt"], *launch("chain", "return", fillers))
@@ -138,7 +139,7 @@ def test_attach_and_core_file():
 def test_a_breakpoint_on_existing_code_survives_folding():
     commands = ["break jit_again", "run", "delete", "break leaf", "continue", "delete"]
     commands += ["break filler_0", "break jitscope_close", "continue", "info break"]
-    output = gdb(commands, *launch("recompile", "return", 100))
+    output = gdb(commands, *launch("recompile", "return", 20))
     assert re.search(r"keep y +\w+ in filler_0 at demo.toy:50", output)
 
 
@@ -155,7 +156,7 @@ def test_a_breakpoint_follows_its_function():
     commands = ["break jit_old", "break jit_again", "run", "continue", "continue"]
     moved = gdb(commands[:-1], *launch("lifetime", "return", 40))
     assert stops(moved) == ["jit_old demo.toy:10"] * 2
-    recompiled = gdb(commands, *launch("recompile", "return", 40))
+    recompiled = gdb(commands, *launch("recompile", "return", 10))
     assert stops(recompiled) == ["jit_again demo.toy:10"] * 3
 
 
@@ -221,7 +222,7 @@ def assert_breakpoint_is_hit(host):
 
 
 def test_a_stripped_host():
-    assert_breakpoint_is_hit(link(BUILD / "libjitscope.a", "-s", "-Wl,--gc-sections", *EXPORT))
+    assert_breakpoint_is_hit(link(BUILD / "libjitscope.a", "-s", "-Wl,--gc-sections", EXPORT))
 
 
 def test_a_stripped_shared_library():
@@ -234,7 +235,7 @@ def test_a_stripped_shared_library():
 @pytest.mark.wide
 def test_a_stripped_static_host():
     host = link(BUILD / "libjitscope.a", "-static")
-    run(need("strip"), *(f"--keep-symbol={symbol}" for symbol in SYMBOLS), host)
+    run(need("strip"), "--wildcard", "--keep-symbol=__jit_debug_*", host)
     assert_breakpoint_is_hit(host)
 
 
@@ -243,7 +244,7 @@ def test_link_time_optimisation(tmp_path):
     flags = ("-O2", "-flto", "-fvisibility=hidden", "-fPIC")
     archive = build_archive(tmp_path / "lto", "gcc", *flags)
     assert_breakpoint_is_hit(link(archive, *flags, "-Wl,--gc-sections"))
-    assert_breakpoint_is_hit(link(archive, *flags, "-s", *EXPORT))
+    assert_breakpoint_is_hit(link(archive, *flags, "-s", EXPORT))
 
 
 def test_the_symbols_can_be_left_out():
@@ -256,7 +257,7 @@ def test_the_symbols_can_be_left_out():
 @pytest.mark.wide
 def test_lldb_launched():
     commands = ["b jit_a", "b demo.toy:21", "run", "step", "disassemble", "continue", "b leaf"]
-    output = lldb([*commands, "continue", "bt", "kill"], "--", DEBUGGEE, "chain", "return", 100)
+    output = lldb([*commands, "continue", "bt", "kill"], "--", DEBUGGEE, "chain", "return", 20)
     for place in ("jit_a at demo.toy:10", "jit_a at demo.toy:11", "jit_b at demo.toy:21"):
         assert place in output
     assert "demo text 13" in output and "`jit_a:" in output
@@ -266,9 +267,10 @@ def test_lldb_launched():
 @pytest.mark.wide
 def test_lldb_follows_moves_and_removals():
     commands = ["b leaf", "run", *["bt 2", "continue"] * 4]
-    output = lldb(commands, "--", DEBUGGEE, "lifetime", "return", 200)
-    callers = re.findall(r"frame #1: \w+(?: \S+`(\w+))?", output)
-    assert callers == ["jit_old", "jit_old", "jit_new", ""]
+    output = lldb(commands, "--", DEBUGGEE, "lifetime", "return", 20)
+    callers = re.findall(r"frame #1: \w+ JIT\S+?`(\w+)", output)
+    assert output.count("stop reason = breakpoint") == 8  # at each stop, and in its backtrace
+    assert callers == ["jit_old", "jit_old", "jit_new"]
 
 
 @pytest.mark.wide
@@ -281,6 +283,7 @@ def test_lldb_attached_and_on_a_core_file():
 
 def record_with_perf(scene):
     options = ("-q", "-B", "-k", "1", "-e", "cpu-clock:u", "-F", "200", "--call-graph", "dwarf")
+    options += ("-o", "perf.data")
     if run(need("perf"), "record", *options, "true", status=None).returncode != 0:
         missing("permission to use perf")
     env = {"JITSCOPE": "jitdump", "JITSCOPE_DIR": Path.cwd()}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, DEPS, PROGRAMS, ROOT, missing, need, run
-from library_builds import build_archive
+from library_builds import build_archive, sanitizer_flags
 
 SOURCES = ROOT / "tests/programs/debuggers"
 UNWIND = {"JITSCOPE": "unwind"}
@@ -60,7 +60,7 @@ def host(request, tmp_path_factory, thrower_object):
     elif request.param == "llvm":
         found = sorted(Path("/usr/lib").glob("llvm-*/lib/libunwind.so.1"))
         link.append(found[0] if found else missing("LLVM's libunwind"))
-    run("g++", thrower_object, *link, "-pthread", "-o", folder / "thrower")
+    run("g++", thrower_object, *link, *sanitizer_flags(), "-pthread", "-o", folder / "thrower")
     return Host([folder / "thrower"], env, platform.machine(), "")
 
 
