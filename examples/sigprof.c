@@ -2,6 +2,7 @@
  * jitscope_lookup where it was. */
 #include <jitscope.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -24,7 +25,7 @@ typedef void loop_fn(long count);
 
 static struct jitscope *scope;
 static struct jitscope_hit samples[SAMPLES];
-static volatile sig_atomic_t sample_count;
+static atomic_int sample_count;
 
 /* A hit is a copy, so it stays good after the code has moved or gone. */
 static void take_sample(int number, siginfo_t *info, void *context)

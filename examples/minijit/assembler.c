@@ -5,7 +5,7 @@
 
 void put_bytes(struct assembler *as, const void *bytes, size_t size)
 {
-    as->bytes = grow(as->bytes, as->size + size, 1);
+    as->bytes = grow(as->bytes, as->size, size, 1);
     memcpy(as->bytes + as->size, bytes, size);
     as->size += size;
 }

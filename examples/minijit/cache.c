@@ -149,7 +149,7 @@ void cache_add(struct vm *vm, const struct compiled *compiled)
     jitscope_add_code(vm->scope, &description);
     jitscope_profile_bind(vm->states[compiled->function].profile, cache->top);
 
-    cache->codes = grow(cache->codes, cache->count + 1, sizeof *cache->codes);
+    cache->codes = grow(cache->codes, cache->count, 1, sizeof *cache->codes);
     cache->codes[cache->count++] = (struct cached_code){
         .start = cache->top,
         .size = size,

@@ -266,8 +266,8 @@ static struct frame emit_entry(const struct generator *g, const struct function 
 static void emit_body(struct generator *g)
 {
     const struct body *body = &g->body;
-    g->label_offsets = grow(NULL, (size_t)body->labels + 1, sizeof *g->label_offsets);
-    g->jumps = grow(NULL, (size_t)body->length, sizeof *g->jumps);
+    g->label_offsets = allocate((size_t)body->labels + 1, sizeof *g->label_offsets);
+    g->jumps = allocate((size_t)body->length, sizeof *g->jumps);
     for (int i = 0; i < body->length; i++) {
         note_instruction(g, &body->code[i]);
         emit_instruction(g, i);

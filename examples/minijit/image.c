@@ -55,8 +55,8 @@ static void write_file(const char *path, const void *bytes, size_t size)
 void image_write(struct vm *vm, const char *path)
 {
     size_t count = (size_t)vm->program.function_count;
-    struct compiled *functions = grow(NULL, count, sizeof *functions);
-    struct jitscope_code *codes = grow(NULL, count, sizeof *codes);
+    struct compiled *functions = allocate(count, sizeof *functions);
+    struct jitscope_code *codes = allocate(count, sizeof *codes);
     size_t code_offset = sizeof(struct header) + count * sizeof(uint32_t);
     size_t size = code_offset;
     for (size_t i = 0; i < count; i++) {
@@ -64,7 +64,7 @@ void image_write(struct vm *vm, const char *path)
         size += functions[i].as.size;
     }
 
-    struct header *header = grow(NULL, size, 1);
+    struct header *header = allocate(size, 1);
     for (size_t i = 0; i < count; i++) {
         uint8_t *start = (uint8_t *)header + code_offset;
         memcpy(start, functions[i].as.bytes, functions[i].as.size);

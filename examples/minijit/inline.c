@@ -26,7 +26,7 @@ static void expand(struct inliner *in, int function, const struct copy *copy);
 static void append(struct inliner *in, const struct instruction *instruction)
 {
     struct body *body = &in->body;
-    body->code = grow(body->code, (size_t)body->length + 1, sizeof *body->code);
+    body->code = grow(body->code, (size_t)body->length, 1, sizeof *body->code);
     body->code[body->length++] = *instruction;
     if (body->slots <= instruction->to)
         body->slots = instruction->to + 1;

@@ -108,7 +108,7 @@ static char *read_text(const char *path)
     enum {
         MAX_TEXT = 1 << 20
     };
-    char *text = grow(NULL, MAX_TEXT, 1);
+    char *text = allocate(MAX_TEXT, 1);
     FILE *file = fopen(path, "rb");
     size_t size = file ? fread(text, 1, MAX_TEXT, file) : 0;
     if (!file || ferror(file))

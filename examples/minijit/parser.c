@@ -34,7 +34,7 @@ static const struct binary_operator {
 static struct instruction *emit(struct parser *p, struct position at, enum opcode op, int to, int a)
 {
     struct program *program = p->program;
-    program->code = grow(program->code, (size_t)program->length + 1, sizeof *program->code);
+    program->code = grow(program->code, (size_t)program->length, 1, sizeof *program->code);
     program->code[program->length] = (struct instruction){
         .op = op,
         .to = to,
@@ -69,7 +69,7 @@ static int begin_block(struct parser *p, struct position start)
 {
     struct function *function = p->function;
     p->block = function->block_count++;
-    function->blocks = grow(function->blocks, (size_t)p->block + 1, sizeof *function->blocks);
+    function->blocks = grow(function->blocks, (size_t)p->block, 1, sizeof *function->blocks);
     function->blocks[p->block].start = start;
     emit(p, p->lexer.token.at, OP_COUNT, NO_SLOT, NO_SLOT);
     return p->block;

@@ -17,7 +17,7 @@ static void make_profile(struct vm *vm, const struct function *function,
                          struct function_state *state)
 {
     uint32_t count = (uint32_t)function->block_count;
-    struct jitscope_region *regions = grow(NULL, count, sizeof *regions);
+    struct jitscope_region *regions = allocate(count, sizeof *regions);
     for (uint32_t i = 0; i < count; i++) {
         const struct block *block = &function->blocks[i];
         regions[i] = (struct jitscope_region){i, block->start.line, block->start.column,
@@ -37,7 +37,7 @@ static void make_profile(struct vm *vm, const struct function *function,
     check(jitscope_profile_get(vm->scope, &opts, &state->profile), "profile", function->name);
     free(regions);
     state->counters = jitscope_profile_counters(state->profile);
-    state->counts = grow(NULL, count, sizeof *state->counts);
+    state->counts = allocate(count, sizeof *state->counts);
 }
 
 /* Every function gets a profile now, so that coverage shows those that never run. */

@@ -96,12 +96,13 @@ void parse_program(struct program *zeroed, const char *file, const char *text);
 void check_call(const struct program *program, const struct instruction *call, int64_t callee);
 void free_program(struct program *program);
 
-/* support.c: the first three exit, as does `grow` if memory is short. */
+/* support.c: errors end the program, and so does a lack of memory. */
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void fail_at(const char *file, struct position at, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void check(int error, const char *action, const char *path); /* only for a negative errno */
-void *grow(void *array, size_t count, size_t item_size);
+void *allocate(size_t count, size_t item_size);              /* zeroed */
+void *grow(void *array, size_t count, size_t more, size_t item_size);
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
 #endif

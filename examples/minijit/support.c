@@ -35,16 +35,33 @@ void check(int error, const char *action, const char *path)
         fail("cannot %s %s: %s", action, path, strerror(-error));
 }
 
-/* Resizes to a power of two, so that growing by one item at a time seldom copies. */
-void *grow(void *array, size_t count, size_t item_size)
+static void *checked(void *memory)
+{
+    if (!memory)
+        fail("out of memory");
+    return memory;
+}
+
+void *allocate(size_t count, size_t item_size)
+{
+    return checked(calloc(count, item_size));
+}
+
+/* An array's capacity is its count rounded up to a power of two, so it need not be stored. */
+static size_t capacity_for(size_t count)
 {
     size_t capacity = 1;
     while (capacity < count)
         capacity *= 2;
-    array = realloc(array, capacity * item_size);
-    if (!array)
-        fail("out of memory");
-    return array;
+    return capacity;
+}
+
+void *grow(void *array, size_t count, size_t more, size_t item_size)
+{
+    size_t capacity = capacity_for(count + more);
+    if (array && capacity == capacity_for(count))
+        return array;
+    return checked(realloc(array, capacity * item_size));
 }
 
 /* FNV-1a's step; start from any value. */

@@ -1,6 +1,5 @@
 /* The address table, through which every call goes, so that code can move or be evicted. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "vm.h"
 
@@ -29,7 +28,7 @@ void table_set(struct address_table *table, int function, uint8_t *code)
 {
     uint8_t ***leaf = &table->leaves[function / LEAF_SIZE];
     if (*leaf == empty_leaf) {
-        *leaf = memset(grow(NULL, 1, sizeof empty_leaf), 0, sizeof empty_leaf);
+        *leaf = allocate(1, sizeof empty_leaf);
         table->leaf_bytes += (int64_t)sizeof empty_leaf;
         table->total_bytes += (int64_t)sizeof empty_leaf;
     }
