@@ -1,10 +1,12 @@
-/* The registry's memory, counted by the allocation hook; lookups at random among a million ranges;
- * and the cost of notes that nobody wants and of counter updates. Times are medians of rounds in
- * which ours and the baseline take turns. No output is on, so the code's addresses are made up. */
+/* The registry's memory, as the growth of the resident set; lookups at random among a million
+ * ranges; and the cost of notes that nobody wants and of counter updates. Times are medians of
+ * rounds in which ours and the baseline take turns. No output is on, so the code's addresses are
+ * made up. */
 #include <pthread.h>
 #include <search.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "bench.h"
 #include "jitscope.h"
@@ -21,22 +23,7 @@ enum {
     CALLS = 5000000
 };
 
-static size_t heap_bytes;
 static struct jitscope *scope;
-
-static void *counted_alloc(void *context, size_t size)
-{
-    (void)context;
-    heap_bytes += size;
-    return malloc(size);
-}
-
-static void counted_free(void *context, void *memory, size_t size)
-{
-    (void)context;
-    heap_bytes -= size;
-    free(memory);
-}
 
 static uint32_t random_below(uint32_t bound)
 {
@@ -65,14 +52,25 @@ static void add(size_t slot)
 
 static void reopen(void)
 {
-    struct jitscope_opts opts = {.size = sizeof opts, .alloc = counted_alloc, .free = counted_free};
-    if (jitscope_close(scope) != 0 || jitscope_open(&opts, &scope) != 0)
+    if (jitscope_close(scope) != 0 || jitscope_open(NULL, &scope) != 0)
         abort();
 }
 
+static double resident_bytes(void)
+{
+    char text[256] = "";
+    FILE *file = fopen("/proc/self/statm", "r");
+    if (!file || !fgets(text, sizeof text, file))
+        abort();
+    fclose(file);
+    return strtod(strchr(text, ' '), NULL) * (double)getpagesize();
+}
+
+static double resident_before;
+
 static double bytes_each(void)
 {
-    return (double)heap_bytes / FUNCTIONS - NAME_LENGTH;
+    return (resident_bytes() - resident_before) / FUNCTIONS - NAME_LENGTH;
 }
 
 /* Each function has 16 places to be in, so that replacing it leaves holes all over the index. */
@@ -89,6 +87,10 @@ static void replace_at_random(uint8_t *places, size_t count)
 static void measure_memory(void)
 {
     static uint8_t places[FUNCTIONS];
+    explicit_bzero(places, sizeof places);
+    name_of(0);
+    resident_bytes();
+    resident_before = resident_bytes();
     reopen();
     for (size_t i = 0; i < FUNCTIONS; i++)
         add(i * 16);

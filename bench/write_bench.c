@@ -20,6 +20,7 @@
 enum {
     FUNCTIONS = 200000,
     CODE_SIZE = 256,
+    NAMES = 64,
     NAME_SIZE = 49,
     LINES = 16,
     ROUNDS = 11
@@ -27,16 +28,30 @@ enum {
 
 static const char source_file[] = "src/app/module.js";
 static unsigned char *code;
-static char (*names)[NAME_SIZE];
+static char names[NAMES][NAME_SIZE];
 static struct jitscope *scope;
 static FILE *file;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* A JIT reports code that it has just written, so it is in the cache. */
+/* A JIT reports code and a name that it has just written, so both are in the cache. Here each
+ * function has its own address, but the addresses are views of one small piece of memory. */
+static void map_code(void)
+{
+    const size_t piece = 128 * 1024, size = (size_t)FUNCTIONS * CODE_SIZE + piece;
+    int memory = memfd_create("code", 0);
+    code = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (ftruncate(memory, (off_t)piece) != 0)
+        abort();
+    for (size_t at = 0; at + piece <= size; at += piece)
+        if (mmap(code + at, piece, PROT_READ, MAP_SHARED | MAP_FIXED | MAP_POPULATE, memory, 0) ==
+            MAP_FAILED)
+            abort();
+    for (int i = 0; i < NAMES; i++)
+        snprintf(names[i], NAME_SIZE, "Optimised: some_function_name_%06d (app.js:12)", i);
+}
+
 static unsigned char *emit(size_t index)
 {
-    for (size_t at = 0; at < CODE_SIZE; at += 64)
-        __builtin_prefetch(code + (index + 8) * CODE_SIZE + at);
     return code + index * CODE_SIZE;
 }
 
@@ -66,7 +81,7 @@ static void stdio_load(size_t index, bool with_lines, bool flush)
     static _Thread_local uint32_t tid;
     static uint32_t pid;
     const unsigned char *bytes = emit(index);
-    size_t name_size = strlen(names[index]) + 1;
+    size_t name_size = strlen(names[index % NAMES]) + 1;
     tid = tid ? tid : (uint32_t)syscall(SYS_gettid);
     pthread_mutex_lock(&mutex);
     pid = pid ? pid : (uint32_t)getpid();
@@ -78,7 +93,7 @@ static void stdio_load(size_t index, bool with_lines, bool flush)
     if (with_lines)
         stdio_lines(load.address, load.prefix.time);
     fwrite(&load, sizeof load, 1, file);
-    fwrite(names[index], name_size, 1, file);
+    fwrite(names[index % NAMES], name_size, 1, file);
     fwrite(bytes, CODE_SIZE, 1, file);
     if (flush)
         fflush(file);
@@ -102,13 +117,13 @@ static void stdio_with_lines(size_t index)
 
 static void stdio_map(size_t index)
 {
-    fprintf(file, "%" PRIxPTR " %x %s\n", (uintptr_t)emit(index), CODE_SIZE, names[index]);
+    fprintf(file, "%" PRIxPTR " %x %s\n", (uintptr_t)emit(index), CODE_SIZE, names[index % NAMES]);
     fflush(file);
 }
 
 static void ours(size_t index)
 {
-    if (jitscope_add(scope, emit(index), CODE_SIZE, names[index]) != 0)
+    if (jitscope_add(scope, emit(index), CODE_SIZE, names[index % NAMES]) != 0)
         abort();
 }
 
@@ -122,7 +137,7 @@ static void ours_with_lines(size_t index)
     struct jitscope_code function = {.size = sizeof function,
                                      .start = (uintptr_t)emit(index),
                                      .length = CODE_SIZE,
-                                     .name = names[index],
+                                     .name = names[index % NAMES],
                                      .notes = notes};
     if (jitscope_add_code(scope, &function) != 0)
         abort();
@@ -157,6 +172,7 @@ static double time_side(struct side side, size_t threads)
     pthread_t other;
     pthread_create(&other, NULL, do_nothing, NULL);
     pthread_join(other, NULL);
+    map_code();
 
     struct share shares[] = {{side.report, 0, FUNCTIONS / threads},
                              {side.report, FUNCTIONS / threads, FUNCTIONS}};
@@ -221,10 +237,6 @@ int main(int argc, char **argv)
     };
     unsetenv("JITSCOPE");
     unsetenv("JITSCOPE_DIR");
-    code = memset(malloc(FUNCTIONS * CODE_SIZE), 0x90, FUNCTIONS * CODE_SIZE);
-    names = malloc(FUNCTIONS * sizeof *names);
-    for (int i = 0; i < FUNCTIONS; i++)
-        snprintf(names[i], NAME_SIZE, "Optimised: some_function_name_%06d (app.js:12)", i);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         double mine[ROUNDS], theirs[ROUNDS];
         if (argc > 1 && !strstr(cases[i].name, argv[1]))

@@ -17,7 +17,7 @@ static void code_remove(struct jitscope *scope, struct jscope_cell *cell)
     jscope_notify(scope, JITSCOPE_EVENT_REMOVE, cell, NULL, NULL);
 }
 
-static void code_evict(struct jitscope *scope, uint64_t first, uint64_t last)
+static inline void code_evict(struct jitscope *scope, uint64_t first, uint64_t last)
 {
     struct jscope_cell *cell;
     while ((cell = jscope_registry_touching(&scope->registry.code, first, last))) {

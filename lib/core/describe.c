@@ -23,7 +23,8 @@ struct jscope_describer {
 struct describe_table {
     const unsigned char *rows;
     size_t count;
-    size_t next; /* the first row that no entry has reached yet */
+    size_t next;    /* the first row that no entry has reached yet */
+    bool is_strict; /* no two rows have one offset */
 };
 
 struct describe_job {
@@ -83,22 +84,14 @@ static bool describe_is_before(const void *a, const void *b)
     return *(const uint32_t *)a < *(const uint32_t *)b;
 }
 
-/* Whether a table can be used as it is. */
-static bool describe_is_sorted(const struct jscope_buf *rows, size_t size)
-{
-    for (size_t at = size; at < rows->size; at += size)
-        if (describe_is_before(rows->data + at, rows->data + at - size))
-            return false;
-    return true;
-}
-
 /* Takes a table of the notes, and `extra` rows before it, in order and within the code. */
 static void describe_take_table(struct describe_job *job, enum jscope_note_table which,
                                 const struct jscope_buf *extra)
 {
     const struct jscope_buf *rows = &job->code->notes->tables[which];
     size_t size = describe_row_sizes[which];
-    if (extra || !describe_is_sorted(rows, size)) {
+    bool is_strict = !extra && !(job->code->notes->unordered >> which & 1);
+    if (!is_strict) {
         struct jscope_buf *copy = &job->space->sorted[which];
         jscope_buf_clear(copy);
         if (extra)
@@ -121,7 +114,7 @@ static void describe_take_table(struct describe_job *job, enum jscope_note_table
         if (which == JSCOPE_NOTES_FRAMES) /* half of a frame's story would be a wrong one */
             return;
     }
-    job->tables[which] = (struct describe_table){rows->data, count, 0};
+    job->tables[which] = (struct describe_table){rows->data, count, 0, is_strict};
 }
 
 static void describe_take_notes(struct describe_job *job)
@@ -189,12 +182,22 @@ static inline uint32_t describe_slice(struct describe_job *job, enum jscope_note
                                       void **slice)
 {
     struct describe_table *table = &job->tables[which];
+    struct jscope_buf *payload = &job->space->payload;
+    if (table->count == 0)
+        return 0;
+    if (table->is_strict && piece->offset == 0 &&
+        describe_offset(table->rows, size, table->count - 1) < piece->length) {
+        table->next = table->count;
+        *slice = jscope_buf_extend(payload, table->count * size);
+        if (*slice)
+            memcpy(*slice, table->rows, table->count * size);
+        return *slice ? (uint32_t)table->count : 0;
+    }
     size_t first = table->next ? table->next - 1 : 0, end = table->next;
     while (end < table->count &&
            describe_offset(table->rows, size, end) - piece->offset < piece->length)
         end++;
     table->next = end;
-    struct jscope_buf *payload = &job->space->payload;
     unsigned char *rows = end > first ? jscope_buf_extend(payload, (end - first) * size) : NULL;
     uint32_t count = 0, previous = 0;
     for (size_t i = first; rows && i < end; i++) {
@@ -215,12 +218,15 @@ static inline uint32_t describe_slice(struct describe_job *job, enum jscope_note
 static void describe_put_lines(struct describe_job *job, const struct jscope_cfi_piece *piece,
                                struct jscope_detail *detail, uint32_t own_file)
 {
-    void *slice;
+    void *slice = NULL;
     detail->line_count =
         describe_slice(job, JSCOPE_NOTES_LINES, sizeof(struct jitscope_line), piece, &slice);
     struct jitscope_line *lines = slice;
-    for (uint32_t i = 0; i < detail->line_count; i++)
-        lines[i].file = describe_put_file(job, lines[i].file, own_file);
+    for (uint32_t i = 0, count = detail->line_count, from = 0, to = own_file; i < count; i++) {
+        if (lines[i].file != from)
+            to = describe_put_file(job, from = lines[i].file, own_file);
+        lines[i].file = to;
+    }
 
     const struct describe_table *calls = &job->tables[JSCOPE_NOTES_CALLS];
     if (job->tables[JSCOPE_NOTES_INLINED].count == 0)
@@ -240,7 +246,7 @@ static void describe_put_ir(struct describe_job *job, const struct jscope_cfi_pi
                             struct jscope_detail *detail)
 {
     struct jscope_buf *strings = &job->space->strings;
-    void *slice;
+    void *slice = NULL;
     detail->ir_count =
         describe_slice(job, JSCOPE_NOTES_IR, sizeof(struct jitscope_ir), piece, &slice);
     struct jitscope_ir *rows = slice;

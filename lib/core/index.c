@@ -3,14 +3,12 @@
  *
  * - A slot is emptied, and keeps its key. Readers step left over empty slots, and over subtrees
  *   that have nothing at or before their key.
- * - An empty slot of a leaf is filled, if that keeps the keys in order.
+ * - An empty slot is filled with what is new, if that keeps the keys in order.
  * - A child is replaced by one that holds all its cells, or takes over those of the next child.
  *
  * Anything else builds new nodes, and swaps them in with one store. The first slot of an inner node
  * is never empty and has key 0; slots that were never used have the greatest key. */
 #include "core/index.h"
-
-#include <errno.h>
 
 #include "os/compiler.h"
 
@@ -143,22 +141,33 @@ static void index_descend(struct jscope_index *index, uint64_t key)
 }
 
 /* The leaf for a key, or NULL in an empty tree. JITs mostly add next to their last code. */
-static struct jscope_node *index_seek(struct jscope_index *index, uint64_t key)
+static inline struct jscope_node *index_seek(struct jscope_index *index, uint64_t key)
 {
     if (!index->has_path || key < index->low || key > index->high)
         index_descend(index, key);
     return index->path[0];
 }
 
+/* index_rank, with a short cut for a key that comes right after the leaf's newest. */
+static inline uint32_t index_leaf_rank(const struct jscope_node *leaf, uint64_t key)
+{
+    uint32_t next = leaf->newest + 1u;
+    bool follows =
+        next < INDEX_FANOUT && index_key(leaf, next - 1) <= key && index_key(leaf, next) > key;
+    return follows ? next : index_rank(leaf, key);
+}
+
 struct jscope_cell *jscope_index_floor(struct jscope_index *index, uint64_t key)
 {
     const struct jscope_node *leaf = index_seek(index, key);
-    uint32_t slot = leaf ? index_before(leaf, index_rank(leaf, key)) : INDEX_FANOUT;
+    uint32_t slot = leaf ? index_before(leaf, index_leaf_rank(leaf, key)) : INDEX_FANOUT;
     return slot < INDEX_FANOUT ? index_item(leaf, slot) : jscope_index_peek(index, key);
 }
 
-static bool index_stock(struct jscope_index *index, uint32_t count)
+bool jscope_index_stock(struct jscope_index *index, uint32_t count)
 {
+    if (index->height + 1 >= JSCOPE_INDEX_DEPTH)
+        return false;
     for (; index->spare_count < count; index->spare_count++) {
         uint32_t slab;
         struct jscope_node *node = jscope_pool_take(index->pool, sizeof *node, &slab);
@@ -171,18 +180,6 @@ static bool index_stock(struct jscope_index *index, uint32_t count)
     return true;
 }
 
-/* An insert may split every level, and add a root. */
-static uint32_t index_worst_need(const struct jscope_index *index)
-{
-    return 2 * (index->height + 1) + 1;
-}
-
-int jscope_index_reserve(struct jscope_index *index)
-{
-    bool has_room = index->height + 1 < JSCOPE_INDEX_DEPTH;
-    return has_room && index_stock(index, index_worst_need(index)) ? 0 : -ENOMEM;
-}
-
 static struct jscope_node *index_build(struct jscope_index *index, uint32_t height,
                                        const struct index_entry *entries, uint32_t count)
 {
@@ -192,9 +189,13 @@ static struct jscope_node *index_build(struct jscope_index *index, uint32_t heig
     node->height = (uint8_t)height;
     node->filled = (uint8_t)count;
     node->newest = INDEX_FANOUT;
-    for (uint32_t i = 0; i < INDEX_FANOUT; i++) {
-        jscope_word_set(&node->slots[i].key, i < count ? entries[i].key : UINT64_MAX);
-        index_set_item(node, i, i < count ? entries[i].item : NULL);
+    for (uint32_t i = 0; i < count; i++) {
+        atomic_init(&node->slots[i].key, entries[i].key);
+        atomic_init(&node->slots[i].item, entries[i].item);
+    }
+    for (uint32_t i = count; i < INDEX_FANOUT; i++) {
+        atomic_init(&node->slots[i].key, UINT64_MAX);
+        atomic_init(&node->slots[i].item, NULL);
     }
     if (height)
         jscope_word_set(&node->slots[0].key, 0);
@@ -266,6 +267,24 @@ static uint32_t index_leaf_cut(const struct jscope_node *leaf, uint32_t at)
     return at == leaf->newest ? at : INDEX_FANOUT / 2;
 }
 
+/* Starts a new leaf after a full one, which stays as it is, if their parent has room at its end. */
+static bool index_append_leaf(struct jscope_index *index, struct index_entry entry)
+{
+    struct jscope_node *parent = index->path[1];
+    uint32_t slot = index->turns[1] + 1;
+    if (index->height == 0 || slot == INDEX_FANOUT || index_key(parent, slot) != UINT64_MAX ||
+        index_item(parent, slot))
+        return false;
+    index->low = index_key(index->path[0], INDEX_FANOUT - 1) + 1;
+    index->turns[1] = slot;
+    index->path[0] = index_build(index, 0, &entry, 1);
+    index->path[0]->newest = 0;
+    jscope_word_set(&parent->slots[slot].key, index->low);
+    index_set_item(parent, slot, index->path[0]);
+    parent->filled++;
+    return true;
+}
+
 static void index_rebuild_leaf(struct jscope_index *index, uint32_t rank, struct index_entry entry)
 {
     const struct jscope_node *leaf = index->path[0];
@@ -292,10 +311,11 @@ void jscope_index_insert(struct jscope_index *index, struct jscope_cell *cell)
         index_set_root(index, index_build(index, 0, &entry, 1));
         return;
     }
-    uint32_t rank = index_rank(leaf, entry.key);
+    uint32_t rank = index_leaf_rank(leaf, entry.key);
     uint32_t slot = rank > 0 && !index_item(leaf, rank - 1) ? rank - 1 : rank;
     if (slot == INDEX_FANOUT || index_item(leaf, slot)) {
-        index_rebuild_leaf(index, rank, entry);
+        if (slot < INDEX_FANOUT || leaf->filled < INDEX_FANOUT || !index_append_leaf(index, entry))
+            index_rebuild_leaf(index, rank, entry);
         return;
     }
     jscope_word_set(&leaf->slots[slot].key, entry.key);
@@ -335,7 +355,7 @@ static bool index_merge(struct jscope_index *index, uint32_t first, uint32_t sec
         return false;
     struct jscope_node *left = index_item(parent, first), *right = index_item(parent, second);
     if (left->filled + right->filled > INDEX_MERGED_MOST ||
-        !index_stock(index, index_worst_need(index) + 1))
+        !jscope_index_stock(index, jscope_index_worst_need(index) + 1))
         return false;
     struct index_entry entries[INDEX_FANOUT];
     uint32_t count = index_gather(left, 0, INDEX_FANOUT, entries);

@@ -29,8 +29,21 @@ struct jscope_cell *jscope_index_peek(const struct jscope_index *index, uint64_t
 struct jscope_cell *jscope_index_floor(struct jscope_index *index, uint64_t key);
 struct jscope_cell *jscope_index_ceiling(const struct jscope_index *index, uint64_t key);
 
+/* An insert may split every level, and add a root. */
+static inline uint32_t jscope_index_worst_need(const struct jscope_index *index)
+{
+    return 2 * (index->height + 1) + 1;
+}
+
+bool jscope_index_stock(struct jscope_index *index, uint32_t count);
+
 /* Makes sure that one insert, after any number of removals, will succeed. */
-int jscope_index_reserve(struct jscope_index *index);
+static inline bool jscope_index_reserve(struct jscope_index *index)
+{
+    uint32_t need = jscope_index_worst_need(index);
+    return index->spare_count >= need || jscope_index_stock(index, need);
+}
+
 void jscope_index_insert(struct jscope_index *index, struct jscope_cell *cell);
 
 /* Never fails for lack of memory. */

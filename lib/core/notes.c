@@ -38,6 +38,8 @@ void jitscope_notes_reset(struct jitscope_notes *notes)
     jscope_buf_clear(&notes->strings);
     memset(notes->recent_files, 0, sizeof notes->recent_files);
     notes->wants = jitscope_wants(notes->scope);
+    memset(notes->ends, 0, sizeof notes->ends);
+    notes->unordered = 0;
     notes->count = 0;
     notes->error = 0;
 }
@@ -74,32 +76,48 @@ static uint32_t notes_text(struct jitscope_notes *notes, const char *text)
 }
 
 /* Compares the text, not the pointer: the caller may reuse its buffer. */
-static uint32_t notes_file(struct jitscope_notes *notes, const char *file)
+static bool notes_is_text(const struct jitscope_notes *notes, uint32_t offset, const char *text)
+{
+    return offset && strcmp((const char *)notes->strings.data + offset, text) == 0;
+}
+
+static uint32_t notes_other_file(struct jitscope_notes *notes, const char *file)
 {
     enum {
         NOTES_RECENT = sizeof notes->recent_files / sizeof *notes->recent_files
     };
     uint32_t *recent = notes->recent_files;
-    if (!file)
-        return 0;
-    for (size_t i = 0; i < NOTES_RECENT && recent[i]; i++)
-        if (strcmp((const char *)notes->strings.data + recent[i], file) == 0)
-            return recent[i];
-    memmove(recent + 1, recent, (NOTES_RECENT - 1) * sizeof *recent);
-    return recent[0] = notes_text(notes, file);
+    size_t i = 1;
+    while (i < NOTES_RECENT - 1 && !notes_is_text(notes, recent[i], file))
+        i++;
+    uint32_t offset = notes_is_text(notes, recent[i], file) ? recent[i] : notes_text(notes, file);
+    memmove(recent + 1, recent, i * sizeof *recent);
+    return recent[0] = offset;
+}
+
+static inline uint32_t notes_file(struct jitscope_notes *notes, const char *file)
+{
+    uint32_t last = notes->recent_files[0];
+    return !file ? 0 : notes_is_text(notes, last, file) ? last : notes_other_file(notes, file);
 }
 
 static inline void notes_add(struct jitscope_notes *notes, enum jscope_note_table table,
                              size_t offset, const void *row, size_t size)
 {
+    struct jscope_buf *rows = &notes->tables[table];
+    void *room = NULL;
     if (offset != (uint32_t)offset)
         notes_fail(notes, -EBADMSG, "a note's offset is past 4 GiB; give offsets, not addresses");
     else if (notes->count++ == JITSCOPE_MAX_NOTES)
         notes_fail(notes, -ENOBUFS, "it has more notes than JITSCOPE_MAX_NOTES");
-    else
-        jscope_buf_put(&notes->tables[table], row, size);
-    if (notes->tables[table].error)
+    else if (!(room = jscope_buf_extend(rows, size)))
         notes_fail(notes, -ENOBUFS, "its notes ran out of memory");
+    if (!room)
+        return;
+    memcpy(room, row, size);
+    if (offset < notes->ends[table])
+        notes->unordered |= 1u << table;
+    notes->ends[table] = (uint64_t)offset + 1;
 }
 
 static bool notes_take(const struct jitscope_notes *notes, uint32_t detail)

@@ -25,6 +25,8 @@ struct jitscope_notes {
     struct jitscope *scope;
     uint32_t count;
     uint32_t recent_files[4]; /* newest first */
+    uint32_t unordered;       /* a bit for each table whose offsets do not rise strictly */
+    uint64_t ends[JSCOPE_NOTES_TABLES]; /* each one's last offset, plus 1 */
     struct jscope_buf tables[JSCOPE_NOTES_TABLES];
     struct jscope_buf strings;
 };

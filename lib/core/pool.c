@@ -2,8 +2,9 @@
 
 #include <string.h>
 
+#include "os/compiler.h"
+
 enum {
-    POOL_SLAB_BYTES = 32768,
     POOL_SMALL = 256, /* up to here sizes go up by 8, and then by an eighth of a power of two */
     POOL_LARGEST = 1 << 29
 };
@@ -36,20 +37,6 @@ static unsigned char *pool_slots(const struct jscope_live_slab *slab)
     return (unsigned char *)(uintptr_t)jscope_word_get(&slab->slots);
 }
 
-static void *pool_alloc(struct jscope_pool *pool, size_t size)
-{
-    void *memory = jscope_alloc(pool->heap, size);
-    if (memory)
-        jscope_word_add(pool->memory, size);
-    return memory;
-}
-
-static void pool_release(struct jscope_pool *pool, void *memory, size_t size)
-{
-    jscope_free(pool->heap, memory, size);
-    jscope_word_add(pool->memory, 0 - (uint64_t)size);
-}
-
 static void pool_link(struct jscope_pool *pool, uint32_t number)
 {
     uint32_t *own = pool->slabs[number - 1].own, *first = &pool->open[own[POOL_CLASS]];
@@ -74,7 +61,7 @@ static bool pool_grow_table(struct jscope_pool *pool)
 {
     struct jscope_live_slab *old = pool->slabs;
     uint32_t capacity = pool->capacity ? pool->capacity * 2 : 16;
-    struct jscope_live_slab *slabs = pool_alloc(pool, capacity * sizeof *slabs);
+    struct jscope_live_slab *slabs = jscope_arena_take(pool->arena, capacity * sizeof *slabs);
     if (!slabs)
         return false;
     memset(slabs, 0, capacity * sizeof *slabs);
@@ -82,7 +69,7 @@ static bool pool_grow_table(struct jscope_pool *pool)
         memcpy(slabs, old, pool->count * sizeof *slabs);
     if (pool->live)
         jscope_word_set(&pool->live->slabs, (uintptr_t)slabs);
-    pool_release(pool, old, pool->capacity * sizeof *slabs);
+    jscope_arena_give(pool->arena, old, pool->capacity * sizeof *slabs);
     pool->slabs = slabs;
     pool->capacity = capacity;
     return true;
@@ -92,8 +79,8 @@ static bool pool_add_slab(struct jscope_pool *pool, uint32_t size_class, uint32_
 {
     if (!pool->vacant && pool->count == pool->capacity && !pool_grow_table(pool))
         return false;
-    uint32_t capacity = slot_size < POOL_SLAB_BYTES ? POOL_SLAB_BYTES / slot_size : 1;
-    void *slots = pool_alloc(pool, (size_t)capacity * slot_size);
+    uint32_t capacity = slot_size < JSCOPE_SLAB_BYTES ? JSCOPE_SLAB_BYTES / slot_size : 1;
+    void *slots = jscope_arena_take(pool->arena, (size_t)capacity * slot_size);
     if (!slots)
         return false;
     uint32_t number = pool->vacant ? pool->vacant : ++pool->count;
@@ -128,6 +115,9 @@ void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *number)
     } else {
         slot += (size_t)own[POOL_TAKEN] * slot_size;
         atomic_store_explicit(&slab->used, own[POOL_TAKEN] + 1, memory_order_relaxed);
+        /* The slots after it are likely to be next, and are not in the cache. */
+        JSCOPE_PREFETCH((const void *)((uintptr_t)slot + 512));
+        JSCOPE_PREFETCH((const void *)((uintptr_t)slot + 576));
     }
     if (++own[POOL_TAKEN] == slab->capacity)
         pool_unlink(pool, own);
@@ -139,7 +129,7 @@ static void pool_drop_slab(struct jscope_pool *pool, struct jscope_live_slab *sl
     void *slots = pool_slots(slab);
     jscope_word_set(&slab->slots, 0);
     if (slots)
-        pool_release(pool, slots, (size_t)slab->capacity * slab->slot_size);
+        jscope_arena_give(pool->arena, slots, (size_t)slab->capacity * slab->slot_size);
 }
 
 void jscope_pool_give(struct jscope_pool *pool, void *slot, uint32_t number)
@@ -164,5 +154,5 @@ void jscope_pool_free(struct jscope_pool *pool)
 {
     for (uint32_t i = 0; i < pool->count; i++)
         pool_drop_slab(pool, &pool->slabs[i]);
-    jscope_free(pool->heap, pool->slabs, pool->capacity * sizeof *pool->slabs);
+    jscope_arena_give(pool->arena, pool->slabs, pool->capacity * sizeof *pool->slabs);
 }

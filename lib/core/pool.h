@@ -3,14 +3,12 @@
 #ifndef JSCOPE_CORE_POOL_H
 #define JSCOPE_CORE_POOL_H
 
-#include "base/heap.h"
-#include "format/live.h"
+#include "core/arena.h"
 
 #define JSCOPE_POOL_CLASSES 208
 
 struct jscope_pool {
-    const struct jscope_heap *heap;
-    jscope_word *memory; /* counts the bytes taken from the heap */
+    struct jscope_arena *arena;
     struct jscope_live_slab *slabs;
     uint32_t count, capacity;
     uint32_t vacant;                    /* these lists hold a slab's index plus 1 */

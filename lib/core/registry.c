@@ -34,13 +34,12 @@ int jscope_registry_open(struct jscope_registry *registry, const struct jscope_h
                          struct jscope_live_scope *live)
 {
     registry->live = live;
-    registry->cells.heap = registry->nodes.heap = heap;
-    registry->cells.memory = registry->nodes.memory = &live->totals[JSCOPE_LIVE_MEMORY];
+    registry->arena = (struct jscope_arena){heap, &live->totals[JSCOPE_LIVE_MEMORY], NULL};
+    registry->cells.arena = registry->nodes.arena = &registry->arena;
     registry->cells.live = live;
     registry->code.pool = registry->sources.pool = registry->images.pool = &registry->nodes;
-    registry->ring = jscope_alloc(heap, REGISTRY_RING_BYTES);
+    registry->ring = jscope_arena_take(&registry->arena, REGISTRY_RING_BYTES);
     jscope_word_set(&live->ring, (uintptr_t)registry->ring);
-    jscope_word_set(&live->totals[JSCOPE_LIVE_MEMORY], REGISTRY_RING_BYTES);
     return registry->ring ? 0 : -ENOMEM;
 }
 
@@ -50,7 +49,7 @@ void jscope_registry_close(struct jscope_registry *registry)
         jscope_os_yield();
     jscope_pool_free(&registry->cells);
     jscope_pool_free(&registry->nodes);
-    jscope_free(registry->cells.heap, registry->ring, REGISTRY_RING_BYTES);
+    jscope_arena_give(&registry->arena, registry->ring, REGISTRY_RING_BYTES);
 }
 
 void jscope_registry_read_clock(struct jscope_registry *registry)
@@ -66,7 +65,7 @@ struct jscope_cell *jscope_registry_reserve(struct jscope_registry *registry,
 {
     size_t size = (size_t)jscope_cell_size(label_length, payload_size);
     uint32_t slab;
-    if (jscope_index_reserve(registry_index(registry, type)) != 0)
+    if (!jscope_index_reserve(registry_index(registry, type)))
         return NULL;
     struct jscope_cell *cell = jscope_pool_take(&registry->cells, size, &slab);
     if (!cell)
@@ -83,8 +82,8 @@ struct jscope_cell *jscope_registry_reserve(struct jscope_registry *registry,
     return cell;
 }
 
-static void registry_announce(struct jscope_registry *registry, const struct jscope_cell *cell,
-                              uint64_t sign)
+static inline void registry_announce(struct jscope_registry *registry,
+                                     const struct jscope_cell *cell, uint64_t sign)
 {
     struct jscope_live_scope *live = registry->live;
     uint64_t number = jscope_word_get(&live->changes);

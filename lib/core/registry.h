@@ -8,6 +8,7 @@
 
 struct jscope_registry {
     struct jscope_live_scope *live;
+    struct jscope_arena arena;
     struct jscope_pool cells, nodes;
     struct jscope_index code, sources, images;
     struct jscope_live_change *ring;

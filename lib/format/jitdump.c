@@ -90,38 +90,51 @@ static void jitdump_put_detail(struct jscope_buf *out, const struct jscope_jitdu
     jitdump_end(out, start);
 }
 
+/* Appends an entry for each of a run of lines in one file, or sets the buffer's error. */
+static void jitdump_put_entries(struct jscope_buf *out, uint64_t address,
+                                const struct jitscope_line *lines, size_t count, const char *file)
+{
+    size_t file_size = strlen(file) + 1, size = sizeof(struct jscope_jitdump_entry) + file_size;
+    unsigned char *room = jscope_buf_extend(out, count * size);
+    for (size_t i = 0; room && i < count; i++, room += size) {
+        struct jscope_jitdump_entry entry = {address + lines[i].offset, lines[i].line,
+                                             lines[i].column};
+        memcpy(room, &entry, sizeof entry);
+        memcpy(room + sizeof entry, file, file_size);
+    }
+}
+
 /* perf ends the table at its last entry, so one more at the code's end repeats the last line. */
 static void jitdump_put_lines(struct jscope_buf *out, const struct jscope_jitdump_code *code)
 {
-    const size_t table_most = (size_t)1 << 28; /* every entry repeats its file's name */
+    const size_t table_most = (size_t)1 << 28, run_most = 256; /* each entry repeats its file */
     const struct jitscope_record *record = code->record;
     uint32_t count = code->listing ? record->ir_count : record->line_count;
     struct jscope_jitdump_debug debug = {
         {JSCOPE_JITDUMP_DEBUG_INFO, 0, code->time}, record->start, (uint64_t)count + 1};
-    const char *file = NULL;
-    size_t start = out->size, file_size = 0;
+    struct jitscope_line last = {0};
+    const char *file = code->listing ? code->listing : "";
+    size_t start = out->size;
     jscope_buf_put(out, &debug, sizeof debug);
-    for (uint32_t i = 0; i <= count; i++) {
-        uint32_t row = i < count ? i : count - 1;
-        struct jitscope_line line = {0};
-        if (code->listing)
-            line =
-                (struct jitscope_line){record->ir[row].offset, 0, code->listing_line + 1 + row, 0};
-        else
-            line = record->lines[row];
-        const char *name = code->listing ? code->listing : record->strings + line.file;
-        if (name != file)
-            file_size = strlen(file = name) + 1;
-        struct jscope_jitdump_entry entry = {
-            record->start + (i < count ? line.offset : record->length), line.line, line.column};
-        unsigned char *room = jscope_buf_extend(out, sizeof entry + file_size);
-        if (!room || out->size - start > table_most) {
+    for (uint32_t i = 0, run = 1; i < count; i += run) {
+        const struct jitscope_line *lines = &last;
+        if (code->listing) {
+            last = (struct jitscope_line){record->ir[i].offset, 0, code->listing_line + 1 + i, 0};
+        } else {
+            lines = &record->lines[i];
+            for (run = 1; i + run < count && run < run_most && lines[run].file == lines->file;)
+                run++;
+            file = record->strings + lines->file;
+            last = lines[run - 1];
+        }
+        jitdump_put_entries(out, record->start, lines, run, file);
+        if (out->size - start > table_most) {
             out->size = start;
             return;
         }
-        memcpy(room, &entry, sizeof entry);
-        memcpy(room + sizeof entry, file, file_size);
     }
+    last.offset = (uint32_t)record->length;
+    jitdump_put_entries(out, record->start, &last, 1, file);
     jitdump_end(out, start);
 }
 
@@ -176,14 +189,7 @@ void jscope_jitdump_put_code(struct jscope_buf *out, const struct jscope_jitdump
     if (record->unwind_size)
         jitdump_put_unwinding(out, code);
     size_t name_size = code->label_length + 1;
-    struct jscope_jitdump_load load = {
-        {JSCOPE_JITDUMP_LOAD, (uint32_t)(sizeof load + name_size + record->length), code->time},
-        code->pid,
-        code->tid,
-        record->start,
-        record->start,
-        record->length,
-        code->index};
+    struct jscope_jitdump_load load = jscope_jitdump_load(code);
     unsigned char *room = jscope_buf_extend(out, sizeof load + name_size);
     if (room) {
         memcpy(room, &load, sizeof load);

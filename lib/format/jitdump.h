@@ -22,6 +22,20 @@ struct jscope_jitdump_code {
     uint32_t listing_line;
 };
 
+/* The fixed part of a LOAD record. */
+static inline struct jscope_jitdump_load jscope_jitdump_load(const struct jscope_jitdump_code *code)
+{
+    const struct jitscope_record *record = code->record;
+    uint64_t size = sizeof(struct jscope_jitdump_load) + code->label_length + 1 + record->length;
+    return (struct jscope_jitdump_load){.prefix = {JSCOPE_JITDUMP_LOAD, (uint32_t)size, code->time},
+                                        .pid = code->pid,
+                                        .tid = code->tid,
+                                        .vma = record->start,
+                                        .address = record->start,
+                                        .length = record->length,
+                                        .index = code->index};
+}
+
 void jscope_jitdump_put_header(struct jscope_buf *out, uint32_t machine, uint32_t pid,
                                uint64_t time);
 

@@ -4,16 +4,28 @@
 
 #include "base/hash.h"
 
+static inline uint64_t live_fold(uint64_t sum, const void *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return ((sum << 29 | sum >> 35) + word) * 0x9e3779b97f4a7c15u;
+}
+
+/* Two chains, whose multiplications overlap. */
 uint32_t jscope_cell_check(const struct jscope_cell *cell, uint64_t address, uint64_t salt)
 {
-    uint64_t size = jscope_cell_size(cell->label_length, cell->payload_size) - sizeof *cell;
-    uint64_t place = jscope_hash_word(jscope_hash_word(salt, address), cell->start);
-    uint64_t shape = jscope_hash_word(0, (uint64_t)cell->label_length << 32 | cell->payload_size);
-    shape = jscope_hash_word(shape, (uint64_t)cell->type << 48 | (uint64_t)cell->tier << 32 |
-                                        cell->length);
-    shape = jscope_hash_word(shape, cell->added);
-    uint64_t hash = jscope_hash_word(jscope_hash(place, cell + 1, (size_t)size), shape);
-    return hash >> 32 ? (uint32_t)(hash >> 32) : 1;
+    const char *at = jscope_cell_label(cell);
+    const char *end = (const char *)cell + jscope_cell_size(cell->label_length, cell->payload_size);
+    uint64_t a = live_fold(live_fold(salt ^ address, &cell->start), &cell->length);
+    uint64_t b = live_fold(live_fold(0, &cell->added), &cell->payload_size);
+    for (; end - at >= 16; at += 16) {
+        a = live_fold(a, at);
+        b = live_fold(b, at + 8);
+    }
+    if (at < end)
+        a = live_fold(a, at);
+    uint32_t check = (uint32_t)(jscope_hash_word(jscope_hash_word(0, a), b) >> 32);
+    return check ? check : 1;
 }
 
 void jscope_cell_record(const struct jscope_cell *cell, struct jitscope_record *record)

@@ -21,7 +21,7 @@
 #include <sys/vfs.h>
 #endif
 
-#include "os/os.h"
+#include "os/path.h"
 
 enum {
     POSIX_PARTS_AT_ONCE = 64
@@ -63,17 +63,14 @@ static int posix_open(const char *path, enum jscope_file_mode mode, int create, 
 
 static int posix_absolute(const char *path, char *absolute)
 {
-    size_t used = 0;
-    if (path[0] != '/') {
-        if (!getcwd(absolute, JSCOPE_PATH_MAX - 1))
-            return -errno;
-        used = strlen(absolute);
-        absolute[used++] = '/';
-    }
+    int error = jscope_os_path_prefix(path, absolute);
+    if (error)
+        return error;
+    size_t used = strlen(absolute);
     size_t size = strlen(path) + 1;
     if (size > JSCOPE_PATH_MAX - used)
         return -ENAMETOOLONG;
-    memmove(absolute + used, path, size);
+    memcpy(absolute + used, path, size);
     return 0;
 }
 

@@ -5,12 +5,9 @@
 #include <stdio.h>
 
 #include "core/scope.h"
-#include "format/jitdump_layout.h"
 
 enum {
     DUMP_HEADER = sizeof(struct jscope_jitdump_header),
-    DUMP_PREFIX = sizeof(struct jscope_jitdump_prefix),
-    DUMP_COMMIT = 8,    /* a record's id and size */
     DUMP_NAME_MOST = 64 /* of what is added to a folder's path */
 };
 
@@ -109,7 +106,7 @@ static int dump_drain(struct jscope_dump_file *file)
     int error =
         dump_append(file, &(struct jitscope_part){records, file->staged_end - DUMP_HEADER}, 1);
     if (error == 0) {
-        memset(records, 0, DUMP_COMMIT);
+        memset(records, 0, sizeof(uint64_t)) /* the first id and size */;
         atomic_signal_fence(memory_order_seq_cst);
         file->staged_end = DUMP_HEADER;
     }
@@ -119,26 +116,11 @@ static int dump_drain(struct jscope_dump_file *file)
 int jscope_dump_file_write(void *context, const struct jitscope_part *parts, size_t count)
 {
     struct jscope_dump_file *file = context;
-    uint64_t size = DUMP_PREFIX; /* for the empty record that ends the file */
-    for (size_t i = 0; i < count; i++)
-        size += parts[i].size;
-    if (file->staged_end + size > file->stage.size) {
-        int error = dump_drain(file);
-        if (error || DUMP_HEADER + size > file->stage.size)
-            return error ? error : dump_append(file, parts, count);
-    }
-    /* Readers stop at the zero size that is here, until it is overwritten last of all. */
-    unsigned char *first = (unsigned char *)file->stage.memory + file->staged_end;
-    unsigned char *end = first + parts[0].size;
-    memcpy(first + DUMP_COMMIT, (const char *)parts[0].data + DUMP_COMMIT,
-           parts[0].size - DUMP_COMMIT);
-    for (size_t i = 1; i < count; end += parts[i++].size)
-        memcpy(end, parts[i].data, parts[i].size);
-    memset(end, 0, DUMP_COMMIT);
-    JSCOPE_STORE_FENCE();
-    memcpy(first, parts[0].data, DUMP_COMMIT);
-    file->staged_end += (size_t)(end - first);
-    return 0;
+    if (jscope_dump_file_try(file, parts, count))
+        return 0;
+    int error = dump_drain(file);
+    return error || jscope_dump_file_try(file, parts, count) ? error
+                                                             : dump_append(file, parts, count);
 }
 
 int jscope_dump_file_open_listing(struct jscope_dump_file *file)

@@ -4,6 +4,7 @@
 #define JSCOPE_SINK_DUMP_FILE_H
 
 #include "core/output.h"
+#include "format/jitdump_layout.h"
 #include "os/os.h"
 
 #define JSCOPE_STAGING_SIZE (256u * 1024)
@@ -25,6 +26,29 @@ int jscope_dump_file_stage(struct jscope_dump_file *file, const struct jscope_bu
 
 /* A jitscope_write_fn. The parts are whole records, and become visible together. */
 int jscope_dump_file_write(void *file, const struct jitscope_part *parts, size_t count);
+
+/* The same, for the common case that the parts fit in the staging file. Else does nothing. */
+static inline bool jscope_dump_file_try(struct jscope_dump_file *file,
+                                        const struct jitscope_part *parts, size_t count)
+{
+    const size_t word = 8; /* a record's id and size */
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].size;
+    if (file->staged_end + size + sizeof(struct jscope_jitdump_prefix) > file->stage.size)
+        return false;
+    /* Readers stop at the zero size that is here, until it is overwritten last of all. */
+    unsigned char *first = (unsigned char *)file->stage.memory + file->staged_end;
+    unsigned char *end = first + parts[0].size;
+    memcpy(first + word, (const char *)parts[0].data + word, parts[0].size - word);
+    for (size_t i = 1; i < count; end += parts[i++].size)
+        memcpy(end, parts[i].data, parts[i].size);
+    memset(end, 0, word);
+    JSCOPE_STORE_FENCE();
+    memcpy(first, parts[0].data, word);
+    file->staged_end += (size_t)size;
+    return true;
+}
 
 int jscope_dump_file_open_listing(struct jscope_dump_file *file);
 int jscope_dump_file_flush(struct jscope_dump_file *file, bool last);

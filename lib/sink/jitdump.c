@@ -170,7 +170,32 @@ static int jitdump_change_with_listing(struct jscope_output *output,
                  : jitdump_write(&state->encoder, code);
 }
 
-static int jitdump_change(struct jscope_output *output, const struct jscope_change *change)
+/* A short cut for new code that has only a name: its one record goes straight into staging. */
+static bool jitdump_try_plain(struct jitdump_state *state, const struct jscope_change *change)
+{
+    struct jitdump_encoder *encoder = &state->encoder;
+    const struct jscope_cell *cell = change->cell;
+    if (!change->bytes || cell->payload_size || cell->length > JSCOPE_STAGING_SIZE)
+        return false;
+    struct jscope_jitdump_load load =
+        jscope_jitdump_load(&(struct jscope_jitdump_code){.record = change->event.record,
+                                                          .label_length = cell->label_length,
+                                                          .time = cell->added,
+                                                          .index = encoder->index,
+                                                          .pid = encoder->pid,
+                                                          .tid = jscope_os_tid()});
+    const struct jitscope_part parts[] = {{&load, sizeof load},
+                                          {jscope_cell_label(cell), cell->label_length + 1},
+                                          {change->bytes, cell->length}};
+    if (load.prefix.size > state->cap.left || !jscope_dump_file_try(&state->file, parts, 3))
+        return false;
+    state->cap.left -= load.prefix.size;
+    encoder->time = cell->added;
+    encoder->index++;
+    return true;
+}
+
+static int jitdump_change_in_full(struct jscope_output *output, const struct jscope_change *change)
 {
     struct jitdump_state *state = output->state;
     const struct jitscope_record *record =
@@ -192,6 +217,11 @@ static int jitdump_change(struct jscope_output *output, const struct jscope_chan
     if (!jscope_cap_take(&state->cap, output, (uint64_t)state->encoder.records.size + code.size))
         return 0;
     return jitdump_write(&state->encoder, code);
+}
+
+static int jitdump_change(struct jscope_output *output, const struct jscope_change *change)
+{
+    return jitdump_try_plain(output->state, change) ? 0 : jitdump_change_in_full(output, change);
 }
 
 static int jitdump_flush(struct jscope_output *output, bool last)
