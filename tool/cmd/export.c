@@ -8,6 +8,7 @@
 
 #include "base/message.h"
 #include "cmd/export_code.h"
+#include "cmd/export_live.h"
 #include "cmd/filters.h"
 #include "cmd/natives.h"
 #include "read/tracks.h"
@@ -15,7 +16,7 @@
 #include "write/export.h"
 
 static const char help[] =
-    "usage: jitscope export [RECORDING] [--format FORMAT] -o FILE [OPTIONS]\n"
+    "usage: jitscope export [RECORDING | -p PID] [--format FORMAT] -o FILE [OPTIONS]\n"
     "\n"
     "Writes a recording for another viewer. The file's name may stand in for the format.\n"
     "\n"
@@ -30,18 +31,22 @@ static const char help[] =
     "Options:\n"
     "  -o, --output FILE  where to write; - is standard output\n"
     "  --format FORMAT    one of the above\n"
+    "  -p PID             write the perf map of a running process that embeds the library\n"
+    "  --follow           with -p, keep the map up to date until the process ends or Ctrl-C\n"
     "  --live-only        leave code that was unloaded out of a perf map\n" FILTER_HELP "\n"
     "Examples:\n"
     "  jitscope export -o profile.html\n"
     "  jitscope export perf.data --format folded -o - | flamegraph.pl > profile.svg\n"
-    "  jitscope export jit-4242.dump -o perf-4242.map\n";
+    "  jitscope export jit-4242.dump -o perf-4242.map\n"
+    "  jitscope export -p 4242 --follow -o /tmp/perf-4242.map\n";
 
 struct request {
     const char *input; /* NULL for the default recording */
     const char *output;
     const struct export_format *format;
     struct recording_options options;
-    bool live_only;
+    pid_t pid; /* to read in place of a recording, or 0 */
+    bool live_only, follow, has_filter;
 };
 
 static const struct export_format *choose_format(const struct args *args)
@@ -56,16 +61,18 @@ static void parse(int argc, char **argv, struct request *request)
 {
     enum {
         OPTION_FORMAT = 256,
-        OPTION_LIVE_ONLY
+        OPTION_LIVE_ONLY,
+        OPTION_FOLLOW
     };
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
         {"format", required_argument, NULL, OPTION_FORMAT},
         {"live-only", no_argument, NULL, OPTION_LIVE_ONLY},
+        {"follow", no_argument, NULL, OPTION_FOLLOW},
         FILTER_OPTIONS,
         {0},
     };
-    struct args args = {argc, argv, help, "o:", options};
+    struct args args = {argc, argv, help, "o:p:", options};
     for (int option; (option = args_next(&args)) != -1;) {
         if (option == 'o')
             request->output = optarg;
@@ -73,11 +80,31 @@ static void parse(int argc, char **argv, struct request *request)
             request->format = choose_format(&args);
         else if (option == OPTION_LIVE_ONLY)
             request->live_only = true;
+        else if (option == 'p')
+            request->pid = (pid_t)args_integer(&args, "-p", 1, INT32_MAX);
+        else if (option == OPTION_FOLLOW)
+            request->follow = true;
         else
-            filter_option(&args, option, &request->options);
+            request->has_filter |= filter_option(&args, option, &request->options);
     }
     if (args_operands(&args, 0, 1, "RECORDING") > 0)
         request->input = argv[optind];
+}
+
+static const char *check_attaching(const struct request *request)
+{
+    if (!request->pid)
+        return request->follow ? "--follow is for -p PID" : NULL;
+    if (request->input)
+        return "give either -p PID or a recording, not both";
+    if (!request->format->write_code)
+        return "a running process gives only a perf map; for other formats, first sample it with "
+               "`jitscope record -p PID`";
+    if (request->has_filter)
+        return "filters choose samples, and -p PID reads none";
+    if (request->follow && strcmp(request->output, "-") == 0)
+        return "--follow rewrites a file, so name one with -o";
+    return NULL;
 }
 
 /* Infers the format if none was given. Gives what is wrong with the request, or NULL. */
@@ -94,7 +121,7 @@ static const char *complete(struct request *request)
     bool to_terminal = strcmp(request->output, "-") == 0 && isatty(STDOUT_FILENO);
     if (request->format->flags & EXPORT_BINARY && to_terminal)
         return "this format is binary; write it to a file or a pipe";
-    return NULL;
+    return check_attaching(request);
 }
 
 /* Says so if writing the output would destroy this input. */
@@ -227,6 +254,9 @@ int cmd_export(int argc, char **argv)
     const char *mistake = complete(&request);
     if (mistake)
         return message_usage(argv[0], "%s", mistake);
+    if (request.pid)
+        return export_live(
+            &(struct live_export){request.pid, request.output, request.follow, request.live_only});
     if (!request.input || !export_code_is_file(request.input))
         return export_recording(&request);
     if (!request.format->write_code)

@@ -6,18 +6,22 @@
 #include "base/args.h"
 #include "base/memory.h"
 #include "base/message.h"
+#include "model/code_sort.h"
 #include "read/jitdump.h"
+#include "read/live.h"
 #include "read/perfmap.h"
 #include "write/listing.h"
 
 static const char help[] =
-    "Usage: jitscope list FILE [--format table|tsv|json]\n"
+    "Usage: jitscope list (FILE | -p PID) [--format table|tsv|json]\n"
     "\n"
     "Lists the code in a jitdump or a perf map: one row for each load, in the file's order.\n"
     "What is whole in a damaged file is listed, and what was lost goes to standard error.\n"
     "A FILE of - is standard input.\n"
+    "With -p, lists the live code of a running process that embeds the library, by address.\n"
     "\n"
-    "Example:\n"
+    "Examples:\n"
+    "  jitscope list -p 1234\n"
     "  jitscope list /tmp/perf-1234.map --format tsv\n";
 
 static int list_dump(struct input *input, enum table_format format)
@@ -72,14 +76,57 @@ static int list_file(const char *path, enum table_format format)
     return STATUS_FAILED;
 }
 
+static void list_by_address(struct code_table *codes, enum table_format format)
+{
+    size_t count = code_table_count(codes);
+    struct code_key *order = xcalloc(count + 1, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct code_key){code_table_at(codes, i)->start, i};
+    code_sort(order, count);
+    struct table *table = listing_begin(stdout, format);
+    for (size_t i = 0; i < count; i++) {
+        const struct code *code = code_table_at(codes, order[i].number);
+        listing_row(table, code->start, code->length, code->name);
+    }
+    table_end(table);
+    free(order);
+}
+
+static int list_process(pid_t pid, enum table_format format)
+{
+    struct live *live = live_attach(pid);
+    if (!live)
+        return STATUS_FAILED;
+    struct code_table *codes = code_table_new();
+    bool running = live_read_code(live, codes);
+    if (running)
+        list_by_address(codes, format);
+    else
+        message_fail("process %d ended while it was read", pid);
+    bool whole = running && !live_had_trouble(live);
+    code_table_free(codes);
+    live_free(live);
+    return whole ? STATUS_OK : STATUS_FAILED;
+}
+
 int cmd_list(int argc, char **argv)
 {
-    static const struct option options[] = {{"format", required_argument, NULL, 'f'}, {0}};
-    const struct args args = {argc, argv, help, "", options};
+    static const struct option options[] = {
+        {"format", required_argument, NULL, 'f'}, {"pid", required_argument, NULL, 'p'}, {0}};
+    const struct args args = {argc, argv, help, "p:", options};
     enum table_format format = TABLE_ALIGNED;
-    while (args_next(&args) != -1)
-        format =
-            (enum table_format)args_choice(&args, "--format", table_format_names, TABLE_FORMATS);
+    pid_t pid = 0;
+    for (int option; (option = args_next(&args)) != -1;) {
+        if (option == 'p')
+            pid = (pid_t)args_integer(&args, "-p", 1, INT32_MAX);
+        else
+            format = (enum table_format)args_choice(&args, "--format", table_format_names,
+                                                    TABLE_FORMATS);
+    }
+    if (pid && optind < argc)
+        return message_usage(argv[0], "give either -p PID or a file, not both");
+    if (pid)
+        return list_process(pid, format);
     args_operands(&args, 1, 1, "the file");
     return list_file(argv[optind], format);
 }

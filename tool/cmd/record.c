@@ -11,6 +11,7 @@
 #include "base/args.h"
 #include "base/memory.h"
 #include "base/message.h"
+#include "cmd/record_live.h"
 #include "record/environment.h"
 #include "record/gather.h"
 #include "record/perf_file.h"
@@ -57,6 +58,7 @@ struct session {
     struct output_folder folder;
     struct perf_file *file;
     struct gather *gather;
+    struct observer *observer;
     struct sampler *sampler;
     struct supervisor supervisor;
 };
@@ -149,7 +151,7 @@ static bool open_sampler(struct session *session, pid_t pid)
 {
     struct sampler_options options = session->options->sampler;
     options.pid = pid;
-    session->sampler = sampler_open(&options, gather_sink(session->gather));
+    session->sampler = sampler_open(&options, observer_sink(session->observer));
     if (!session->sampler)
         return false;
     perf_file_describe(session->file, sampler_attr(session->sampler), options.event->name,
@@ -162,6 +164,7 @@ static int attach(struct session *session)
 {
     pid_t pid = session->options->sampler.pid;
     supervisor_attach(&session->supervisor);
+    observer_attach(session->observer, pid);
     if (!open_sampler(session, pid))
         return STATUS_FAILED;
     if (session->options->seconds == 0)
@@ -194,6 +197,7 @@ static int launch(struct session *session)
 static bool tick(struct session *session)
 {
     gather_tick(session->gather);
+    observer_tick(session->observer);
     return supervisor_tick(&session->supervisor) && perf_file_flush(session->file) == 0;
 }
 
@@ -231,11 +235,12 @@ static int record(struct session *session)
     bool timed_out = started && sample(session);
     if (session->sampler)
         sampler_close(session->sampler);
+    bool whole = observer_finish(session->observer);
     if (started)
         status = supervisor_finish(&session->supervisor, timed_out);
     supervisor_free(&session->supervisor);
 
-    bool whole = gather_finish(session->gather);
+    whole &= gather_finish(session->gather);
     struct perf_file_totals totals;
     int error = perf_file_close(session->file, &totals);
     output_folder_close(&session->folder, started);
@@ -262,5 +267,7 @@ int cmd_record(int argc, char **argv)
     }
     session.gather =
         gather_new(&session.folder, perf_file_sink(session.file), options.command != NULL);
+    session.observer =
+        observer_new(&session.folder, perf_file_sink(session.file), gather_sink(session.gather));
     return record(&session);
 }

@@ -1,9 +1,251 @@
 #include "cmd/commands.h"
 
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+
+#include "base/args.h"
 #include "base/message.h"
+#include "read/live.h"
+#include "read/recording.h"
+#include "record/proc.h"
+#include "record/sampler.h"
+#include "write/screen.h"
+#include "write/top.h"
+
+enum {
+    TICK_MS = 20,
+    DEFAULT_FREQUENCY = 499,
+    BATCH_FUNCTIONS = 20,
+    BATCH_COLUMNS = 120,
+    MOST_HISTORY = 1 << 20 /* changes and stacks; past this we start afresh, to bound our memory */
+};
+
+static const char help[] =
+    "Usage: jitscope top -p PID [OPTION...]\n"
+    "Shows a running process's counters and its hottest functions, until q or Ctrl-C.\n"
+    "\n"
+    "  -p, --pid PID           the process\n"
+    "  -i, --interval SECONDS  between frames (1)\n"
+    "  -n, --count FRAMES      print this many frames one after another, and stop\n"
+    "  -F, --frequency HZ      samples a second, for each running thread (499)\n"
+    "      --sampler KIND      perf or ptrace; the default is perf wherever it is allowed\n"
+    "\n"
+    "When the output is not a terminal, frames are printed one after another.\n";
+
+struct top {
+    struct sampler_options options;
+    double interval;
+    int64_t count; /* 0 has no end */
+    bool full_screen;
+
+    struct live *live;       /* NULL if its memory may not be read */
+    struct sampler *sampler; /* NULL, as is `recording`, if it may not be sampled */
+    struct recording *recording;
+    size_t history;
+
+    struct proc_stat stat;
+    struct top_counters counters;
+    struct summary summary;
+    bool has_summary;
+    uint64_t began; /* the interval under way */
+    double seconds; /* the length of the last one */
+};
+
+static void parse(int argc, char **argv, struct top *top)
+{
+    static const char *const kinds[] = {"perf", "ptrace"};
+    static const struct option options[] = {
+        {"pid", required_argument, NULL, 'p'},     {"interval", required_argument, NULL, 'i'},
+        {"count", required_argument, NULL, 'n'},   {"frequency", required_argument, NULL, 'F'},
+        {"sampler", required_argument, NULL, 's'}, {0},
+    };
+    const struct args args = {argc, argv, help, "p:i:n:F:", options};
+    for (int option; (option = args_next(&args)) != -1;) {
+        if (option == 'p')
+            top->options.pid = (pid_t)args_integer(&args, "-p", 1, INT32_MAX);
+        else if (option == 'i')
+            top->interval = args_seconds(&args, "-i");
+        else if (option == 'n')
+            top->count = args_integer(&args, "-n", 1, INT64_MAX);
+        else if (option == 'F')
+            top->options.frequency = (uint32_t)args_integer(&args, "-F", 1, 100000);
+        else if (args_choice(&args, "--sampler", kinds, COUNT_OF(kinds)) == 0)
+            top->options.kind = SAMPLER_PERF;
+        else
+            top->options.kind = SAMPLER_PTRACE;
+    }
+    args_operands(&args, 0, 0, "");
+}
+
+static void take_record(void *context, const struct perf_event_header *record)
+{
+    const struct top *top = context;
+    recording_feed(top->recording, record, record->size);
+}
+
+static void take_event(void *context, const struct live_event *event)
+{
+    struct top *top = context;
+    live_fill_table(recording_code(top->recording, (uint32_t)top->options.pid), event);
+    top->history++;
+}
+
+/* Either the reader or the sampler is enough for a view. */
+static bool start(struct top *top)
+{
+    struct live_host *host = live_host_open(top->options.pid);
+    if (!host) {
+        bool is_gone = errno == ENOENT || errno == ESRCH;
+        char *reason = live_explain(top->options.pid, errno);
+        if (is_gone)
+            message_fail("%s", reason);
+        else
+            message_warn("%s", reason);
+        free(reason);
+        if (is_gone)
+            return false;
+    }
+    top->live = host ? live_new(host) : NULL;
+    top->sampler = sampler_open(&top->options, (struct record_sink){take_record, top});
+    if (!top->sampler)
+        return top->live && live_scope_count(top->live) > 0;
+    const struct perf_event_attr *attr = sampler_attr(top->sampler);
+    top->recording =
+        recording_open_stream(attr, sizeof *attr, NULL, &(struct recording_options){0});
+    top->began = live_now();
+    sampler_poll(top->sampler, 0);
+    if (top->live)
+        live_follow(top->live, LIVE_THOROUGH, take_event, top);
+    top->history = 0;
+    return true;
+}
+
+static void drop_summary(struct top *top)
+{
+    if (top->has_summary)
+        summary_free(&top->summary);
+    top->has_summary = false;
+}
+
+static void stop(struct top *top)
+{
+    drop_summary(top);
+    if (top->sampler)
+        sampler_close(top->sampler);
+    recording_free(top->recording);
+    live_free(top->live);
+    top->sampler = NULL;
+    top->recording = NULL;
+    top->live = NULL;
+}
+
+static void read_counters(struct top *top)
+{
+    struct readings readings = {0};
+    proc_stat(top->options.pid, &top->stat);
+    if (top->live)
+        live_read_counters(top->live, &readings);
+    top_counters_advance(&top->counters, &readings);
+}
+
+static void end_interval(struct top *top)
+{
+    uint64_t now = live_now();
+    top->seconds = (double)(now - top->began) / 1e9;
+    top->began = now;
+    read_counters(top);
+    if (!top->sampler)
+        return;
+    if (top->live)
+        live_follow(top->live, LIVE_THOROUGH, take_event, top);
+    drop_summary(top);
+    recording_update(top->recording);
+    struct profile *profile = recording_profile(top->recording);
+    top->summary = summary_make(profile, &(struct summary_options){.by = BY_FUNCTION});
+    top->has_summary = true;
+    profile->samples.count = 0;
+}
+
+static void draw(const struct top *top)
+{
+    struct top_frame frame = {(uint32_t)top->options.pid, top->stat.name, &top->counters,
+                              top->has_summary ? &top->summary : NULL, top->seconds};
+    if (top->full_screen) {
+        struct screen_size size = screen_begin_frame();
+        top_write(stdout, &frame, size.rows, size.columns);
+        screen_end_frame();
+    } else {
+        top_write(stdout, &frame, top->counters.readings.all.count + BATCH_FUNCTIONS,
+                  BATCH_COLUMNS);
+        putchar('\n');
+        fflush(stdout);
+    }
+}
+
+/* False once the process has ended. */
+static bool tick(struct top *top)
+{
+    if (!top->sampler) {
+        poll(NULL, 0, TICK_MS);
+        return !proc_has_ended(top->options.pid);
+    }
+    bool running = sampler_poll(top->sampler, TICK_MS);
+    if (top->live)
+        live_follow(top->live, LIVE_GENTLE, take_event, top);
+    return running;
+}
+
+static bool holds_too_much(const struct top *top)
+{
+    return top->recording &&
+           top->history + recording_profile(top->recording)->stacks.count > MOST_HISTORY;
+}
+
+static int watch(struct top *top)
+{
+    top->began = live_now();
+    read_counters(top);
+    if (top->full_screen)
+        draw(top);
+    int64_t frames = 0;
+    for (enum screen_event event; (event = screen_poll()) != SCREEN_QUIT;) {
+        if (event == SCREEN_REDRAW)
+            draw(top);
+        if (event == SCREEN_SUSPEND || holds_too_much(top)) {
+            stop(top); /* a process that we trace would stop with us */
+            if (event == SCREEN_SUSPEND)
+                screen_suspend();
+            if (!start(top))
+                return STATUS_FAILED;
+        }
+        if (!tick(top)) {
+            message_note("process %d has ended", top->options.pid);
+            break;
+        }
+        if ((double)(live_now() - top->began) < top->interval * 1e9)
+            continue;
+        end_interval(top);
+        draw(top);
+        if (++frames == top->count)
+            break;
+    }
+    return STATUS_OK;
+}
 
 int cmd_top(int argc, char **argv)
 {
-    (void)argc;
-    return message_fail("%s is not written yet", argv[0]);
+    struct top top = {.options.frequency = DEFAULT_FREQUENCY, .interval = 1};
+    parse(argc, argv, &top);
+    if (!top.options.pid)
+        return message_usage(argv[0], "say which process: -p PID");
+    int status = STATUS_FAILED;
+    if (start(&top)) {
+        top.full_screen = screen_open(top.count == 0);
+        status = watch(&top);
+        screen_close();
+    }
+    stop(&top);
+    top_counters_free(&top.counters);
+    return status;
 }

@@ -14,6 +14,7 @@
 
 #include "base/memory.h"
 #include "base/message.h"
+#include "model/tracks.h"
 #include "record/perf_file.h"
 
 #define PREVIOUS ".previous"
@@ -21,7 +22,8 @@
 
 /* What we put in a recording, and what `perf inject` adds beside its dumps. */
 static const char *const parts[] = {"perf.data",       "perf-[0-9]*.map",   "perfinfo-[0-9]*.map",
-                                    "jit-[0-9]*.dump", "jitscope-[0-9]*-*", "jitted-[0-9]*.so"};
+                                    "jit-[0-9]*.dump", "jitscope-[0-9]*-*", "jitted-[0-9]*.so",
+                                    TRACKS_FILE};
 
 static int is_part(const struct dirent *entry)
 {
