@@ -3,6 +3,7 @@
 
 #include "core/profile.h"
 #include "core/scope.h"
+#include "os/probe.h"
 
 /* A change, with room for all that it points to. */
 struct event_views {
@@ -36,11 +37,25 @@ static struct jitscope_subscriber *event_subscribers(const struct jitscope *scop
     return (void *)scope->subscribers.data;
 }
 
+/* docs/platforms.md gives the arguments, on which users' scripts depend. */
+static void event_probe(enum jitscope_event_type type, const struct jscope_cell *cell,
+                        const struct jscope_cell *old)
+{
+    const char *label = jscope_cell_label(cell);
+    if (type == JITSCOPE_EVENT_ADD)
+        JSCOPE_PROBE3(add, cell->start, cell->length, label);
+    if (type == JITSCOPE_EVENT_REMOVE)
+        JSCOPE_PROBE3(remove, cell->start, cell->length, label);
+    if (old)
+        JSCOPE_PROBE4(move, cell->start, cell->length, label, old->start);
+}
+
 void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
                    const struct jscope_cell *cell, const struct jscope_cell *old, const void *bytes)
 {
     size_t count;
     const struct jitscope_subscriber *subscribers = event_subscribers(scope, &count);
+    event_probe(type, cell, old);
     if (!scope->outputs && !scope->profiles && count == 0)
         return;
     struct event_views views;

@@ -9,6 +9,12 @@
 
 #define JSCOPE_PATH_MAX 4096
 
+#ifdef _WIN32
+#define JSCOPE_OS_IS_WINDOWS true
+#else
+#define JSCOPE_OS_IS_WINDOWS false
+#endif
+
 /* ---- Threads and processes ---- */
 
 struct jscope_mutex {
@@ -33,6 +39,7 @@ enum jscope_global {
 struct jscope_mutex *jscope_os_global(enum jscope_global which);
 
 void jscope_os_yield(void);
+void jscope_os_nap(void); /* for about a millisecond */
 
 /* A non-zero number that no other running thread has. Makes no system call. */
 uintptr_t jscope_os_thread(void);
@@ -71,6 +78,23 @@ void jscope_os_write_stderr(const char *text, size_t size);
 
 /* Makes `root` findable from outside the process, where the platform allows it. */
 void jscope_os_publish(const void *root);
+
+/* Why this platform has no output of that name, and what serves instead; NULL if it has. */
+const char *jscope_os_lacks(const char *output);
+
+/* The variable that names VTune's collector for this CPU. */
+#if UINTPTR_MAX > UINT32_MAX
+#define JSCOPE_OS_VTUNE_VARIABLE "INTEL_JIT_PROFILER64"
+#else
+#define JSCOPE_OS_VTUNE_VARIABLE "INTEL_JIT_PROFILER32"
+#endif
+
+/* Loads a shared library for good, or gives NULL and says why. */
+void *jscope_os_load_library(const char *path, char *cause, size_t size);
+
+/* NULL if the library has no such function. Cast the result to its real type. */
+typedef void jscope_any_fn(void);
+jscope_any_fn *jscope_os_find_function(void *library, const char *name);
 
 /* ---- Files ---- */
 

@@ -2,9 +2,9 @@
 #include "os/platform.h"
 #ifndef _WIN32
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -31,19 +31,6 @@ uint64_t jscope_os_now(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 #endif
-}
-
-uint64_t jscope_os_random(void)
-{
-    /* The counter's address tells two copies of the library apart. */
-    static atomic_uint calls;
-    const uint64_t parts[] = {jscope_os_now(), jscope_os_pid(), (uintptr_t)&calls, calls++};
-    uint64_t value = 0;
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
-        value = (value ^ parts[i]) * 0x9e3779b97f4a7c15u;
-        value ^= value >> 32;
-    }
-    return value;
 }
 
 bool jscope_os_is_privileged(void)
@@ -80,6 +67,32 @@ void jscope_os_error_text(int error, char *text, size_t size)
 {
     /* strerror_r has two signatures, and plain strerror is thread-safe in every libc of ours. */
     snprintf(text, size, "%s", strerror(-error));
+}
+
+const char *jscope_os_lacks(const char *output)
+{
+    return strcmp(output, "etw") == 0 ? "only Windows has it; use jitdump here" : NULL;
+}
+
+jscope_any_fn *jscope_os_find_function(void *library, const char *name)
+{
+    jscope_any_fn *function;
+    void *symbol = dlsym(library, name);
+    memcpy(&function, &symbol, sizeof symbol); /* ISO C has no cast for this */
+    return function;
+}
+
+void *jscope_os_load_library(const char *path, char *cause, size_t size)
+{
+    /* A static program finds no dlopen this way, and so draws no warning from the linker. */
+    typedef void *load_fn(const char *path, int flags);
+    load_fn *load = (load_fn *)jscope_os_find_function(RTLD_DEFAULT, "dlopen");
+    void *library = load ? load(path, RTLD_LAZY) : NULL;
+    if (!library) {
+        const char *text = dlerror();
+        snprintf(cause, size, "%s", load && text ? text : "this program is linked statically");
+    }
+    return library;
 }
 
 /* The kernel refuses to copy from a bad address into a pipe, as process_vm_readv does. */

@@ -78,6 +78,11 @@ void jscope_os_yield(void)
     sched_yield();
 }
 
+void jscope_os_nap(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
 uintptr_t jscope_os_thread(void)
 {
     return (uintptr_t)pthread_self();

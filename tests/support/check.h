@@ -7,7 +7,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef TESTS_WITHOUT_CMOCKA
+#include "support/check_alone.h"
+#else
 #include <cmocka.h>
+#endif
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
