@@ -68,8 +68,10 @@ def main() -> None:
     flags = ["-O2", "-pthread", "-Wl,--strip-debug", *includes]
     subprocess.run(["g++", *flags, *sources, "-o", "host"], check=True)
 
-    first, later, without_jit = map(min, zip(*(throw("ours") for _ in range(3))))
-    row("First exception, 100,000 functions", first / 1000, throw("each")[0] / 1000, "ms", ">=", 100)
+    runs = [throw("ours") for _ in range(3)]
+    first, later, without_jit = (min(times[i] for times in runs) for i in range(3))
+    unfolded = throw("each")[0]
+    row("First exception, 100,000 functions", first / 1000, unfolded / 1000, "ms", ">=", 100)
     row("Later exceptions, against no generated code", later, without_jit, "µs", "<=", 10)
     compare("Attaching GDB", attach, 3, 50)
     compare("Running under GDB", run, 1, 8)

@@ -121,7 +121,9 @@ int main(int, char **argv)
 
     if (action == "throw") {
         double first = time_throws(last, 1);
-        double later = std::max(best_of_rounds(toy_link_to(arena)), best_of_rounds({native_link}));
+        double later = 0;
+        if (who == "ours")
+            later = std::max(best_of_rounds(toy_link_to(arena)), best_of_rounds({native_link}));
         printf("%f %f %f\n", first, later, without_jit);
     } else {
         const toy_link chain[] = {last, {action == "wait" ? wait_for_debugger : leaf}};
