@@ -1,10 +1,11 @@
 """The example JIT's language gives the right results, however it is compiled."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import DEMO, MINIJIT, run
+from harness import DEMO, MINIJIT, TOOL, run
 
 MODES = {
     "tiered": [],
@@ -152,3 +153,24 @@ def test_bad_options_and_files():
     assert "not an image" in run(MINIJIT, "--image", DEMO, DEMO, status=1).stderr
     run(MINIJIT, "--write-image", "x.img", "-e", "fn main() {}")
     assert "another program" in run(MINIJIT, "--image", "x.img", DEMO, status=1).stderr
+
+
+def test_it_runs_until_stopped_and_publishes_counters():
+    command = [MINIJIT, "--forever", "--tier", "baseline", "-e", "fn main() { print 1; }"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as minijit:
+        try:
+            assert minijit.stdout.read(6) == b"1\n1\n1\n"
+            text = run(TOOL, "counters", "-p", minijit.pid, "--format", "openmetrics").stdout
+        finally:
+            minijit.terminate()
+    values = dict(re.findall(r"^(\w+)(?:\{.*\})? (\S+)", text, re.M))
+
+    def value(name):
+        (found,) = (float(number) for metric, number in values.items() if metric.endswith(name))
+        return found
+
+    assert value("recompilation_queue_length") == 0
+    assert value("address_table_leaf_bytes") == 16 * 8
+    assert value("address_table_bytes") == (64 + 16) * 8
+    assert value("compile_time_seconds_count") == 1
+    assert value("runs_total") >= 2
