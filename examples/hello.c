@@ -2,7 +2,6 @@
 #include <jitscope.h>
 #include <string.h>
 #include <sys/mman.h>
-
 #ifdef __aarch64__ /* counts its argument down to 0 */
 static const uint32_t loop[] = {0xf1000400, 0x54ffffe1, 0xd65f03c0};
 #else

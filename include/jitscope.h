@@ -18,7 +18,8 @@
  *           and writes the inherited code to them.
  *
  * Define JITSCOPE_DISABLE to compile every call away, so that there is nothing to link. Calls then
- * act as they do on a NULL scope, and their arguments may not be evaluated.
+ * act as they do on a NULL scope, and their arguments may not be evaluated. They are macros then,
+ * so their addresses cannot be taken.
  */
 #ifndef JITSCOPE_H
 #define JITSCOPE_H
@@ -207,7 +208,8 @@ JITSCOPE_API int jitscope_add_batch(struct jitscope *scope, const struct jitscop
 
 /* Stock perf treats a function's unwinding tables as lying right after it, and so would take the
  * name from any code there. It is given them only if `spare` is at least this many bytes. The
- * result is 0 while nobody wants frames. Nothing is ever written to the spare room. */
+ * result is 0 while nobody wants frames. Nothing is ever written to the spare room. Of named
+ * ranges, only the last has any. */
 JITSCOPE_API uint32_t jitscope_spare(struct jitscope *scope, const struct jitscope_code *code);
 
 /* Names a tier's opcodes for jitscope_notes_op, replacing any earlier dictionary of that tier. */
@@ -514,7 +516,8 @@ struct jitscope_counter_opts {
     void *context;
 };
 
-/* Gives -EEXIST if a counter of that name is in use, and -ENOSPC past the limit. */
+/* Gives -EEXIST if a counter of that name is in use, and -ENOSPC past the limit. `out` may be NULL
+ * for a polled counter that is never released. */
 JITSCOPE_API int jitscope_counter_new(struct jitscope *scope,
                                       const struct jitscope_counter_opts *opts,
                                       struct jitscope_counter **out);

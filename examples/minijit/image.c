@@ -27,22 +27,19 @@ static uint64_t checksum(const struct header *header, size_t size)
     return hash_bytes(size, &header->source, size - sizeof header->checksum);
 }
 
-/* The two calls that take an image: jitscope_export_image and jitscope_add_image. */
-typedef int image_fn(struct jitscope *scope, const struct jitscope_image *image);
+#define SIGNATURE_SIZE 17
 
-static int report_image(struct vm *vm, image_fn *report, const char *path,
-                        const struct header *header, size_t size)
+static struct jitscope_image describe_image(const char *path, const struct header *header,
+                                            size_t size, char signature[SIGNATURE_SIZE])
 {
-    char signature[17];
-    snprintf(signature, sizeof signature, "%016" PRIx64, header->checksum);
-    struct jitscope_image image = {
-        .size = sizeof image,
+    snprintf(signature, SIGNATURE_SIZE, "%016" PRIx64, header->checksum);
+    return (struct jitscope_image){
+        .size = sizeof(struct jitscope_image),
         .base = (uintptr_t)header,
         .length = size,
         .path = path,
         .signature = signature,
     };
-    return report(vm->scope, &image);
 }
 
 static void write_file(const char *path, const void *bytes, size_t size)
@@ -79,7 +76,9 @@ void image_write(struct vm *vm, const char *path)
 
     /* The offline map is relative to the image, so the code may be reported wherever it lies. */
     jitscope_add_batch(vm->scope, codes, count);
-    check(report_image(vm, jitscope_export_image, path, header, size), "write the map of", path);
+    char signature[SIGNATURE_SIZE];
+    struct jitscope_image image = describe_image(path, header, size, signature);
+    check(jitscope_export_image(vm->scope, &image), "write the map of", path);
     jitscope_remove(vm->scope, header, size);
 
     for (size_t i = 0; i < count; i++)
@@ -108,7 +107,9 @@ void image_load(struct vm *vm, const char *path)
         fail("%s is for another program or CPU; make it again with --write-image", path);
 
     /* One call, however many functions: profilers take their names from the offline map. */
-    report_image(vm, jitscope_add_image, full_path, header, size);
+    char signature[SIGNATURE_SIZE];
+    struct jitscope_image image = describe_image(full_path, header, size, signature);
+    jitscope_add_image(vm->scope, &image);
     free(full_path);
     for (int i = 0; i < vm->program.function_count; i++)
         table_set(&vm->table, i, (uint8_t *)header + header->offsets[i]);
