@@ -19,6 +19,17 @@ foreach(target jitscope jitscope_shared)
 endforeach()
 set_target_properties(jitscope_shared PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    # So that debuggers find their interface in a host that has been stripped.
+    include(CheckCSourceCompiles)
+    set(keep_symbols "-Wl,--export-dynamic-symbol=__jit_debug_*")
+    set(CMAKE_REQUIRED_LINK_OPTIONS ${keep_symbols})
+    check_c_source_compiles("int main(void) { return 0; }" JITSCOPE_CAN_EXPORT_BY_PATTERN)
+    unset(CMAKE_REQUIRED_LINK_OPTIONS)
+    if(JITSCOPE_CAN_EXPORT_BY_PATTERN)
+        target_link_options(jitscope INTERFACE ${keep_symbols})
+    endif()
+endif()
 if(WIN32)
     # Windows has no visibility attributes; the import library must not take the static one's name.
     set_target_properties(jitscope_shared PROPERTIES ARCHIVE_OUTPUT_NAME jitscope_import)

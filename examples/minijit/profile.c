@@ -36,8 +36,10 @@ static void make_profile(struct vm *vm, const struct function *function,
     };
     check(jitscope_profile_get(vm->scope, &opts, &state->profile), "profile", function->name);
     free(regions);
-    state->counters = jitscope_profile_counters(state->profile);
-    state->counts = allocate(count, sizeof *state->counts);
+    /* With jitscope compiled away there is no profile, and the code counts into the second half. */
+    state->counts = allocate(2 * (size_t)count, sizeof *state->counts);
+    state->counters =
+        state->profile ? jitscope_profile_counters(state->profile) : state->counts + count;
 }
 
 /* Every function gets a profile now, so that coverage shows those that never run. */
