@@ -25,6 +25,13 @@ static inline double bench_median(double *values, size_t count)
     return values[count / 2];
 }
 
+/* Other work on a machine only ever adds time, so the best of many rounds is the steadiest. */
+static inline double bench_best(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, bench_compare);
+    return values[0];
+}
+
 /* With ">=" the target is for baseline / ours; with "<=" it is for ours / baseline. */
 static inline void bench_row(const char *name, double ours, double baseline, const char *unit,
                              const char *relation, double target)

@@ -1,5 +1,5 @@
 /* The registry's memory, as the growth of the resident set; lookups at random among a million
- * ranges; and the cost of notes that nobody wants and of counter updates. Times are medians of
+ * ranges; and the cost of notes that nobody wants and of counter updates. Times are the best of
  * rounds in which ours and the baseline take turns. No output is on, so the code's addresses are
  * made up. */
 #include <pthread.h>
@@ -114,8 +114,7 @@ static void compare(const char *name, void (*ours)(void), void (*baseline)(void)
         mine[round] = (middle - start) / count;
         theirs[round] = (bench_now_ns() - middle) / count;
     }
-    bench_row(name, bench_median(mine, ROUNDS), bench_median(theirs, ROUNDS), "ns", relation,
-              target);
+    bench_row(name, bench_best(mine, ROUNDS), bench_best(theirs, ROUNDS), "ns", relation, target);
 }
 
 struct range {

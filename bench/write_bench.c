@@ -2,7 +2,7 @@
  *
  * The baselines write the same records as runtimes do today, with a mutex and stdio. Each round
  * runs in a new process, from opening to the last flush, and files go to the current folder. Ours
- * and the baseline take turns, and a figure is the median of the rounds. */
+ * and the baseline take turns, and a figure is the best of 15 rounds. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -23,7 +23,7 @@ enum {
     NAMES = 64,
     NAME_SIZE = 49,
     LINES = 16,
-    ROUNDS = 11
+    ROUNDS = 15
 };
 
 static const char source_file[] = "src/app/module.js";
@@ -245,7 +245,7 @@ int main(int argc, char **argv)
             mine[round] = run_round(cases[i].ours, cases[i].threads);
             theirs[round] = run_round(cases[i].baseline, cases[i].threads);
         }
-        bench_row(cases[i].name, bench_median(mine, ROUNDS), bench_median(theirs, ROUNDS), "ns",
+        bench_row(cases[i].name, bench_best(mine, ROUNDS), bench_best(theirs, ROUNDS), "ns",
                   ">=", cases[i].target);
     }
     return 0;

@@ -101,23 +101,45 @@ static inline uint32_t notes_file(struct jitscope_notes *notes, const char *file
     return !file ? 0 : notes_is_text(notes, last, file) ? last : notes_other_file(notes, file);
 }
 
-static inline void notes_add(struct jitscope_notes *notes, enum jscope_note_table table,
-                             size_t offset, const void *row, size_t size)
+/* Room for a row in any case that notes_add does not see to itself, or NULL. */
+static void *notes_make_room(struct jitscope_notes *notes, enum jscope_note_table table,
+                             size_t offset, size_t size)
 {
-    struct jscope_buf *rows = &notes->tables[table];
     void *room = NULL;
     if (offset != (uint32_t)offset)
         notes_fail(notes, -EBADMSG, "a note's offset is past 4 GiB; give offsets, not addresses");
-    else if (notes->count++ == JITSCOPE_MAX_NOTES)
+    else if (notes->count >= JITSCOPE_MAX_NOTES)
         notes_fail(notes, -ENOBUFS, "it has more notes than JITSCOPE_MAX_NOTES");
-    else if (!(room = jscope_buf_extend(rows, size)))
+    else if (!(room = jscope_buf_extend(&notes->tables[table], size)))
         notes_fail(notes, -ENOBUFS, "its notes ran out of memory");
-    if (!room)
-        return;
-    memcpy(room, row, size);
     if (offset < notes->ends[table])
         notes->unordered |= 1u << table;
+    return room;
+}
+
+static inline void *notes_add(struct jitscope_notes *notes, enum jscope_note_table table,
+                              size_t offset, size_t size)
+{
+    struct jscope_buf *rows = &notes->tables[table];
+    void *room;
+    if (offset == (uint32_t)offset && offset >= notes->ends[table] &&
+        notes->count < JITSCOPE_MAX_NOTES && size < rows->capacity - rows->size) {
+        room = rows->data + rows->size;
+        rows->size += size;
+    } else {
+        room = notes_make_room(notes, table, offset, size);
+    }
+    notes->count++;
     notes->ends[table] = (uint64_t)offset + 1;
+    return room;
+}
+
+static void notes_add_row(struct jitscope_notes *notes, enum jscope_note_table table, size_t offset,
+                          const void *row, size_t size)
+{
+    void *room = notes_add(notes, table, offset, size);
+    if (room)
+        memcpy(room, row, size);
 }
 
 static bool notes_take(const struct jitscope_notes *notes, uint32_t detail)
@@ -130,8 +152,10 @@ void(jitscope_notes_line)(struct jitscope_notes *notes, size_t offset, const cha
 {
     if (!notes_take(notes, JITSCOPE_LINES))
         return;
-    struct jitscope_line row = {(uint32_t)offset, notes_file(notes, file), line, column};
-    notes_add(notes, JSCOPE_NOTES_LINES, offset, &row, sizeof row);
+    uint32_t text = notes_file(notes, file);
+    struct jitscope_line *row = notes_add(notes, JSCOPE_NOTES_LINES, offset, sizeof *row);
+    if (row)
+        *row = (struct jitscope_line){(uint32_t)offset, text, line, column};
 }
 
 static bool notes_know_call(struct jitscope_notes *notes, uint32_t call)
@@ -149,7 +173,7 @@ uint32_t jitscope_notes_call(struct jitscope_notes *notes, uint32_t parent, cons
         return 0;
     struct jitscope_call row = {parent, notes_text(notes, name), 0, line, column};
     row.file = notes_file(notes, file);
-    notes_add(notes, JSCOPE_NOTES_CALLS, 0, &row, sizeof row);
+    notes_add_row(notes, JSCOPE_NOTES_CALLS, 0, &row, sizeof row);
     return notes->error ? 0 : (uint32_t)(notes->tables[JSCOPE_NOTES_CALLS].size / sizeof row);
 }
 
@@ -157,14 +181,14 @@ void jitscope_notes_inlined(struct jitscope_notes *notes, size_t offset, uint32_
 {
     struct jitscope_inlined row = {(uint32_t)offset, call};
     if (notes_take(notes, JITSCOPE_LINES) && notes_know_call(notes, call))
-        notes_add(notes, JSCOPE_NOTES_INLINED, offset, &row, sizeof row);
+        notes_add_row(notes, JSCOPE_NOTES_INLINED, offset, &row, sizeof row);
 }
 
 static void notes_add_text(struct jitscope_notes *notes, enum jscope_note_table table,
                            size_t offset, uint32_t opcode, const char *text)
 {
     struct jitscope_ir row = {(uint32_t)offset, opcode, notes_text(notes, text)};
-    notes_add(notes, table, offset, &row, sizeof row);
+    notes_add_row(notes, table, offset, &row, sizeof row);
 }
 
 void(jitscope_notes_ir)(struct jitscope_notes *notes, size_t offset, const char *text)
@@ -192,7 +216,7 @@ static void notes_add_frame(struct jitscope_notes *notes, size_t offset,
 {
     struct jscope_frame_note row = {(uint32_t)offset, type, reg, distance};
     if (notes_take(notes, JITSCOPE_FRAMES))
-        notes_add(notes, JSCOPE_NOTES_FRAMES, offset, &row, sizeof row);
+        notes_add_row(notes, JSCOPE_NOTES_FRAMES, offset, &row, sizeof row);
 }
 
 void jitscope_notes_frame(struct jitscope_notes *notes, size_t offset, uint32_t reg,

@@ -32,8 +32,16 @@ void jscope_mutex_destroy(struct jscope_mutex *mutex)
     pthread_mutex_destroy(posix_mutex(mutex));
 }
 
+/* Waking a blocked thread costs the holder several times what a report does. So a thread that finds
+ * the lock taken first steps aside for a moment, and blocks only if the holder is slow. */
 void jscope_mutex_lock(struct jscope_mutex *mutex)
 {
+    if (jscope_mutex_try(mutex))
+        return;
+    nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+    for (int tries = 0; tries < 1000; tries++)
+        if (jscope_mutex_try(mutex))
+            return;
     pthread_mutex_lock(posix_mutex(mutex));
 }
 
