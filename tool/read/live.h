@@ -61,7 +61,7 @@ bool live_read_counters(struct live *live, struct readings *readings);
 struct live_event {
     uint32_t scope;   /* a number that no other scope of this reader has */
     uint32_t machine; /* an ELF machine */
-    uint32_t detail;  /* the scope's enum jitscope_detail */
+    uint32_t detail;  /* the enum jitscope_detail that the scope's outputs get */
     enum {
         LIVE_ADD,
         LIVE_REMOVE, /* of code; a move is a removal and an add */

@@ -271,8 +271,10 @@ bool live_follow(struct live *live, enum live_effort effort, live_event_fn *call
         struct live_scope *scope = live->scopes.items[i];
         follow_scope(&(struct pass){live, scope, &scope->follower, callback, context}, effort);
     }
+    size_t before = live->scopes.count;
     live_drop_closed(live);
-    return live->scopes.count > 0 || !live->host->has_ended(live->host);
+    bool all_answered = before > 0 && live->scopes.count == before;
+    return all_answered || !live->host->has_ended(live->host);
 }
 
 void live_fill_table(void *table, const struct live_event *event)
