@@ -97,9 +97,9 @@ static int output_start(struct jscope_output *output)
     output->reason.text[0] = '\0';
     output->dropped = 0;
     output->error = 0;
-    if (!sink->open)
-        return output_check(
-            output, jscope_reason_set(&output->reason, -ENOTSUP, "this platform does not have it"));
+    const char *lack = jscope_os_lacks(sink->name);
+    if (lack)
+        return output_check(output, jscope_reason_set(&output->reason, -ENOTSUP, "%s", lack));
     output->running = true;
     if (output_check(output, sink->open(output, jscope_span_of(output->options))) != 0)
         return output->error;

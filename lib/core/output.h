@@ -45,7 +45,7 @@ struct jscope_sink {
     uint32_t needs;   /* the detail that it takes at any level */
     bool per_process; /* a child's first report or flush closes it, and opens it anew */
 
-    /* NULL where the platform lacks this output. A replay of all live code follows. */
+    /* Not called where jscope_os_lacks this output. A replay of all live code follows. */
     int (*open)(struct jscope_output *output, struct jscope_span options);
     int (*change)(struct jscope_output *output, const struct jscope_change *change);
     /* After the changes of one call into the library, such as a batch or a replay. */

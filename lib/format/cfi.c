@@ -3,10 +3,27 @@
 #include "format/cfi_state.h"
 #include "format/dwarf.h"
 #include "format/eh_write.h"
+#include "format/win64.h"
 #include "os/os.h"
 
 #define CFI_HEADER_SIZE 12u
 #define CFI_HEADER_ROW_SIZE 8u
+
+/* On Windows, frames that its tables cannot express are as bad as malformed ones. */
+static int cfi_finish(struct jscope_cfi_writer *writer, int error, struct jscope_reason *reason)
+{
+    struct jscope_buf *out = writer->out;
+    error = jscope_cfi_writer_close(writer, error, reason);
+    if (out->size == writer->first_at || !JSCOPE_OS_IS_WINDOWS)
+        return error;
+    struct jitscope_record record = {.length = writer->piece->length,
+                                     .unwind = out->data + writer->first_at,
+                                     .unwind_size = (uint32_t)(out->size - writer->first_at)};
+    error = jscope_win64_check(&record, reason);
+    if (error)
+        out->size = writer->first_at;
+    return error;
+}
 
 int jscope_cfi_from_notes(struct jscope_buf *out, const struct jscope_frame_note *notes,
                           size_t count, const struct jscope_cfi_piece *piece,
@@ -18,7 +35,7 @@ int jscope_cfi_from_notes(struct jscope_buf *out, const struct jscope_frame_note
     struct jscope_cfi_writer writer;
     jscope_cfi_writer_open(&writer, out, cpu, piece);
     int error = jscope_cfi_read_notes(&writer, notes, count, reason);
-    return jscope_cfi_writer_close(&writer, error, reason);
+    return cfi_finish(&writer, error, reason);
 }
 
 int jscope_cfi_from_eh_frame(struct jscope_buf *out, const void *eh_frame, size_t size,
@@ -30,7 +47,7 @@ int jscope_cfi_from_eh_frame(struct jscope_buf *out, const void *eh_frame, size_
     struct jscope_cfi_writer writer;
     jscope_cfi_writer_open(&writer, out, cpu, piece);
     int error = jscope_cfi_read_eh_frame(&writer, eh_frame, size, reason);
-    return jscope_cfi_writer_close(&writer, error, reason);
+    return cfi_finish(&writer, error, reason);
 }
 
 /* Fills the header's search table, whose addresses count from the header. */

@@ -6,12 +6,14 @@
 #include <windows.h>
 
 #include "os/lock.h"
+#include "os/windows_text.h"
 
 int jscope_file_lock(struct jscope_file_lock *lock, const char *path)
 {
     wchar_t wide[JSCOPE_PATH_MAX];
-    if (!MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, wide, JSCOPE_PATH_MAX))
-        return -EINVAL;
+    int error = jscope_windows_widen(path, wide);
+    if (error)
+        return error;
     ULONGLONG start = GetTickCount64();
     for (unsigned denials = 0;; Sleep(5)) {
         HANDLE handle = CreateFileW(wide, GENERIC_WRITE, 0, NULL, OPEN_ALWAYS,

@@ -92,7 +92,7 @@ void *jscope_os_load_library(const char *path, char *cause, size_t size)
     wchar_t wide[JSCOPE_PATH_MAX];
     bool has_drive = path[0] && path[1] == ':' && (path[2] == '\\' || path[2] == '/');
     if ((!has_drive && strncmp(path, "\\\\", 2) != 0) || jscope_windows_widen(path, wide) != 0) {
-        snprintf(cause, size, "it is not an absolute path in UTF-8");
+        snprintf(cause, size, "it is not an absolute path");
         return NULL;
     }
     HMODULE library = LoadLibraryExW(wide, NULL, LOAD_WITH_ALTERED_SEARCH_PATH);

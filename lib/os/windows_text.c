@@ -49,6 +49,8 @@ int jscope_windows_error(void)
 int jscope_windows_widen(const char *text, wchar_t *wide)
 {
     int units = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, text, -1, wide, JSCOPE_PATH_MAX);
+    if (units == 0 && GetLastError() == ERROR_NO_UNICODE_TRANSLATION) /* as from getenv */
+        units = MultiByteToWideChar(CP_ACP, MB_ERR_INVALID_CHARS, text, -1, wide, JSCOPE_PATH_MAX);
     return units ? 0 : jscope_windows_error();
 }
 

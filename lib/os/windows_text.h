@@ -4,7 +4,8 @@
 
 #include "os/os.h"
 
-/* Both fill JSCOPE_PATH_MAX units, and give 0 or a negative errno. */
+/* Both fill JSCOPE_PATH_MAX units, and give 0 or a negative errno. Text that is not UTF-8 is taken
+ * to be in the process's code page. */
 int jscope_windows_widen(const char *text, wchar_t *wide);
 int jscope_windows_narrow(const wchar_t *wide, char *text);
 

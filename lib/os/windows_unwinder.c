@@ -1,4 +1,4 @@
-/* No unwinder on Windows reads an .eh_frame. */
+/* No unwinder on Windows reads an .eh_frame; see function_table.h for what serves there. */
 #include "os/platform.h"
 
 #ifdef _WIN32

@@ -8,6 +8,7 @@ extern const struct jscope_sink jscope_sink_jitdump;
 extern const struct jscope_sink jscope_sink_perfmap;
 extern const struct jscope_sink jscope_sink_gdb;
 extern const struct jscope_sink jscope_sink_unwind;
+extern const struct jscope_sink jscope_sink_unwind_windows;
 extern const struct jscope_sink jscope_sink_etw;
 extern const struct jscope_sink jscope_sink_vtune;
 extern const struct jscope_sink jscope_sink_profraw;

@@ -173,7 +173,7 @@ static size_t run(const char *outputs)
     work();
     assert_int_equal(errno, EDOM);
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        lost += world_status(&world, names[i])->error != 0;
+        lost += strstr(outputs, names[i]) && world_status(&world, names[i])->error != 0;
     assert_true(lost == 0 || world.messages > 0 || !world.scope);
     bool map_worked = world_status(&world, "perfmap")->error == 0;
     bool dump_worked = world_status(&world, "jitdump")->error == 0;
@@ -195,9 +195,15 @@ static size_t run(const char *outputs)
     return error == 0 ? lost : 0;
 }
 
+#if UINTPTR_MAX > UINT32_MAX
+#define UNWIND "unwind,"
+#else
+#define UNWIND ""
+#endif
+
 static const char *const settings[] = {
-    "JITSCOPE=jitdump,perfmap,gdb,unwind,profraw,proftext,coverage",
-    "JITSCOPE=jitdump:mode=direct,perfmap:buffer=64,gdb,unwind,profraw:merge=yes,proftext,"
+    "JITSCOPE=jitdump,perfmap,gdb," UNWIND "profraw,proftext,coverage",
+    "JITSCOPE=jitdump:mode=direct,perfmap:buffer=64,gdb," UNWIND "profraw:merge=yes,proftext,"
     "coverage"};
 
 TEST(any_allocation_may_fail)

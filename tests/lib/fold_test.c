@@ -4,12 +4,14 @@
 
 #include "sink/fold.h"
 #include "support/check.h"
+#include "support/world.h"
 
 #define SLOTS 100000u
 #define BASE 0x100000u
 
 static const struct jscope_heap heap;
 static struct jscope_fold folds[2];
+static uint64_t dice;
 static struct jscope_fold_group *tables[2000];
 static size_t table_count, most_tables, work, publications;
 static uint64_t stride;
@@ -101,13 +103,13 @@ static void change_some(size_t fold, size_t count)
 {
     bool is_new[256] = {false};
     for (size_t i = 0; i < count; i++) {
-        size_t slot = (size_t)random() % watched;
+        size_t slot = world_random(&dice, (uint32_t)watched);
         if (owners[slot] && owners[slot] != fold + 1)
             continue;
         if (owners[slot] || is_new[slot])
             assert_int_equal(jscope_fold_remove(&folds[fold], BASE + slot * stride, 16), 0);
         owners[slot] = 0;
-        is_new[slot] = random() % 4 != 0;
+        is_new[slot] = world_random(&dice, 4) != 0;
         if (is_new[slot])
             add(fold, slot);
     }
@@ -124,7 +126,7 @@ static void change_some(size_t fold, size_t count)
 TEST(live_code_is_found_at_every_moment)
 {
     for (unsigned seed = 0; seed < 6; seed++) {
-        srandom(seed);
+        dice = seed;
         begin(40, seed % 3 ? 16 : 1024, 200);
         for (int step = 0; step < 400; step++)
             change_some(seed % 2 && step % 16 == 15, step % 10 ? 1 : 30);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "format/md5.h"
+#include "os/os.h"
 #include "support/check.h"
 #include "support/heap.h"
 #include "support/profiles.h"
@@ -420,8 +421,9 @@ int main(void)
         cmocka_unit_test(each_merge_adds_only_what_is_new),
         cmocka_unit_test(any_allocation_may_fail),
     };
-    char folder[] = "profiles-XXXXXX";
-    if (!mkdtemp(folder) || chdir(folder) != 0)
+    char folder[32];
+    snprintf(folder, sizeof folder, "profiles-%u", (unsigned)jscope_os_random());
+    if (jscope_os_make_folder(folder) != 0 || chdir(folder) != 0)
         return 1;
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     unlink("profile");

@@ -2,8 +2,10 @@
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include "support/check.h"
 #include "support/heap.h"
@@ -231,6 +233,7 @@ TEST(recompilations_do_not_crowd_a_site)
     assert_callee(caller, 0, "f", 1000, NULL);
 }
 
+#ifndef _WIN32
 TEST(a_child_reads_what_it_inherited_and_writes_only_its_own)
 {
     assert_int_equal(profiles_run_sample(scope), 0);
@@ -251,6 +254,7 @@ TEST(a_child_reads_what_it_inherited_and_writes_only_its_own)
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
 }
+#endif
 
 static int reenter(void *profile, const struct jitscope_part *parts, size_t count)
 {
@@ -344,7 +348,9 @@ int main(void)
         CASE(callees_keep_their_names_through_moves_and_reuse),
         CASE(entries_may_be_many_and_inside_code),
         CASE(recompilations_do_not_crowd_a_site),
+#ifndef _WIN32
         CASE(a_child_reads_what_it_inherited_and_writes_only_its_own),
+#endif
         CASE(a_writer_cannot_change_profiles_under_way),
         CASE(atomic_sites_lose_nothing_to_races),
         CASE(plain_sites_survive_races),

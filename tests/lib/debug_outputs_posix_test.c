@@ -150,6 +150,8 @@ TEST(a_late_output_gets_the_live_code_as_one_object)
 
 TEST(code_with_malformed_frames_keeps_its_name)
 {
+    if (sizeof(void *) < 8) /* no frames are known there */
+        skip();
     struct jitscope *scope = open_scope(NULL, "gdb,unwind");
     struct jitscope_notes *notes = jitscope_notes_new(scope);
     struct jitscope_code code = toy_framed(notes, arena, "bad notes");

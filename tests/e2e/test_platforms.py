@@ -1,0 +1,118 @@
+"""The two-file library builds for every platform, and passes its suites where they can run."""
+
+import errno
+import re
+from pathlib import Path
+
+import pytest
+from harness import DEPS, PROGRAMS, ROOT, need, run
+from targets import STRICT, TARGETS, dist, platform
+
+HOST = """
+#include "jitscope.h"
+
+int main(void)
+{
+    struct jitscope *scope;
+    struct jitscope_hit hit = {.size = sizeof hit};
+    static char code[16];
+    return jitscope_open(NULL, &scope) || jitscope_add(scope, code, sizeof code, "f") ||
+           jitscope_lookup(scope, code + 1, &hit) || hit.name[0] != 'f' || jitscope_close(scope);
+}
+"""
+WRAPPED = re.search(r"foreach\(call (.*)\)", (ROOT / "tests/CMakeLists.txt").read_text())[1].split()
+SUITES = [
+    (target, path.stem)
+    for target in TARGETS
+    for path in sorted(ROOT.glob("tests/lib/*_test.c"))
+    if not set(TARGETS[target].lacks) & set(path.stem.split("_"))
+]
+
+
+def build_host(*compiler, **options):
+    Path("host.c").write_text(HOST)
+    done = run(*compiler, f"-I{dist()}", "host.c", dist() / "jitscope.c", "-o", "host",
+               timeout=900, **options)
+    assert done.stderr == ""
+
+
+def test_two_files_need_no_flags_and_export_only_public_names():
+    assert sorted(path.name for path in dist().iterdir()) == ["jitscope.c", "jitscope.h"]
+    build_host("gcc")
+    run("./host")
+    exported = run("nm", "--extern-only", "--defined-only", "host").stdout.split()
+    assert "jitscope_add" in exported
+    assert {name for name in exported if name.startswith("jscope_")} <= {"jscope_anchor"}
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("target", TARGETS)
+def test_two_files_draw_no_warning(target):
+    compiler = need(TARGETS[target].compiler)
+    build_host(compiler)
+    assert run(compiler, *STRICT, "-fsyntax-only", dist() / "jitscope.c").stderr == ""
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_a_static_program_links_quietly_and_says_why_it_has_no_collector(compiler):
+    build_host(need(compiler), "-static")
+    run("./host")
+    done = run("./host", env={"JITSCOPE": "vtune", "INTEL_JIT_PROFILER64": "/none.so"}, status=1)
+    assert "vtune is off" in done.stderr and "linked statically" in done.stderr
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("target, suite", SUITES)
+def test_suite(target, suite):
+    flags = [f"-Wl,--wrap={call}" for call in WRAPPED] if suite == "faults_glibc_test" else []
+    built = platform(target)
+    assert "PASSED" in built.run(built.program(f"tests/lib/{suite}.c", *flags)).stderr
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("suite", ["etw", "stacks", "files"])
+def test_windows(suite):
+    Path("target").write_text("kept")
+    Path("link").hardlink_to("target")
+    windows = platform("windows")
+    assert "PASSED" in windows.run(windows.program(f"tests/platforms/windows_{suite}.c")).stderr
+    assert Path("target").read_text() == "kept"
+    if suite == "files":
+        assert Path("caf\u00e9-\U0001f600.map").read_text() == "1000 10 name\n"
+        assert Path("na\u00efve.map").exists()
+
+
+def test_etw_is_refused_outside_windows():
+    done = run(PROGRAMS / "vtune_host", "etw")
+    assert done.stdout.startswith(f"error={-errno.ENOTSUP} ")
+    assert "etw is off: only Windows has it" in done.stderr
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("cpu", ["aarch64", "x86_64"])
+def test_macos_compiles_and_links_with_its_own_clock_and_thread_ids(cpu):
+    cache = {name: DEPS / "zig-cache" for name in ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR")}
+    build_host(need(DEPS / "zig/bin/zig"), "cc", "-target", f"{cpu}-macos", "-O0",
+               "-fno-sanitize=undefined", *STRICT, env=cache)
+    program = Path("host").read_bytes()
+    assert b"_mach_absolute_time\0" in program and b"_pthread_threadid_np\0" in program
+
+
+@pytest.mark.wide
+def test_the_android_paths_compile():
+    """With glibc's headers, since Android's are not packaged."""
+    run(need("aarch64-linux-gnu-gcc"), *STRICT, "-D__ANDROID__", "-c", dist() / "jitscope.c")
+    assert b"/data/local/tmp\0" in Path("jitscope.o").read_bytes()
+
+
+@pytest.mark.wide
+def test_the_tool_compiles_for_aarch64():
+    """The files that depend on the CPU, with this machine's headers of the tool's libraries."""
+    marks = re.compile(r"__aarch64__|__x86_64__|<sys/(user|ptrace|syscall)\.h>|<asm/")
+    sources = [path for path in ROOT.glob("tool/*/*.c") if marks.search(path.read_text())]
+    assert ROOT / "tool/record/cpu.c" in sources
+    includes = [f"-I{ROOT / folder}" for folder in ("tool", "lib", "include")]
+    flags = [flag for flag in STRICT if flag != "-Wpedantic"]
+    run(need("aarch64-linux-gnu-gcc"), *flags, "-D_GNU_SOURCE", *includes, "-c", *sources,
+        timeout=600)
