@@ -229,6 +229,39 @@ def test_broken_stacks(tmp_path):
     assert [row.name for row in report(".")] == ["frameless"]
 
 
+@pytest.mark.parametrize(
+    "stack, count, told",
+    [
+        ([0x1010], 100, False),
+        ([0x1000], 5, False),
+        ([0x1000], 6, True),
+        ([0x2010, 0x1002], 50, True),
+    ],
+)
+def test_code_with_no_frame_pointer_is_told_of(tmp_path, stack, count, told):
+    """The tables show a frame from the fifth byte on."""
+    dump = Dump(pid=PID)
+    dump.unwinding(0x100)
+    dump.load(0x1000, 0x100, "leaf", time=SECOND)
+    dump.load(0x2000, 0x100, "other", time=SECOND)
+    data = start(dump.write(tmp_path))
+    data.mmap(PID, SECOND, 0x90000, 0x1000, "/gone/libc.so.6")
+    stacks = [stack] * count + [[0x2010]] * (100 - count)
+    _, by_report = finish(data, *[(2, [*frames, 0x90010]) for frames in stacks])
+    by_export = run(TOOL, "export", "--format", "folded", "-o", "out.folded").stderr
+    for text in by_report, by_export:
+        assert (f"{count} samples ({count}.0%) with callers missing" in text) == told
+        assert ("(leaf) runs with no frame pointer; record with --call-graph dwarf" in text) == told
+
+
+def test_the_vdso_of_a_32_bit_process_is_not_ours():
+    data = start()
+    data.features[4] = data.string(os.uname().release)
+    data.mmap(PID, SECOND, 0xF7F00000, 0x2000, "[vdso]")
+    counts, told = finish(data, *[(2, 0xF7F00000 + at) for at in range(0, 0x2000, 16)])
+    assert counts == {"[vdso32]": 0x200} and "32-bit process" in told
+
+
 def test_whole_recording_gets_no_remarks(tmp_path):
     data = start(dump_of((1, 0x1000, "fine")).write(tmp_path))
     data.mmap(PID, SECOND, 0x90000, 0x1000, "/gone/libc.so.6")

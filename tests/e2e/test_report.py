@@ -133,8 +133,49 @@ def test_table(recording):
         " self  total  function   where",
         "60.0%  70.0%  fib        /app/a.js:3",
         "20.0%  30.0%  [libc.so]  libc.so",
-        "... and 2 more rows; --limit 0 shows all",
+        "... and 2 more rows (20.0% self); --limit 0 shows all",
     ]
+
+
+def test_a_default_table_leaves_out_minor_native_rows(tmp_path):
+    dump = Dump(pid=PID)
+    dump.load(MAIN, 64, "hot")
+    dump.load(SLOW_FIB, 64, "rare")
+    data = begin(tmp_path, dump)
+    for number, address in enumerate([MAIN] * 196 + [LIBC] * 2 + [SLOW_FIB, KERNEL_START]):
+        data.sample(PID, (1 + number) * MS, address)
+    data.write(tmp_path / "perf.data")
+    *rows, last = run(TOOL, "report").stdout.splitlines()[3:]
+    assert [row.split()[2] for row in rows] == ["hot", "[libc.so]", "rare"]
+    assert last == "... and 1 more row (0.5% self); --limit 0 shows all"
+    assert "[kernel]" in run(TOOL, "report", "--limit", "9").stdout
+    assert "[kernel]" not in run(TOOL, "diff", ".", ".").stdout
+    assert "[kernel]" in run(TOOL, "diff", ".", ".", "--limit", "0").stdout
+
+
+def test_minor_rows_that_add_up_are_shown(tmp_path):
+    dump = Dump(pid=PID)
+    dump.load(MAIN, 64, "hot")
+    data = begin(tmp_path, dump)
+    libraries = [LIBC + 0x1000 * number for number in range(1, 26)]
+    for address in libraries:
+        data.mmap(PID, 4, address, 0x1000, f"/gone/{address}.so")
+    for number, address in enumerate([MAIN] * 175 + libraries):
+        data.sample(PID, (1 + number) * MS, address)
+    data.write(tmp_path / "perf.data")
+    assert run(TOOL, "report").stdout.count(".so]") == 25
+
+
+@pytest.mark.parametrize("limit", [1, 30, 100])
+def test_a_limit_keeps_the_first_rows(tmp_path, limit):
+    dump = Dump(pid=PID)
+    for number in range(200):
+        dump.load(MAIN + 16 * number, 16, f"f{number}")
+    data = begin(tmp_path, dump)
+    for number in range(1000):
+        data.sample(PID, (1 + number) * MS, MAIN + 16 * (number**2 % 199))
+    data.write(tmp_path / "perf.data")
+    assert report(".", "--limit", str(limit)) == report(".")[:limit]
 
 
 def test_json(recording):

@@ -208,7 +208,6 @@ def test_old_crossgen(tmp_path, base):
 def test_r2rmap_of_an_image_that_was_never_logged(tmp_path, signature, version, refusal):
     image = save(tmp_path / "app/A.dll", pe_image(SIGNATURE))
     save(image.with_name("A.ni.r2rmap"), r2r_map(signature, [(0x10000, 32, "A.M (int)")], version))
-    write_map(tmp_path, PID, [])
     assert leaf(record_in_image(tmp_path, image)) == (None if refusal else "A.M (int)")
     assert not refusal or f"A.ni.r2rmap was refused: {refusal}" in warnings(tmp_path)
 

@@ -186,9 +186,9 @@ static void compare(struct code_table *table, const struct record *records, size
 
 TEST(random_histories_agree_with_the_model)
 {
-    for (uint64_t round = 0; round < 100; round++) {
+    for (uint64_t round = 0; round < 30; round++) {
         uint64_t seed = round;
-        struct record records[60];
+        struct record records[120];
         struct code_table *table = code_table_new();
         for (size_t count = 1; count <= COUNT_OF(records); count++) {
             add_random(table, &records[count - 1], &seed);

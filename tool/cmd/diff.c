@@ -5,10 +5,9 @@
 #include "cmd/view.h"
 
 static const char help[] =
-    "usage: jitscope diff OLD NEW [OPTIONS]\n\n"
+    "Usage: jitscope diff [OPTION...] OLD NEW\n\n"
     "Shows what got slower or faster between two recordings, the greatest change in self time\n"
-    "first. The options apply to both.\n\n"
-    "Options:\n" VIEW_HELP "\n"
+    "first. The options apply to both.\n\n" VIEW_HELP "\n"
     "Example:\n"
     "  jitscope record -o before -- node app.js\n"
     "  jitscope record -o after -- node app.js\n"

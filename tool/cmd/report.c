@@ -5,10 +5,10 @@
 #include "cmd/view.h"
 
 static const char help[] =
-    "usage: jitscope report [RECORDING] [OPTIONS]\n\n"
+    "Usage: jitscope report [OPTION...] [RECORDING]\n\n"
     "Shows where the time went. RECORDING is a folder, a perf.data, or - for standard input;\n"
-    "the default is jitscope.out, or else perf.data.\n\n"
-    "Options:\n" VIEW_HELP "  --callers FUNCTION the functions that call it\n"
+    "the default is jitscope.out, or else perf.data.\n\n" VIEW_HELP
+    "  --callers FUNCTION the functions that call it\n"
     "  --callees FUNCTION the functions that it calls\n\n"
     "Examples:\n"
     "  jitscope report\n"
@@ -45,16 +45,9 @@ static char *focus_on(const struct profile *profile, const char *name, struct vi
 static void offer_credit(const struct summary *summary)
 {
     uint64_t all = summary->all.samples;
-    if (summary->kinds[FRAME_JIT].samples * 50 > all)
-        return;
-    for (size_t i = 0; i < summary->rows.count; i++) {
-        const struct summary_row *row = &summary->rows.items[i];
-        if (row->kind == FRAME_JIT && row->total.samples * 4 > all) {
-            message_note("the JIT functions spend their time in native code; --credit-jit counts "
-                         "that time as their own");
-            return;
-        }
-    }
+    if (summary->kinds[FRAME_JIT].samples * 50 <= all && summary->most_jit_total * 4 > all)
+        message_note("the JIT functions spend their time in native code; --credit-jit counts "
+                     "that time as their own");
 }
 
 static int show(struct recording *recording, struct view *view, const char *focus)
@@ -64,6 +57,8 @@ static int show(struct recording *recording, struct view *view, const char *focu
     if (focus && !title)
         return STATUS_FAILED;
     view->style.title = title;
+    view->summary.limit = view->style.limit;
+    view->summary.brief = view->style.brief;
     struct summary summary = summary_make(profile, &view->summary);
     report_write(stdout, profile, &summary, &view->style);
     offer_credit(&summary);

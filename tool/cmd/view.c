@@ -21,8 +21,10 @@ void view_option(const struct args *args, int option, struct view *view)
 
 void view_settle(struct view *view)
 {
-    if (!view->has_limit && view->style.format == TABLE_ALIGNED)
+    if (!view->has_limit && view->style.format == TABLE_ALIGNED) {
         view->style.limit = TABLE_ROWS;
+        view->style.brief = true;
+    }
     if (view->summary.by == BY_LINE)
         view->recording.jit_lines = view->recording.native_lines = true;
 }

@@ -18,7 +18,7 @@
 #define VIEW_HELP                                                                                  \
     "  --by WHAT          function (default), symbol, line, tier, process or thread\n"             \
     "  --format FORMAT    table (default), tsv or json\n"                                          \
-    "  -n, --limit ROWS   0 for all; by default 30 in a table, and all otherwise\n" FILTER_HELP
+    "  -n, --limit ROWS   0 for all; a table's default is up to 30 that matter\n" FILTER_HELP
 
 /* Zero is the default. */
 struct view {

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/index.h"
 #include "base/memory.h"
@@ -13,7 +12,7 @@
 
 enum {
     FIRST_BLOCK = 4 << 10,
-    HUGE_PAGE = 2 << 20,
+    LARGEST_BLOCK = 256 << 10,
     LINE_BATCH = 16384, /* map lines are flattened at least this many at a time */
     MAX_EVENTS = INT32_MAX
 };
@@ -44,23 +43,14 @@ struct code_table {
     VEC(struct code_image) images;
 };
 
-/* Page faults are much of the time that a large dump takes, and a huge page saves 511 of them. */
-static void *new_block(size_t size)
-{
-    void *block = size == HUGE_PAGE ? aligned_alloc(HUGE_PAGE, size) : NULL;
-    if (block)
-        madvise(block, size, MADV_HUGEPAGE);
-    return block ? block : xmalloc(size);
-}
-
 static void *allocate(struct code_table *table, size_t size)
 {
     size = (size + 7) / 8 * 8;
     if (size > table->spare_size) {
-        if (table->block_size < HUGE_PAGE)
+        if (table->block_size < LARGEST_BLOCK)
             table->block_size = table->block_size ? table->block_size * 8 : FIRST_BLOCK;
         table->spare_size = size > table->block_size ? size : table->block_size;
-        *vec_push(&table->blocks) = table->spare = new_block(table->spare_size);
+        *vec_push(&table->blocks) = table->spare = xmalloc(table->spare_size);
     }
     table->spare += size;
     table->spare_size -= size;

@@ -5,129 +5,194 @@
 #include "base/memory.h"
 #include "model/code_sort.h"
 
-/* Sets the bounds, and gives each event's first slice and the one after its last, in pairs. */
-static uint32_t *cut_slices(struct code_index *index, size_t count)
-{
-    struct code_key *keys = xreallocarray(NULL, 2 * count, sizeof *keys);
-    for (size_t i = 0; i < count; i++) {
-        const struct code_event *event = &index->events[i];
-        uint64_t end = event->start + event->length;
-        keys[2 * i] = (struct code_key){event->start, 2 * i};
-        keys[2 * i + 1] = (struct code_key){end < event->start ? event->start : end, 2 * i + 1};
-    }
-    code_sort(keys, 2 * count);
+enum {
+    FAN_OUT = 8,
+    NEARBY_EVENTS = 16 /* where code is piled up, one of so many is likely to cover any address */
+};
 
-    /* The bounds take the keys' memory; each is written behind the key that is being read. */
-    uint64_t *bounds = (uint64_t *)(void *)keys;
-    uint32_t *spans = xreallocarray(NULL, 2 * count, sizeof *spans);
-    size_t bound_count = 0;
-    for (size_t i = 0; i < 2 * count; i++) {
-        struct code_key key = keys[i];
-        if (bound_count == 0 || bounds[bound_count - 1] != key.key)
-            bounds[bound_count++] = key.key;
-        spans[key.number] = (uint32_t)(bound_count - 1);
-    }
-    index->bounds = xreallocarray(bounds, bound_count, sizeof *bounds);
-    index->slice_count = bound_count - 1;
-    return spans;
+/* A search for the newest or the oldest event that covers an address. */
+struct search {
+    const struct code_index *index;
+    uint64_t address;
+    size_t from, until; /* the numbers that could still improve on `found` */
+    bool newest;
+    size_t found;
+};
+
+/* ---- Building ---- */
+
+static uint64_t end_of(const struct code_event *event)
+{
+    uint64_t end = event->start + event->length;
+    return end < event->start ? event->start : end;
 }
 
-/* Counts the event at the node, or once there is room for the lists, prepends it. */
-static void enter(struct code_index *index, size_t node, size_t event)
+static uint64_t pivot_of(const struct code_event *event)
 {
-    if (index->entries)
-        index->entries[--index->list_starts[node]] = (uint32_t)event;
-    else
-        index->list_starts[node]++;
+    uint64_t last = end_of(event) - 1;
+    if (event->start == 0 || last <= event->start)
+        return event->start;
+    int shift = 63 - __builtin_clzll((event->start - 1) ^ last);
+    return last >> shift << shift;
 }
 
-static void enter_all(struct code_index *index, const uint32_t *spans, size_t count)
+static uint32_t *order_by_pivot(const struct code_event *events, size_t count)
 {
-    for (size_t event = count; event-- > 0;) {
-        size_t left = index->slice_count + spans[2 * event];
-        size_t right = index->slice_count + spans[2 * event + 1];
-        for (unsigned height = 1; left < right; left /= 2, right /= 2, height++) {
-            if (left % 2)
-                enter(index, left++, event);
-            if (right % 2)
-                enter(index, --right, event);
-            if (height > index->height)
-                index->height = height;
-        }
+    size_t in_order = 1;
+    while (in_order < count && end_of(&events[in_order - 1]) <= events[in_order].start)
+        in_order++;
+    if (in_order == count)
+        return NULL;
+    struct code_key *keys = xreallocarray(NULL, count, sizeof *keys);
+    for (size_t i = 0; i < count; i++)
+        keys[i] = (struct code_key){pivot_of(&events[i]), i};
+    code_sort(keys, count);
+    uint32_t *order = xreallocarray(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (uint32_t)keys[i].number;
+    free(keys);
+    return order;
+}
+
+static uint32_t number_at(const struct code_index *index, size_t place)
+{
+    return index->order ? index->order[place] : (uint32_t)place;
+}
+
+static void widen(struct code_box *box, struct code_box part)
+{
+    if (part.start >= part.end)
+        return;
+    box->start = part.start < box->start ? part.start : box->start;
+    box->end = part.end > box->end ? part.end : box->end;
+    box->first = part.first < box->first ? part.first : box->first;
+    box->last = part.last > box->last ? part.last : box->last;
+}
+
+static struct code_box event_box(const struct code_index *index, size_t place)
+{
+    uint32_t number = number_at(index, place);
+    const struct code_event *event = &index->events[number];
+    return (struct code_box){event->start, end_of(event), number, number};
+}
+
+/* `below` is NULL for the level that holds the events themselves. */
+static struct code_level level_over(const struct code_index *index, const struct code_level *below)
+{
+    size_t parts = below ? below->count : index->count;
+    struct code_level level = {.count = (parts + FAN_OUT - 1) / FAN_OUT};
+    level.boxes = xreallocarray(NULL, level.count, sizeof *level.boxes);
+    for (size_t i = 0; i < level.count; i++) {
+        struct code_box box = {.start = UINT64_MAX, .first = UINT32_MAX};
+        for (size_t part = i * FAN_OUT; part < (i + 1) * FAN_OUT && part < parts; part++)
+            widen(&box, below ? below->boxes[part] : event_box(index, part));
+        level.boxes[i] = box;
     }
+    return level;
 }
 
 void code_index_build(struct code_index *index, const struct code_event *events, size_t count)
 {
-    *index = (struct code_index){.events = events};
+    *index = (struct code_index){.events = events, .count = count};
     if (count == 0)
         return;
-    uint32_t *spans = cut_slices(index, count);
-    size_t node_count = 2 * index->slice_count;
-    index->list_starts = xcalloc(node_count + 1, sizeof *index->list_starts);
-    enter_all(index, spans, count);
-    for (size_t node = 1; node <= node_count; node++)
-        index->list_starts[node] += index->list_starts[node - 1];
-    index->entries = xreallocarray(NULL, index->list_starts[node_count], sizeof *index->entries);
-    enter_all(index, spans, count);
-    free(spans);
+    index->order = order_by_pivot(events, count);
+    const struct code_level *top = NULL;
+    do {
+        index->levels[index->height] = level_over(index, top);
+        top = &index->levels[index->height++];
+    } while (top->count > 1);
 }
 
 void code_index_free(struct code_index *index)
 {
-    free(index->bounds);
-    free(index->list_starts);
-    free(index->entries);
+    free(index->order);
+    for (unsigned level = 0; level < index->height; level++)
+        free(index->levels[level].boxes);
     *index = (struct code_index){0};
 }
 
-/* The leaf that holds the address, or 0. */
-static size_t leaf_of(const struct code_index *index, uint64_t address)
+/* ---- Searching ---- */
+
+static bool covers(const struct code_event *event, uint64_t address)
 {
-    size_t count = index->slice_count, first = 0;
-    if (count == 0 || address < index->bounds[0] || address >= index->bounds[count])
-        return 0;
-    while (count > 1) {
-        size_t half = count / 2;
-        first += index->bounds[first + half] <= address ? half : 0;
-        count -= half;
-    }
-    return index->slice_count + first;
+    return event->start <= address && address < end_of(event);
 }
 
-/* An event is "before" if its number is below `number` and its time is not above `time`. */
-static struct code_neighbours search(const struct code_index *index, uint64_t address,
-                                     uint64_t time, size_t number)
+static void search_events(struct search *search, size_t first, size_t end)
 {
-    struct code_neighbours found = {CODE_NO_EVENT, CODE_NO_EVENT};
-    size_t node = leaf_of(index, address);
-    for (unsigned level = 0; node > 0 && level < index->height; node /= 2, level++) {
-        size_t first = index->list_starts[node], end = index->list_starts[node + 1];
-        size_t low = first, high = end;
-        while (low < high) {
-            size_t middle = low + (high - low) / 2;
-            uint32_t event = index->entries[middle];
-            if (event < number && index->events[event].time <= time)
-                low = middle + 1;
-            else
-                high = middle;
-        }
-        if (low > first &&
-            (found.before == CODE_NO_EVENT || index->entries[low - 1] > found.before))
-            found.before = index->entries[low - 1];
-        if (low < end && index->entries[low] < found.after)
-            found.after = index->entries[low];
+    for (size_t place = first; place < end; place++) {
+        size_t number = number_at(search->index, place);
+        if (number < search->from || number >= search->until ||
+            !covers(&search->index->events[number], search->address))
+            continue;
+        search->found = number;
+        if (search->newest)
+            search->from = number + 1;
+        else
+            search->until = number;
     }
-    return found;
+}
+
+/* Searches the parts of box `parent` of the level `depth`, the most promising first. */
+static void search_box(struct search *search, unsigned depth, size_t parent)
+{
+    const struct code_index *index = search->index;
+    size_t parts = depth ? index->levels[depth - 1].count : index->count;
+    size_t first = parent * FAN_OUT, end = first + FAN_OUT < parts ? first + FAN_OUT : parts;
+    if (depth == 0) {
+        search_events(search, first, end);
+        return;
+    }
+    const struct code_box *boxes = index->levels[depth - 1].boxes + first;
+    unsigned holders = 0; /* a mask, since branches on each box would be mispredicted */
+    for (size_t i = 0; i < end - first; i++)
+        holders |=
+            (unsigned)((boxes[i].start <= search->address) & (search->address < boxes[i].end)) << i;
+    while (holders) {
+        int i = search->newest ? 31 - __builtin_clz(holders) : __builtin_ctz(holders);
+        holders ^= 1U << i;
+        if (boxes[i].last >= search->from && boxes[i].first < search->until)
+            search_box(search, depth - 1, first + (size_t)i);
+    }
+}
+
+static size_t run(struct search search)
+{
+    const struct code_index *index = search.index;
+    for (size_t step = 0; index->order && step < NEARBY_EVENTS && search.from < search.until;
+         step++) {
+        size_t number = search.newest ? --search.until : search.from++;
+        if (covers(&index->events[number], search.address))
+            return number;
+    }
+    if (search.from < search.until)
+        search_box(&search, index->height - 1, 0);
+    return search.found;
+}
+
+static size_t count_until(const struct code_index *index, uint64_t time)
+{
+    size_t low = 0, high = index->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (index->events[middle].time <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 struct code_neighbours code_index_find(const struct code_index *index, uint64_t address,
                                        uint64_t time)
 {
-    return search(index, address, time, CODE_NO_EVENT);
+    size_t earlier = count_until(index, time);
+    size_t before = run((struct search){index, address, 0, earlier, true, CODE_NO_EVENT});
+    return (struct code_neighbours){before, code_index_next(index, address, earlier)};
 }
 
 size_t code_index_next(const struct code_index *index, uint64_t address, size_t first)
 {
-    return search(index, address, CODE_END_OF_TIME, first).after;
+    return run((struct search){index, address, first, index->count, false, CODE_NO_EVENT});
 }

@@ -1,20 +1,33 @@
-/* Finds the events that cover an address, in a segment tree. The events' bounds cut the address
- * space into slices, which are the leaves. An event is listed, in order of time, at the few nodes
- * that together span its range; so the size is n log n at worst, however addresses are reused. */
+/* Finds the events that cover an address, in linear space however addresses are reused.
+ *
+ * An event's pivot is the most aligned address in its range. Events are sorted by pivot and then by
+ * time, and a tree gives each run of them its extent in addresses and in time. Only 65 pivots can
+ * have events that cover any one address, so a search passes over nearly all of the tree. */
 #ifndef TOOL_MODEL_CODE_INDEX_H
 #define TOOL_MODEL_CODE_INDEX_H
 
 #include "model/code.h"
 
 #define CODE_NO_EVENT SIZE_MAX
+#define CODE_INDEX_LEVELS 12
+
+/* Holds the ranges and the numbers of some events. */
+struct code_box {
+    uint64_t start, end;
+    uint32_t first, last;
+};
+
+struct code_level {
+    struct code_box *boxes;
+    size_t count;
+};
 
 struct code_index {
     const struct code_event *events;
-    uint64_t *bounds; /* slice i is from bounds[i] up to bounds[i + 1] */
-    size_t slice_count;
-    unsigned height;     /* no list is this many levels above a leaf, or more */
-    size_t *list_starts; /* node n lists entries[list_starts[n]] up to the next node's start */
-    uint32_t *entries;
+    size_t count;
+    uint32_t *order; /* the events' numbers, by pivot; NULL if that is their own order */
+    struct code_level levels[CODE_INDEX_LEVELS]; /* from the bottom up */
+    unsigned height;
 };
 
 /* Numbers of events, or CODE_NO_EVENT. */

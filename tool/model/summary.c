@@ -8,6 +8,14 @@
 const char *const summary_by_names[BY_COUNT] = {"function", "symbol",  "line",
                                                 "tier",     "process", "thread"};
 
+enum {
+    FEW_ROWS = 64,
+    /* A minor row has less than one part in so many: of all time, and of the greatest row's. */
+    MINOR_IN_ALL = 100,
+    MINOR_IN_GREATEST = 10,
+    ALL_MINOR_IN_ALL = 10 /* minor rows that together have more than this are the story */
+};
+
 struct builder {
     struct profile *profile;
     struct summary *summary;
@@ -240,24 +248,90 @@ static int compare_ranks(const void *left, const void *right)
     return order ? order : (a->row > b->row) - (a->row < b->row);
 }
 
-static void sort_rows(struct summary *summary, bool by_total)
+/* Moves the first `limit` ranks to the front, in order. For a few this beats sorting them all. */
+static void sort_first(struct rank *ranks, size_t count, size_t limit)
 {
-    struct rank *ranks = xreallocarray(NULL, summary->rows.count, sizeof *ranks);
+    size_t sorted = limit <= FEW_ROWS ? limit : count;
+    qsort(ranks, sorted, sizeof *ranks, compare_ranks);
+    for (size_t i = sorted; i < count; i++) {
+        struct rank rank = ranks[i];
+        size_t at = sorted - 1;
+        if (compare_ranks(&rank, &ranks[at]) > 0)
+            continue;
+        ranks[i] = ranks[at];
+        for (; at > 0 && compare_ranks(&rank, &ranks[at - 1]) < 0; at--)
+            ranks[at] = ranks[at - 1];
+        ranks[at] = rank;
+    }
+}
+
+bool summary_is_minor(const struct summary *summary, enum frame_kind kind, uint64_t weight,
+                      uint64_t greatest)
+{
+    bool of_code = summary->by == BY_FUNCTION || summary->by == BY_SYMBOL || summary->by == BY_LINE;
+    return of_code && (kind == FRAME_NATIVE || kind == FRAME_KERNEL) &&
+           weight < summary->all.weight / MINOR_IN_ALL && weight < greatest / MINOR_IN_GREATEST;
+}
+
+/* Gives the number of rows that have samples. */
+static size_t rank_rows(struct summary *summary, bool by_total, struct rank *ranks)
+{
     size_t count = 0;
     for (size_t i = 0; i < summary->rows.count; i++) {
         const struct summary_row *row = &summary->rows.items[i];
         uint64_t self = row->self.weight, total = row->total.weight;
         if (row->total.samples)
             ranks[count++] = (struct rank){by_total ? total : self, by_total ? self : total, row};
+        if (row->kind == FRAME_JIT && row->total.samples > summary->most_jit_total)
+            summary->most_jit_total = row->total.samples;
     }
-    qsort(ranks, count, sizeof *ranks, compare_ranks);
-    struct summary_row *sorted = xreallocarray(NULL, count, sizeof *sorted);
+    return count;
+}
+
+static void omit(struct summary *summary, const struct summary_row *row)
+{
+    summary->omitted++;
+    add(&summary->omitted_self, row->self);
+}
+
+static size_t omit_minor(struct summary *summary, struct rank *ranks, size_t count)
+{
+    uint64_t greatest = 0;
     for (size_t i = 0; i < count; i++)
+        greatest = ranks[i].first > greatest ? ranks[i].first : greatest;
+    uint64_t minor = 0;
+    for (size_t i = 0; i < count; i++)
+        if (summary_is_minor(summary, ranks[i].row->kind, ranks[i].first, greatest))
+            minor += ranks[i].first;
+    if (minor > summary->all.weight / ALL_MINOR_IN_ALL)
+        return count;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (summary_is_minor(summary, ranks[i].row->kind, ranks[i].first, greatest))
+            omit(summary, ranks[i].row);
+        else
+            ranks[kept++] = ranks[i];
+    }
+    return kept;
+}
+
+static void choose_rows(struct summary *summary, const struct summary_options *options)
+{
+    struct rank *ranks = xreallocarray(NULL, summary->rows.count, sizeof *ranks);
+    size_t count = rank_rows(summary, options->focus != FOCUS_NONE, ranks);
+    if (options->brief)
+        count = omit_minor(summary, ranks, count);
+    size_t kept = options->limit && options->limit < count ? options->limit : count;
+    sort_first(ranks, count, kept);
+    struct summary_row *sorted = xreallocarray(NULL, kept, sizeof *sorted);
+    for (size_t i = 0; i < kept; i++)
         sorted[i] = *ranks[i].row;
+    for (size_t i = kept; i < count; i++)
+        omit(summary, ranks[i].row);
     free(ranks);
     free(summary->rows.items);
     summary->rows.items = sorted;
-    summary->rows.count = summary->rows.capacity = count;
+    summary->rows.count = summary->rows.capacity = kept;
 }
 
 struct summary summary_make(struct profile *profile, const struct summary_options *options)
@@ -272,7 +346,7 @@ struct summary summary_make(struct profile *profile, const struct summary_option
     index_free(&builder.index);
     for (size_t kind = 0; kind < FRAME_KINDS; kind++)
         add(&summary.all, summary.kinds[kind]);
-    sort_rows(&summary, options->focus != FOCUS_NONE);
+    choose_rows(&summary, options);
     return summary;
 }
 

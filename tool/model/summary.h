@@ -29,6 +29,8 @@ struct summary_options {
      * Its `self` has those that end in the callee. Not for processes and threads. */
     enum summary_focus focus;
     const bool *marked; /* from profile_match_symbols */
+    size_t limit;       /* of rows; 0 for all */
+    bool brief;         /* leave out the native and kernel rows that have very little time */
 };
 
 struct amount {
@@ -51,7 +53,10 @@ struct summary_row {
 struct summary {
     enum summary_by by;
     VEC(struct summary_row) rows; /* by self weight, or with a focus by total weight */
-    struct amount all;            /* of every sample, whatever the focus */
+    size_t omitted;               /* rows, for `limit` and `brief` */
+    struct amount omitted_self;
+    uint64_t most_jit_total; /* the samples of the JIT row that has most, omitted or not */
+    struct amount all;       /* of every sample, whatever the focus */
     struct amount kinds[FRAME_KINDS];
     const struct profile_event *event; /* NULL if there are none or several */
 };
@@ -59,6 +64,10 @@ struct summary {
 /* The summary points into the profile, and may add to its strings. */
 struct summary summary_make(struct profile *profile, const struct summary_options *options);
 void summary_free(struct summary *summary);
+
+/* Whether a brief table leaves out a row of that weight, beside one of the `greatest`. */
+bool summary_is_minor(const struct summary *summary, enum frame_kind kind, uint64_t weight,
+                      uint64_t greatest);
 
 /* The row's name, for a function with its place: "name (file:line:column)". The caller frees it. */
 char *summary_full_name(const struct summary *summary, const struct summary_row *row);

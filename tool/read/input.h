@@ -40,6 +40,18 @@ struct input *input_from_memory(const char *path, const void *data, size_t size)
  * They stay readable, and a second pass may start again from 0. Cheap enough for every record. */
 void input_passed(struct input *input, size_t offset);
 
+/* Asks the CPU for the bytes a little after `offset`. Records are found by one another's sizes, so
+ * it would otherwise wait for each in turn. `done` starts at 0, and says how far this has come. */
+static inline void input_prefetch(const struct input *input, size_t offset, size_t *done)
+{
+    const size_t distance = 2048, cache_line = 64;
+    size_t end = input->size - offset > distance ? offset + distance : input->size;
+    size_t at = *done > offset ? *done : offset;
+    for (; at < end; at += cache_line)
+        __builtin_prefetch(input->data + at);
+    *done = at;
+}
+
 /* Whether some of the file vanished while it was read. Closing such a file prints a warning. */
 bool input_shrank(const struct input *input);
 

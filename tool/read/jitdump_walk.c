@@ -344,9 +344,11 @@ static size_t recover(struct walker *walker, size_t offset)
 static void walk_records(struct walker *walker)
 {
     const struct dump *dump = walker->dump;
+    size_t prefetched = 0;
     for (size_t offset = dump->header.size; offset < dump->input->size;) {
         struct dump_record record;
         input_passed(dump->input, offset);
+        input_prefetch(dump->input, offset, &prefetched);
         if (!dump_record_at(dump, offset, &record) || !take_record(walker, &record)) {
             offset = recover(walker, offset);
             continue;

@@ -12,6 +12,7 @@
 
 #define NATIVE_BUILD_ID_MAX 20
 #define NATIVE_INLINE_MAX 64
+#define NATIVE_VDSO_32 "[vdso32]" /* perf's name for that of a 32-bit process */
 
 struct native_set;
 struct native_image;
@@ -25,7 +26,7 @@ struct native_origin {
 
 /* What a recording says of one mapped file. Zero is unknown; the path is copied. */
 struct native_file {
-    const char *path; /* or "[vdso]" */
+    const char *path; /* or "[vdso]", or NATIVE_VDSO_32 */
     uint8_t build_id[NATIVE_BUILD_ID_MAX];
     size_t build_id_size;
     uint64_t inode; /* stands in for the build id where there is none */

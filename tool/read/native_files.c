@@ -188,6 +188,13 @@ static void open_vdso(struct native_image *image)
         image->problem = xstrdup("it may be from another kernel; report where it was recorded");
 }
 
+static void open_vdso_32(struct native_image *image)
+{
+    if (!open_copy(image, image->wanted.path))
+        image->problem = xstrdup("it is the kernel's code for system calls and clocks in a 32-bit "
+                                 "process, and only 'perf record' keeps a copy of that");
+}
+
 static bool read_segments(struct native_image *image)
 {
     Elf *elf = image->binary.elf;
@@ -212,6 +219,8 @@ bool native_open(struct native_image *image)
     image->tried = true;
     if (strcmp(image->wanted.path, "[vdso]") == 0)
         open_vdso(image);
+    else if (strcmp(image->wanted.path, NATIVE_VDSO_32) == 0)
+        open_vdso_32(image);
     else
         open_binary(image);
     if (image->binary.elf && !read_segments(image)) {

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/allocator.h"
 #include "base/message.h"
 #include "base/terminal.h"
 #include "read/recording_private.h"
@@ -48,7 +49,7 @@ static void play(struct recording *recording, uint64_t until)
 static void on_sample(void *context, const struct perfdata_sample *sample)
 {
     struct recording *recording = context;
-    if (!recording->live && ++recording->sample_count > MAX_SAMPLES)
+    if (!recording->live && ++recording->sample_count > recording->options.max_samples)
         recording->too_large = true;
     if (recording->too_large)
         return;
@@ -79,6 +80,10 @@ static struct recording *recording_new(const struct recording_options *options)
     struct recording *recording = xcalloc(1, sizeof *recording);
     if (options)
         recording->options = *options;
+    if (!recording->options.max_samples)
+        recording->options.max_samples = MAX_SAMPLES;
+    if (!recording->options.max_threads)
+        recording->options.max_threads = PROFILE_MAX_THREADS;
     struct perfdata_visitor visitor = {on_sample, on_change, on_round, recording};
     recording->reader = perfdata_new(&visitor);
     recording->info = perfdata_info(recording->reader);
@@ -172,13 +177,15 @@ static bool read_samples(struct recording *recording)
         play(recording, UINT64_MAX);
     terminal_progress_end();
     if (recording->too_large)
-        message_fail("%s is over the limit of %d samples or %u threads; record for a shorter time",
-                     recording->path, MAX_SAMPLES, PROFILE_MAX_THREADS);
+        message_fail("%s is over the limit of %u samples or %u threads; record for a shorter time",
+                     recording->path, recording->options.max_samples,
+                     recording->options.max_threads);
     return usable && !recording->too_large;
 }
 
 struct recording *recording_load(const char *path, const struct recording_options *options)
 {
+    allocator_prefer_speed();
     struct recording *recording = recording_new(options);
     if (locate(recording, path) && read_samples(recording) && check_event(recording))
         return recording;

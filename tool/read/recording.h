@@ -35,6 +35,8 @@ struct recording_options {
 
     bool jit_lines;    /* give JIT frames their file and line */
     bool native_lines; /* the same for native frames, with inlined callees; reads debug data */
+
+    uint32_t max_samples, max_threads; /* lower limits than those in docs/report.md */
 };
 
 struct recording;

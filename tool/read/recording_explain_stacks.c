@@ -10,7 +10,8 @@ enum {
     /* Samples in a prologue or in the dynamic linker break a few stacks of any program. */
     TOLERATED_PERCENT = 5,
     KERNEL_DEPTH_LIMIT = 127, /* the default of perf_event_max_stack */
-    DEPTH_SLACK = 2
+    DEPTH_SLACK = 2,
+    CHECKED_SAMPLES = 2000 /* against unwinding records, which are slow to interpret */
 };
 
 enum breakage {
@@ -114,6 +115,53 @@ static void explain_frame_pointers(const struct recording *recording, const uint
     free(lineages);
 }
 
+/* The innermost frame of a stack whose caller the frame pointers passed over, or PROFILE_NONE. */
+static uint32_t frameless_frame(const struct profile *profile, struct unwinder *unwinder,
+                                uint32_t stack)
+{
+    for (; stack != PROFILE_NONE; stack = profile->stacks.items[stack].caller)
+        if (recording_hides_caller(profile, unwinder, profile_stack_frame(profile, stack)))
+            return profile->stacks.items[stack].frame;
+    return PROFILE_NONE;
+}
+
+/* Such stacks look whole, and only the dump can tell that they are not. */
+static void explain_frameless(const struct recording *recording)
+{
+    const struct profile *profile = &recording->profile;
+    uint64_t all = profile->samples.count, checked = all < CHECKED_SAMPLES ? all : CHECKED_SAMPLES;
+    uint64_t count = 0;
+    uint32_t *counts = xcalloc(profile->functions.count, sizeof *counts), commonest = 0;
+    struct unwinder *unwinder = unwinder_new();
+    for (uint64_t i = 0; i < checked; i++) {
+        uint32_t stack = profile->samples.items[i * all / checked].stack;
+        uint32_t frame = frameless_frame(profile, unwinder, stack);
+        if (frame == PROFILE_NONE)
+            continue;
+        uint32_t function = profile->symbols.items[profile->frames.items[frame].symbol].function;
+        if (++counts[function] > counts[commonest])
+            commonest = function;
+        count++;
+    }
+    unwinder_free(unwinder);
+    free(counts);
+    if (count == 0 || !worth_telling(profile, count * all / checked))
+        return;
+    char *text = xformat("with callers missing from the stack, so totals are too low: JIT code "
+                         "(%.60s) runs with no frame pointer; record with --call-graph dwarf",
+                         profile->functions.items[commonest].name);
+    recording_tell(recording, count * all / checked, text);
+    free(text);
+}
+
+static bool has_unwinding_records(const struct recording *recording)
+{
+    for (size_t i = 0; i < recording->known_code.count; i++)
+        if (recording->known_code.items[i].code->flags & CODE_HAS_UNWINDING)
+            return true;
+    return false;
+}
+
 static void explain_unwinding(const struct recording *recording)
 {
     for (enum unwind_end end = UNWIND_WHOLE + 1; end < UNWIND_END_COUNT; end++) {
@@ -130,11 +178,14 @@ void recording_explain_stacks(const struct recording *recording, const uint64_t 
     uint64_t fields = 0;
     for (size_t i = 0; i < recording->info->events.count; i++)
         fields |= recording->info->events.items[i].sample_type;
-    if (fields & PERF_SAMPLE_STACK_USER)
+    if (fields & PERF_SAMPLE_STACK_USER) {
         explain_unwinding(recording);
-    else if (fields & PERF_SAMPLE_CALLCHAIN)
+    } else if (fields & PERF_SAMPLE_CALLCHAIN) {
         explain_frame_pointers(recording, stack_samples);
-    else
+        if (has_unwinding_records(recording))
+            explain_frameless(recording);
+    } else {
         message_note("no stacks were recorded, so total time equals self time; record with "
                      "'perf record -g' or 'jitscope record'");
+    }
 }

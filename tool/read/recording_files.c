@@ -170,6 +170,22 @@ static const char *find_map(struct recording *recording, uint32_t process, const
     return find_map_named(recording, process, name, deep);
 }
 
+/* A .NET image's map is found by the image's mapping, so it may be the process's only side file. */
+static void read_offline_maps(struct recording *recording, uint32_t process)
+{
+    struct profile_process *owner = &recording->profile.processes.items[process];
+    struct process_state *state = &recording->states.items[process];
+    struct offline_search search = {state->file_mappings.items, state->file_mappings.count,
+                                    recording->folder};
+    struct code_table *table = owner->code ? owner->code : code_table_new();
+    if (offline_maps_read(table, &search) > 0) {
+        owner->code = table;
+        state->generation = ++recording->generations;
+    }
+    if (table != owner->code)
+        code_table_free(table);
+}
+
 static void read_maps(struct recording *recording, uint32_t process, bool deep)
 {
     struct process_state *state = &recording->states.items[process];
@@ -182,11 +198,7 @@ static void read_maps(struct recording *recording, uint32_t process, bool deep)
     if (info)
         perfinfo_read(use_file(recording, process, info), info);
 
-    struct code_table *table = recording->profile.processes.items[process].code;
-    struct offline_search search = {state->file_mappings.items, state->file_mappings.count,
-                                    recording->folder};
-    if (table)
-        offline_maps_read(table, &search);
+    read_offline_maps(recording, process);
 }
 
 /* Files that are named only by a pid. If several programs had it, they are taken to be the last

@@ -27,6 +27,8 @@ static uint32_t file_of(struct recording *recording, const struct perfdata_chang
     if (mapping_name_is_anonymous(change->name))
         return MAPPING_ANONYMOUS;
     struct native_file file = {.path = change->name, .inode = change->inode};
+    if (change->start <= UINT32_MAX && strcmp(file.path, "[vdso]") == 0)
+        file.path = NATIVE_VDSO_32;
     set_build_id(&file, &change->build_id);
     uint64_t hash = hash_word((uintptr_t)file.path, file.inode);
     hash = hash_bytes(hash, file.build_id, sizeof file.build_id);

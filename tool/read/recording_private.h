@@ -182,6 +182,9 @@ void recording_forget_code(struct recording *recording);
 
 /* recording_stacks.c */
 void recording_play_samples(struct recording *recording);
+/* Whether the frame is of JIT code whose unwinding record shows that it has no frame pointer. */
+bool recording_hides_caller(const struct profile *profile, struct unwinder *unwinder,
+                            const struct profile_frame *frame);
 bool recording_event_matches(const char *name, const char *wanted);
 
 /* recording_explain_*.c */

@@ -39,6 +39,18 @@ static void collect_callers(struct recording *recording, const struct chain *cha
     }
 }
 
+static void describe_code(const struct code *code, struct unwind_place *place)
+{
+    const struct code_detail *detail = code_detail(code);
+    place->kind = UNWIND_JIT;
+    place->start = code->start;
+    place->size = code->length;
+    place->bytes = detail->bytes;
+    place->tables = detail->unwinding.eh_frame;
+    place->tables_size = detail->unwinding.size + detail->unwinding.header_size;
+    place->header_size = detail->unwinding.header_size;
+}
+
 static void locate_for_unwinder(void *context, uint64_t address, struct unwind_place *place)
 {
     const struct moment *moment = context;
@@ -50,16 +62,8 @@ static void locate_for_unwinder(void *context, uint64_t address, struct unwind_p
         place->image = recording_image(moment->recording, location.file);
         place->offset = location.offset;
     }
-    if (!location.code)
-        return;
-    const struct code_detail *detail = code_detail(location.code);
-    place->kind = UNWIND_JIT;
-    place->start = location.code->start;
-    place->size = location.code->length;
-    place->bytes = detail->bytes;
-    place->tables = detail->unwinding.eh_frame;
-    place->tables_size = detail->unwinding.size + detail->unwinding.header_size;
-    place->header_size = detail->unwinding.header_size;
+    if (location.code)
+        describe_code(location.code, place);
 }
 
 /* A stream, or a file whose recorder was killed, is taken to come from our own kind of CPU. */
@@ -70,6 +74,16 @@ static uint16_t machine_of(const struct profile *profile)
 #else
     return profile->machine ? profile->machine : EM_X86_64;
 #endif
+}
+
+bool recording_hides_caller(const struct profile *profile, struct unwinder *unwinder,
+                            const struct profile_frame *frame)
+{
+    if (!frame->code || frame->inlined || !(frame->code->flags & CODE_HAS_UNWINDING))
+        return false;
+    struct unwind_place place = {0};
+    describe_code(frame->code, &place);
+    return unwind_lacks_frame(unwinder, machine_of(profile), &place, frame->address);
 }
 
 /* Replaces the user part of the callers, unless frame pointers got further. */

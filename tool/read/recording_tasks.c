@@ -66,7 +66,7 @@ static uint32_t thread_of(struct recording *recording, uint32_t process, uint32_
         if (profile->threads.items[id].tid == tid && profile->threads.items[id].process == process)
             return id;
     id = (uint32_t)profile->threads.count;
-    if (id == PROFILE_MAX_THREADS) {
+    if (id == recording->options.max_threads) {
         recording->too_large = true;
         return 0;
     }

@@ -132,6 +132,20 @@ void unwind(struct unwinder *unwinder, const struct unwind_sample *sample, unwin
     }
 }
 
+bool unwind_lacks_frame(struct unwinder *unwinder, uint16_t machine,
+                        const struct unwind_place *place, uint64_t address)
+{
+    const struct unwind_cpu *cpu = unwind_cpu(machine);
+    const struct unwind_rule *rule = cpu ? unwind_table_rule(unwinder, cpu, place, address) : NULL;
+    if (!rule || rule->cfa.how != UNWIND_REGISTER_PLUS || rule->cfa.base != cpu->sp)
+        return false;
+    /* On AArch64, tables often go on counting from sp after the frame has been set up. */
+    for (size_t i = 0; machine == EM_AARCH64 && i < rule->step_count; i++)
+        if (rule->steps[i].target == cpu->fp)
+            return false;
+    return true;
+}
+
 const char *unwind_explain(enum unwind_end end)
 {
     switch (end) {

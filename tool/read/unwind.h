@@ -72,6 +72,11 @@ void unwinder_free(struct unwinder *unwinder);
 void unwind(struct unwinder *unwinder, const struct unwind_sample *sample, unwind_locate_fn *locate,
             void *context, struct unwind_stack *stack);
 
+/* Whether tables show that the code at an address has not set up a frame pointer, so that a chain
+ * of frame pointers passes over its caller. */
+bool unwind_lacks_frame(struct unwinder *unwinder, uint16_t machine,
+                        const struct unwind_place *place, uint64_t address);
+
 /* The cause and the remedy, as a phrase to follow "N stacks are incomplete: ". */
 const char *unwind_explain(enum unwind_end end);
 

@@ -47,8 +47,4 @@ const struct annotation_spot *annotator_spots(const struct annotator *annotator,
                                               const struct annotation_target *target,
                                               size_t *count);
 
-/* annotation_sources.c: a line without its end, or "". `table` may be NULL. */
-const char *annotator_source_line(struct annotator *annotator, struct code_table *table,
-                                  const char *path, uint32_t line);
-
 #endif

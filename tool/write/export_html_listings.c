@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/terminal.h"
-#include "write/annotation_parts.h"
+#include "write/annotation.h"
 
 /* These keep the page small enough to send. docs/export.md states them. */
 enum {

@@ -20,16 +20,11 @@ static double percent(struct amount part, struct amount all)
     return all.weight ? 100 * (double)part.weight / (double)all.weight : 0;
 }
 
-static size_t rows_shown(size_t count, const struct report_style *style)
+static void put_rest(FILE *out, size_t rest, const char *detail)
 {
-    return style->limit && style->limit < count ? style->limit : count;
-}
-
-static void put_rest(FILE *out, size_t count, const struct report_style *style)
-{
-    size_t rest = count - rows_shown(count, style);
-    if (rest && style->format == TABLE_ALIGNED)
-        fprintf(out, "... and %zu more row%s; --limit 0 shows all\n", rest, rest == 1 ? "" : "s");
+    if (rest)
+        fprintf(out, "... and %zu more row%s%s; --limit 0 shows all\n", rest, rest == 1 ? "" : "s",
+                detail);
 }
 
 static void put_full_name(struct table *table, const struct summary *summary,
@@ -131,7 +126,7 @@ static void write_aligned(FILE *out, const struct summary *summary,
     size_t count = 2 + name_columns(summary->by, columns + 2);
     put_heading(out, summary, style->title);
     struct table *table = table_begin(out, TABLE_ALIGNED, columns, count);
-    for (size_t i = 0; i < rows_shown(summary->rows.count, style); i++) {
+    for (size_t i = 0; i < summary->rows.count; i++) {
         const struct summary_row *row = &summary->rows.items[i];
         double self = percent(row->self, summary->all);
         table_colour(table, self >= HOT_PERCENT    ? TABLE_RED
@@ -142,15 +137,17 @@ static void write_aligned(FILE *out, const struct summary *summary,
         put_name_cells(table, summary->by, row);
     }
     table_end(table);
-    put_rest(out, summary->rows.count, style);
+    char *share = xformat(" (%.1f%% self)", percent(summary->omitted_self, summary->all));
+    put_rest(out, summary->omitted, share);
+    free(share);
 }
 
-static void write_tsv(FILE *out, const struct summary *summary, const struct report_style *style)
+static void write_tsv(FILE *out, const struct summary *summary)
 {
     static const struct table_column columns[] = {
         {"self", 0}, {"total", 0}, {"kind", 0}, {"name", 0}};
     struct table *table = table_begin(out, TABLE_TSV, columns, COUNT_OF(columns));
-    for (size_t i = 0; i < rows_shown(summary->rows.count, style); i++) {
+    for (size_t i = 0; i < summary->rows.count; i++) {
         const struct summary_row *row = &summary->rows.items[i];
         table_number(table, row->self.samples);
         table_number(table, row->total.samples);
@@ -183,8 +180,7 @@ static void put_json_extent(FILE *out, const struct summary *summary)
             summary->all.samples, summary->all.weight);
 }
 
-static void write_json(FILE *out, const struct profile *profile, const struct summary *summary,
-                       const struct report_style *style)
+static void write_json(FILE *out, const struct profile *profile, const struct summary *summary)
 {
     static const struct table_column columns[] = {
         {"self", 0}, {"total", 0},    {"self_weight", 0}, {"total_weight", 0}, {"kind", 0},
@@ -195,7 +191,7 @@ static void write_json(FILE *out, const struct profile *profile, const struct su
     fprintf(out, ", \"lost\": %" PRIu64 ", \"by\": \"%s\", \"rows\": ", profile->lost_samples,
             summary_by_names[summary->by]);
     struct table *table = table_begin(out, TABLE_JSON, columns, COUNT_OF(columns));
-    for (size_t i = 0; i < rows_shown(summary->rows.count, style); i++) {
+    for (size_t i = 0; i < summary->rows.count; i++) {
         const struct summary_row *row = &summary->rows.items[i];
         const struct profile_function *function = row->function ? row->function : &no_function;
         table_number(table, row->self.samples);
@@ -222,9 +218,9 @@ void report_write(FILE *out, const struct profile *profile, const struct summary
     if (style->format == TABLE_ALIGNED)
         write_aligned(out, summary, style);
     else if (style->format == TABLE_TSV)
-        write_tsv(out, summary, style);
+        write_tsv(out, summary);
     else
-        write_json(out, profile, summary, style);
+        write_json(out, profile, summary);
 }
 
 /* ---- Comparisons ---- */
@@ -265,6 +261,21 @@ static void put_comparison_heading(FILE *out, const struct comparison *compariso
         fputs("\nThe events differ, so shares of each recording are compared.\n\n", out);
 }
 
+static bool is_full(size_t shown, const struct report_style *style)
+{
+    return style->limit && shown == style->limit;
+}
+
+static bool is_minor(const struct comparison *comparison, const struct comparison_row *row)
+{
+    const struct summary *old = comparison->old, *new = comparison->new;
+    return old->rows.count &&
+           new->rows.count &&summary_is_minor(old, row->row->kind, row->old_self.weight,
+                                              old->rows.items[0].self.weight) &&
+           summary_is_minor(new, row->row->kind, row->new_self.weight,
+                            new->rows.items[0].self.weight);
+}
+
 static void compare_aligned(FILE *out, const struct comparison *comparison,
                             const struct report_style *style)
 {
@@ -274,8 +285,12 @@ static void compare_aligned(FILE *out, const struct comparison *comparison,
     struct amount nothing = {0};
     put_comparison_heading(out, comparison);
     struct table *table = table_begin(out, TABLE_ALIGNED, columns, count);
-    for (size_t i = 0; i < rows_shown(comparison->rows.count, style); i++) {
+    size_t shown = 0;
+    for (size_t i = 0; i < comparison->rows.count && !is_full(shown, style); i++) {
         const struct comparison_row *row = &comparison->rows.items[i];
+        if (style->brief && is_minor(comparison, row) && is_noise(comparison, row))
+            continue;
+        shown++;
         double change = comparison_change(comparison, row->old_self, row->new_self);
         bool noise = is_noise(comparison, row);
         table_colour(table, noise ? TABLE_DIM : change > 0 ? TABLE_RED : TABLE_GREEN);
@@ -291,7 +306,7 @@ static void compare_aligned(FILE *out, const struct comparison *comparison,
         put_name_cells(table, comparison->new->by, row->row);
     }
     table_end(table);
-    put_rest(out, comparison->rows.count, style);
+    put_rest(out, comparison->rows.count - shown, "");
 }
 
 void report_write_comparison(FILE *out, const struct comparison *comparison,
@@ -312,7 +327,7 @@ void report_write_comparison(FILE *out, const struct comparison *comparison,
         fprintf(out, "}, \"by\": \"%s\", \"rows\": ", summary_by_names[comparison->new->by]);
     }
     struct table *table = table_begin(out, style->format, columns, COUNT_OF(columns));
-    for (size_t i = 0; i < rows_shown(comparison->rows.count, style); i++) {
+    for (size_t i = 0; i < comparison->rows.count && !is_full(i, style); i++) {
         const struct comparison_row *row = &comparison->rows.items[i];
         table_number(table, row->old_self.samples);
         table_number(table, row->new_self.samples);

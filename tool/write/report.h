@@ -8,7 +8,8 @@
 
 struct report_style {
     enum table_format format;
-    size_t limit;      /* of rows; 0 for all */
+    size_t limit;      /* of a comparison's rows, or 0; a summary comes with its rows chosen */
+    bool brief;        /* as in struct summary_options */
     const char *title; /* a line above an aligned table, or NULL */
 };
 
