@@ -6,7 +6,7 @@
 #include "base/hash.h"
 
 struct map_slot {
-    _Atomic uint64_t key;
+    _Alignas(8) _Atomic uint64_t key;
     void *_Atomic value; /* NULL if the slot is empty */
 };
 

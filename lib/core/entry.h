@@ -12,7 +12,7 @@
 #define JSCOPE_ENTRY_DEAD UINT64_C(0x9b5e3c1fd2a74681) /* no machine has this address */
 
 struct jscope_entry_point {
-    _Atomic uint64_t address;
+    _Alignas(8) _Atomic uint64_t address;
     struct jitscope_profile *profile;
     struct jscope_entry_list *list;
     uint64_t code;                      /* the id of the record in which it lies */

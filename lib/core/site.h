@@ -6,10 +6,11 @@
 #include "format/catalog.h"
 
 struct jscope_site_slot {
-    _Atomic uint64_t key;   /* the value, or at a call site the address of a jscope_entry_point */
-    _Atomic uint64_t count; /* of this key and of those that had the slot before */
-    _Atomic uint64_t floor; /* the count when this key came */
-    uint64_t inherited;     /* the count when this process was forked */
+    _Alignas(8) _Atomic uint64_t
+        key; /* the value, or at a call site the address of a jscope_entry_point */
+    _Alignas(8) _Atomic uint64_t count; /* of this key and of those that had the slot before */
+    _Alignas(8) _Atomic uint64_t floor; /* the count when this key came */
+    uint64_t inherited;                 /* the count when this process was forked */
 };
 
 struct jitscope_site {

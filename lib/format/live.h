@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #include "format/detail.h"
+#include "os/compiler.h"
 
 #define JSCOPE_LIVE_NOTE_NAME "jitscope"
 #define JSCOPE_LIVE_NOTE_TYPE 1u
@@ -16,7 +17,7 @@
 #define JSCOPE_LIVE_BUCKETS 488u
 
 /* Only the holder of the scope's lock writes these, so updating one needs no atomic add. */
-typedef _Atomic uint64_t jscope_word;
+typedef _Atomic uint64_t jscope_word JSCOPE_ALIGNED_8;
 
 static inline uint64_t jscope_word_get(const jscope_word *word)
 {
@@ -149,7 +150,7 @@ struct jscope_live_scope {
     jscope_word ring;    /* an array of JSCOPE_LIVE_RING jscope_live_change */
     jscope_word changes; /* so far; change n is at ring[n % JSCOPE_LIVE_RING] */
     jscope_word first_counter;
-    jscope_word totals[JSCOPE_LIVE_TOTALS];
+    _Alignas(8) jscope_word totals[JSCOPE_LIVE_TOTALS];
     jscope_word tier_count;
     struct jscope_live_tier tiers[JITSCOPE_MAX_TIERS + 1]; /* the first is for code with no tier */
 };
@@ -173,7 +174,7 @@ struct jscope_live_counter_info {
 
 /* Counters form a list that only grows until the scope closes. */
 struct jscope_live_counter {
-    _Atomic int64_t value; /* for a distribution, the sum */
+    _Alignas(8) _Atomic int64_t value; /* for a distribution, the sum */
     jscope_word polled;
     jscope_word next_counter;
     jscope_word spread;   /* a jscope_live_spread, for a distribution */
@@ -183,8 +184,8 @@ struct jscope_live_counter {
 };
 
 struct jscope_live_spread {
-    _Atomic int64_t min, max;
-    jscope_word buckets[JSCOPE_LIVE_BUCKETS];
+    _Alignas(8) _Atomic int64_t min, max;
+    _Alignas(8) jscope_word buckets[JSCOPE_LIVE_BUCKETS];
 };
 
 /* The bucket of a value below 2^63: one each up to 15, and then eight for each power of two. */

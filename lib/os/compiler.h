@@ -14,6 +14,14 @@
 #define JSCOPE_PREFETCH(address) ((void)(address))
 #endif
 
+/* _Alignas(8) for a typedef. On 32-bit x86, GCC before 11 misaligns a 64-bit atomic field without
+ * one of the two, and later versions say so. */
+#ifdef __GNUC__
+#define JSCOPE_ALIGNED_8 __attribute__((aligned(8)))
+#else
+#define JSCOPE_ALIGNED_8
+#endif
+
 /* Orders stores for readers in other processes. GCC's ThreadSanitizer refuses a real fence. */
 #ifdef __SANITIZE_THREAD__
 #define JSCOPE_STORE_FENCE() atomic_signal_fence(memory_order_release)
