@@ -343,3 +343,42 @@ def test_a_recorded_command_has_tracks_too():
     assert max(page_tracks()["Address table, in all"]["value"]) > 0
     run(TOOL, "record", "-o", "out", "--", "true")
     assert not Path("out/counters.tsv").exists()
+
+
+SPIN_JAVA = """
+public class Spin {
+    static long spin(long x) {
+        for (int i = 0; i < 1000; i++) x = x * 31 + (x >> 7);
+        return x;
+    }
+    public static void main(String[] arguments) {
+        long x = 1;
+        for (long round = 0; ; round++) {
+            x = spin(x);
+            if (round == 50000) System.out.println(x == 0 ? "zero" : "ok");
+        }
+    }
+}
+"""
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("command", ["record", "top"])
+def test_a_running_jvm_gets_the_agent(command):
+    if not list(BUILD.glob("adapters/*jvmti*.so")):
+        missing("the JVM agent")
+    Path("Spin.java").write_text(SPIN_JAVA)
+    run(need("javac"), "Spin.java")
+    with started(need("java"), "-XX:-UsePerfData", "-cp", ".", "Spin") as jvm:
+        try:
+            assert "into a JVM" in listed("-p", jvm.pid, status=1)[1]
+            if command == "top":
+                with background(TOOL, "top", "-p", jvm.pid, "-i", "0.2") as tool:
+                    read_until(tool.stdout, "Spin.")
+            else:
+                with recording(jvm):
+                    wait_for(lambda: "Spin." in run(TOOL, "report", "out", status=None).stdout)
+            assert any("Spin.spin" in name for name in listed("-p", jvm.pid)[0].values())
+        finally:
+            jvm.process.terminate()  # so that it removes its socket
+            jvm.process.wait(60)

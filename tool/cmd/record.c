@@ -14,6 +14,7 @@
 #include "cmd/record_live.h"
 #include "record/environment.h"
 #include "record/gather.h"
+#include "record/jvm_attach.h"
 #include "record/perf_file.h"
 #include "record/sampler.h"
 #include "record/supervisor.h"
@@ -164,6 +165,7 @@ static int attach(struct session *session)
 {
     pid_t pid = session->options->sampler.pid;
     supervisor_attach(&session->supervisor);
+    jvm_attach(pid);
     observer_attach(session->observer, pid);
     if (!open_sampler(session, pid))
         return STATUS_FAILED;

@@ -8,6 +8,7 @@
 #include "base/message.h"
 #include "read/live.h"
 #include "read/recording.h"
+#include "record/jvm_attach.h"
 #include "record/proc.h"
 #include "record/sampler.h"
 #include "write/screen.h"
@@ -240,6 +241,7 @@ int cmd_top(int argc, char **argv)
     if (!top.options.pid)
         return message_usage(argv[0], "say which process: -p PID");
     int status = STATUS_FAILED;
+    jvm_attach(top.options.pid);
     if (start(&top)) {
         top.full_screen = screen_open(top.count == 0);
         status = watch(&top);
