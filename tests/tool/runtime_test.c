@@ -17,6 +17,7 @@ TEST(runtimes_are_recognised_by_path_or_name)
         {"/usr/bin/luajit-2.1.0-beta3", "LuaJIT"},
         {"/usr/bin/php8.2", "PHP"},
         {"/usr/lib/libpython3.14.so.1.0", "CPython"},
+        {"/usr/lib/libdnnl.so.2.6", "oneDNN"},
         {"/usr/lib/libLLVM-14.so.1", "LLVM"},
         {"/usr/lib/libjitscope.so.1", "jitscope"},
     };

@@ -37,11 +37,14 @@ const struct runtime runtimes[] = {
                 {"JAVA_TOOL_OPTIONS", "-XX:+PreserveFramePointer", .merge = RUNTIME_OPTIONS},
                 {"JAVA_TOOL_OPTIONS", "\"-agentpath:{adapter}\"", .merge = RUNTIME_OPTIONS,
                  .when = RUNTIME_WITH_ADAPTER},
-                /* JVMs older than 16 do not know the last of these. */
-                {"JAVA_TOOL_OPTIONS",
-                 "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions "
-                 "-XX:+DumpPerfMapAtExit",
-                 .merge = RUNTIME_OPTIONS, .when = RUNTIME_WITHOUT_ADAPTER},
+                /* JVMs older than 17 would refuse this, and those before 9 do not read the
+                 * variable. Locking again keeps the user's own options as valid as they were. */
+                {"JDK_JAVA_OPTIONS",
+                 "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+                 "-XX:-UnlockDiagnosticVMOptions",
+                 .merge = RUNTIME_OPTIONS, .when = RUNTIME_WITHOUT_ADAPTER,
+                 .unless = "UnlockDiagnosticVMOptions",
+                 .proof = {"java", "../lib/server/libjvm.so", "DumpPerfMapAtExit", 0}},
             },
         .unnamed_remedy = "start java under `jitscope record`, or with "
                           "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; for a running "
@@ -135,6 +138,14 @@ const struct runtime runtimes[] = {
                           "and without -E or -I",
         .stack_remedy = "record Python 3.13 or later with --call-graph dwarf, or use a Python "
                         "built with -fno-omit-frame-pointer",
+    },
+    {
+        .name = "oneDNN",
+        .files = {"libdnnl.so*"},
+        .adapter = "libjitscope_itt.so",
+        .settings = {{"INTEL_JIT_PROFILER64", "{adapter}", .when = RUNTIME_WITH_ADAPTER}},
+        .unnamed_remedy = "start the program under `jitscope record`, or set ONEDNN_JIT_PROFILE=2",
+        .stack_remedy = "oneDNN's kernels keep no frames, so a kernel shows without its callers",
     },
     {
         .name = "LLVM",
