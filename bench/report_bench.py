@@ -5,8 +5,10 @@ The inputs are generated, with fixed seeds, by the builders of the end-to-end te
     functions   100,000 functions of 256 bytes with 48-byte names, and 10,000 samples spread
                 evenly over them, each with a short stack
     samples     250,000 samples from 4 CPUs over 2,000 functions. Their stacks are 2,000 different
-                walks, 8 to 32 calls deep, through a random call graph; a few are much hotter than
-                the rest
+                walks, 2 to 9 calls deep, through a random call graph; a few are much hotter than
+                the rest. Deeper stacks would slow perf and samply more than they slow us
+    overlaps    1,000,000 loads with no bytes, each at a random place and up to half as long as all
+                the code, with a sample after every tenth. It has no baseline
 
 Times are the wall time of whole processes with a warm page cache: the least of several interleaved
 runs, but one run for perf. perf is `perf inject --jit` and then `perf report --stdio`, with their
@@ -70,7 +72,7 @@ def many_samples(folder: Path, tenths: int) -> None:
     walks = []
     for _ in range(200 * tenths):
         function, returns = 0, []
-        for _ in range(chance.randint(8, 32)):
+        for _ in range(chance.randint(2, 9)):
             site = chance.choices(range(4), (27, 3, 1, 1))[0]
             returns.append(BASE + function * SIZE + 32 * (site + 1))
             function = callees[function][site]
@@ -86,6 +88,22 @@ def many_samples(folder: Path, tenths: int) -> None:
         data.sample(PID, when, [start + 16 * chance.randrange(8), *returns], tid=PID + cpu)
         if within == cpus * batch - 1:
             data.round()
+    data.write(folder / "perf.data")
+
+
+def many_overlaps(folder: Path, tenths: int) -> None:
+    chance = random.Random(3)
+    loads, space = 100_000 * tenths, 1 << 30
+    dump, data = jitfiles.Dump(pid=PID), perfdata.PerfData()
+    for number in range(loads):
+        start, length = BASE + chance.randrange(space), chance.randrange(1, space // 2)
+        fields = dump.pack("II4Q", PID, PID, start, start, length, number)
+        dump.record(jitfiles.LOAD, fields + b"trace_%07d\0" % number, time=SECOND + number * 1000)
+    data.exec(PID, 1000, "vm")
+    data.marker(PID, 2000, dump.write(folder))
+    data.mmap(PID, 3000, BASE, 2 * space)
+    for number in range(0, loads, 10):
+        data.sample(PID, SECOND + number * 1000, BASE + chance.randrange(space))
     data.write(folder / "perf.data")
 
 
@@ -120,11 +138,23 @@ def peak_memory(folder: Path, *command: object) -> float:
     return int((folder / "peak").read_text()) / 1024
 
 
-def compare(scratch: Path, name: str, make: Callable[[Path, int], None], perf_target: int) -> None:
+def make_both(scratch: Path, make: Callable[[Path, int], None]) -> tuple[Path, Path]:
     full, tenth = scratch / "full", scratch / "tenth"
     for folder, tenths in ((full, 10), (tenth, 1)):
         folder.mkdir()
         make(folder, tenths)
+    return full, tenth
+
+
+def grow(scratch: Path, name: str, make: Callable[[Path, int], None]) -> None:
+    folders = make_both(scratch, make)
+    runs = [[measure(folder, TOOL, "report", ".") for folder in folders] for _ in range(RUNS)]
+    full, tenth = map(min, zip(*runs))
+    row(f"report, {name}: ten times the input", full, tenth, "ms", "<=", 12)
+
+
+def compare(scratch: Path, name: str, make: Callable[[Path, int], None], perf_target: int) -> None:
+    full, tenth = make_both(scratch, make)
     samply = shutil.which("samply", path=f"{DEPS}/samply/bin:{os.environ['PATH']}")
     report = (TOOL, "report", ".")
     imports = (samply, "import", "--save-only", "-o", "samply.json", "perf.data")
@@ -149,6 +179,8 @@ def compare(scratch: Path, name: str, make: Callable[[Path, int], None], perf_ta
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         compare(Path(scratch), "250,000 samples", many_samples, 20)
+    with tempfile.TemporaryDirectory() as scratch:
+        grow(Path(scratch), "1,000,000 overlapping loads", many_overlaps)
     with tempfile.TemporaryDirectory() as scratch:
         long_map(Path(scratch))
         peak = peak_memory(Path(scratch), TOOL, "report", ".")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import TOOL, report, run
-from jitfiles import Dump
+from jitfiles import Dump, write_map
 from perfdata import KERNEL_START, Event, PerfData
 
 PID = 3999101
@@ -176,6 +176,11 @@ def test_a_limit_keeps_the_first_rows(tmp_path, limit):
         data.sample(PID, (1 + number) * MS, MAIN + 16 * (number**2 % 199))
     data.write(tmp_path / "perf.data")
     assert report(".", "--limit", str(limit)) == report(".")[:limit]
+
+
+def test_a_side_file_is_no_recording(tmp_path):
+    for path in Dump().write(tmp_path), write_map(tmp_path, PID, [(MAIN, 64, "f")]):
+        assert "no samples; try 'jitscope list'" in run(TOOL, "report", path, status=1).stderr
 
 
 def test_json(recording):

@@ -129,6 +129,14 @@ def test_an_unload_in_both_files_does_not_undo_the_load_after_it(tmp_path):
     assert leaf(record(tmp_path, CODE, dump)) == "new"
 
 
+def test_a_load_without_bytes_is_not_taken_for_one_with_a_wide_tid(tmp_path):
+    """Read 8 bytes late, its index would pass for its size, and the name's end for its code."""
+    dump = Dump(pid=PID)
+    dump.record(0, dump.pack("II4Q", PID, PID, 0x1000, 0x1000, 0x100, 1) + b"a_longer_name\0")
+    done = run(TOOL, "list", dump.write(tmp_path), "--format", "tsv")
+    assert (done.stdout.splitlines()[1:], done.stderr) == (["0x1000\t256\ta_longer_name"], "")
+
+
 def test_a_later_map_line_wins_only_where_it_overlaps(tmp_path):
     write_map(tmp_path, PID, [(CODE, 0x100, "old"), (CODE + 0x40, 0x20, "new")])
     found = [leaf(record(tmp_path, CODE + at)) for at in (0x10, 0x50, 0x60)]

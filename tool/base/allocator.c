@@ -12,10 +12,11 @@ enum {
     HEAP_SIZE = 512 << 20 /* of address space; only what is used takes memory */
 };
 
-static bool is_limited(int resource)
+static bool is_address_space_limited(void)
 {
-    struct rlimit limit;
-    return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+    struct rlimit all, data;
+    return getrlimit(RLIMIT_AS, &all) != 0 || all.rlim_cur != RLIM_INFINITY ||
+           getrlimit(RLIMIT_DATA, &data) != 0 || data.rlim_cur != RLIM_INFINITY;
 }
 
 /* malloc has no call for this. So the heap is grown by one large block, which is marked for huge
@@ -28,7 +29,7 @@ void allocator_prefer_speed(void)
         USUAL_MMAP_MAX = 65536
     };
     static bool done;
-    if (done || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+    if (done || is_address_space_limited())
         return;
     done = true;
     if (mallopt(M_TRIM_THRESHOLD, INT32_MAX) != 1) /* another allocator, such as a sanitizer's */

@@ -142,6 +142,12 @@ static struct code *add_code(struct code_table *table, struct code value, enum c
     return code;
 }
 
+void code_table_expect(struct code_table *table, size_t loads)
+{
+    vec_reserve(&table->loads, loads);
+    vec_reserve(&table->events, loads);
+}
+
 struct code *code_table_load(struct code_table *table, uint64_t time, uint64_t start,
                              uint64_t length, const char *name, size_t name_length)
 {

@@ -101,6 +101,9 @@ void code_table_free(struct code_table *table);
 /* The table closes the origin when it is freed. */
 void code_table_adopt(struct code_table *table, struct code_origin *origin);
 
+/* Makes room for so many more loads, which saves copying as they come. */
+void code_table_expect(struct code_table *table, size_t loads);
+
 /* The caller may then set the result's flags, origin and place. */
 struct code *code_table_load(struct code_table *table, uint64_t time, uint64_t start,
                              uint64_t length, const char *name, size_t name_length);

@@ -60,7 +60,7 @@ bool dump_parse_load(const struct dump *dump, const struct dump_record *record,
     for (size_t shift = 8; shift > 0; shift -= 4) {
         struct dump_load wide;
         if (parse_shifted(dump, record, shift, &wide) && wide.bytes &&
-            wide.padding < MOST_PADDING) {
+            wide.padding < MOST_PADDING && (wide.vma == wide.address || wide.vma == 0)) {
             *load = wide;
             return true;
         }

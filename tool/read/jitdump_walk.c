@@ -6,7 +6,9 @@
 
 enum {
     EXTENSION_SIZE = sizeof(struct jscope_jitdump_extension),
-    DEBUG_SIZE = sizeof(struct jscope_jitdump_debug)
+    DEBUG_SIZE = sizeof(struct jscope_jitdump_debug),
+    TYPICAL_LOADS = 1024, /* after so many, the number that the dump holds is estimated */
+    MOST_EXPECTED_LOADS = 4 << 20
 };
 
 struct walker {
@@ -124,6 +126,13 @@ static void count_load(struct walker *walker, uint64_t time, const struct dump_g
     summary->unwindings += group->unwinding != 0;
 }
 
+static void expect_more_loads(struct walker *walker, size_t offset)
+{
+    size_t expected = walker->dump->input->size / offset * (TYPICAL_LOADS + TYPICAL_LOADS / 8);
+    code_table_expect(walker->to.table,
+                      expected < MOST_EXPECTED_LOADS ? expected : MOST_EXPECTED_LOADS);
+}
+
 static bool take_load(struct walker *walker, const struct dump_record *record)
 {
     struct dump_load load;
@@ -142,6 +151,8 @@ static bool take_load(struct walker *walker, const struct dump_record *record)
                                         load.address, load.length, load.name, load.name_length);
     attach_group(walker->dump, code, &group);
     count_load(walker, record->time, &group);
+    if (walker->to.summary->loads == TYPICAL_LOADS)
+        expect_more_loads(walker, record->offset);
     if (load.shift)
         FOUND(walker, FINDING_WIDE_TID, record->offset, "the load of %s has an 8-byte tid",
               code->name);

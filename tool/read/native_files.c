@@ -121,8 +121,8 @@ static bool is_another_file(const struct native_image *image)
 static char *describe_failure(const struct native_image *image, int error)
 {
     bool has_id = image->wanted.build_id_size > 0;
-    const char *remedy =
-        has_id ? "copy the recorded file into the recording's folder" : "record again";
+    const char *remedy = has_id ? "copy the recorded file into the recording's folder"
+                                : "record again, or report on the machine that recorded";
     if (error == ESTALE && has_id)
         return xformat("its build id differs from the recorded one; %s", remedy);
     if (error == ESTALE)

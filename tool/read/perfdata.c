@@ -8,6 +8,7 @@
 #include "base/message.h"
 #include "base/terminal.h"
 #include "read/perfdata_private.h"
+#include "read/perfmap.h"
 
 #define MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" as a little-endian word */
 
@@ -183,6 +184,8 @@ static bool refuse_type(const struct input *input)
     const char *text = (const char *)input->data;
     if (strncmp(text, "DTiJ", 4) == 0 || strncmp(text, "JiTD", 4) == 0)
         hint = "it is a jitdump, which has code but no samples; try 'jitscope list'";
+    else if (perfmap_recognise(input))
+        hint = "it is a perf map, which has code but no samples; try 'jitscope list'";
     else if (strncmp(text, "PERFFILE", 8) == 0)
         hint = "it is in the format of perf before Linux 3.2; record it again";
     else if (strncmp(text, "\x1f\x8b", 2) == 0 || strncmp(text, "\x28\xb5\x2f\xfd", 4) == 0)
