@@ -45,7 +45,7 @@ lint:
 	@scripts/lint
 
 coverage:
-	@scripts/setup build test lint
+	@scripts/setup build test wide lint
 	@scripts/coverage
 
 install: all

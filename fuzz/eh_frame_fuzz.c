@@ -45,7 +45,7 @@ static void round_trip(uint32_t machine, const uint8_t *data, size_t size, uint3
 {
     const struct jscope_cpu *cpu = jscope_cpu_find(machine);
     struct jscope_cfi_piece piece = {(uintptr_t)data - CODE_DISTANCE, CODE_LENGTH, offset,
-                                     CODE_LENGTH - 2 * offset};
+                                     CODE_LENGTH - 2 * offset, 0};
     struct jscope_buf first = {.heap = &heap}, second = {.heap = &heap};
     if (rewrite(cpu, &piece, data, size, &first)) {
         require(rewrite(cpu, &piece, first.data, first.size, &second));

@@ -188,13 +188,14 @@ struct jitscope_code {
                          "tier: name (file:line:column)", less the parts that are not given */
     const char *file; /* with `line` and `column`, where the function begins */
     const struct jitscope_notes *notes;
-    const void *eh_frame; /* in place of frame notes; relative pointers count from this address */
+    const void *eh_frame; /* in place of frame notes */
     uint32_t eh_frame_size;
     uint32_t spare; /* bytes after the code that will hold no other code; see jitscope_spare */
     uint32_t line;  /* from 1; 0 if unknown */
     uint32_t column;
     uint32_t kind; /* an enum jitscope_kind */
     uint32_t reserved;
+    uint64_t eh_frame_address; /* from which its relative pointers count, if not from `eh_frame` */
 };
 
 /* jitscope_add with full detail. Two errors mean that the code was reported all the same, by name

@@ -161,27 +161,34 @@ inline void add_lines(jitscope *scope, const ObjectFile &object, const Loaded &l
 
 // ---- Frames ----
 
-// The copy may lie far from the code, so only 64-bit pointers to loaded sections can be filled.
-inline bool relocate(std::vector<char> &table, const llvm::object::ELFRelocationRef &relocation,
-                     const Loaded &loaded)
+// Fills in a relative pointer of a table that will lie at `address`.
+inline bool relocate(std::vector<char> &table, uint64_t address,
+                     const llvm::object::ELFRelocationRef &relocation, const Loaded &loaded)
 {
     const ObjectFile &object = *relocation.getObject();
     bool x64 = object.getArch() == llvm::Triple::x86_64;
-    uint64_t relative = x64 ? +llvm::ELF::R_X86_64_PC64 : +llvm::ELF::R_AARCH64_PREL64;
-    uint64_t offset = relocation.getOffset();
-    if (relocation.getType() != relative || relocation.getSymbol() == object.symbol_end() ||
-        offset + sizeof(uint64_t) > table.size())
+    uint64_t wide = x64 ? +llvm::ELF::R_X86_64_PC64 : +llvm::ELF::R_AARCH64_PREL64;
+    uint64_t narrow = x64 ? +llvm::ELF::R_X86_64_PC32 : +llvm::ELF::R_AARCH64_PREL32;
+    uint64_t offset = relocation.getOffset(), type = relocation.getType();
+    size_t size = type == wide ? 8 : 4;
+    if ((type != wide && type != narrow) || relocation.getSymbol() == object.symbol_end() ||
+        offset + size > table.size())
         return false;
     uint64_t target = locate(*relocation.getSymbol(), loaded).Address;
     auto addend = static_cast<uint64_t>(value_or(relocation.getAddend(), int64_t{0}));
-    uint64_t distance = target + addend - reinterpret_cast<uintptr_t>(&table[offset]);
-    std::memcpy(&table[offset], &distance, sizeof distance);
-    return target != 0;
+    auto distance = static_cast<int64_t>(target + addend - (address + offset));
+    std::memcpy(&table[offset], &distance, size); // both CPUs are little-endian
+    return target != 0 && (type == wide || distance == static_cast<int32_t>(distance));
 }
 
+struct EhFrame {
+    llvm::StringRef bytes;
+    uint64_t address;
+};
+
 // ORC announces an object after relocating it. MCJIT does so before, and then `copy` is used.
-inline llvm::StringRef relocated_table(const SectionRef &section, const Loaded &loaded,
-                                       std::vector<char> &copy)
+inline EhFrame relocated_table(const SectionRef &section, const Loaded &loaded,
+                               std::vector<char> &copy)
 {
     auto address = static_cast<uintptr_t>(loaded.getSectionLoadAddress(section));
     if (address == 0)
@@ -189,7 +196,7 @@ inline llvm::StringRef relocated_table(const SectionRef &section, const Loaded &
     llvm::StringRef original = value_or(section.getContents(), llvm::StringRef());
     llvm::StringRef in_memory(reinterpret_cast<const char *>(address), original.size());
     if (in_memory != original)
-        return in_memory;
+        return {in_memory, address};
 
     copy.assign(original.begin(), original.end());
     const ObjectFile &object = *section.getObject();
@@ -198,14 +205,14 @@ inline llvm::StringRef relocated_table(const SectionRef &section, const Loaded &
         if (target == object.section_end() || !(*target == section))
             continue;
         for (const auto &relocation : other.relocations())
-            if (!relocate(copy, relocation, loaded))
+            if (!relocate(copy, address, relocation, loaded))
                 return {};
     }
-    return {copy.data(), copy.size()};
+    return {{copy.data(), copy.size()}, address};
 }
 
-inline llvm::StringRef find_eh_frame(const ObjectFile &object, const Loaded &loaded,
-                                     std::vector<char> &copy)
+inline EhFrame find_eh_frame(const ObjectFile &object, const Loaded &loaded,
+                             std::vector<char> &copy)
 {
     for (const SectionRef &section : object.sections())
         if (object.isELF() && value_or(section.getName(), llvm::StringRef()) == ".eh_frame")
@@ -213,7 +220,7 @@ inline llvm::StringRef find_eh_frame(const ObjectFile &object, const Loaded &loa
     return {};
 }
 
-inline jitscope_code describe(const Function &function, const char *tier, llvm::StringRef eh_frame)
+inline jitscope_code describe(const Function &function, const char *tier, const EhFrame &eh_frame)
 {
     jitscope_code code{};
     code.size = sizeof code;
@@ -224,8 +231,9 @@ inline jitscope_code describe(const Function &function, const char *tier, llvm::
     code.file = function.file.empty() ? nullptr : function.file.c_str();
     code.line = function.line;
     code.notes = function.notes.get();
-    code.eh_frame = eh_frame.data();
-    code.eh_frame_size = static_cast<uint32_t>(eh_frame.size());
+    code.eh_frame = eh_frame.bytes.data();
+    code.eh_frame_address = eh_frame.address;
+    code.eh_frame_size = static_cast<uint32_t>(eh_frame.bytes.size());
     return code;
 }
 
@@ -251,7 +259,7 @@ class JitscopeListener : public llvm::JITEventListener
         if ((wants & JITSCOPE_LINES) && detail::has_lines(object))
             detail::add_lines(scope_, object, loaded, functions);
         std::vector<char> copy;
-        llvm::StringRef eh_frame;
+        detail::EhFrame eh_frame{};
         if (wants & JITSCOPE_FRAMES)
             eh_frame = detail::find_eh_frame(object, loaded, copy);
 

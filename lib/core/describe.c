@@ -370,7 +370,12 @@ static int describe_piece(struct describe_job *job, uint32_t offset, uint32_t en
                           jscope_entry_fn *take, void *context)
 {
     const struct jitscope_code *code = job->code;
-    struct jscope_cfi_piece piece = {code->start, code->length, offset, end - offset};
+    struct jscope_cfi_piece piece = {.code_start = code->start,
+                                     .code_length = code->length,
+                                     .offset = offset,
+                                     .length = end - offset};
+    if (code->eh_frame_address)
+        piece.eh_frame_shift = code->eh_frame_address - (uintptr_t)code->eh_frame;
     struct jscope_entry entry = {
         .start = code->start + offset, .length = piece.length, .tier = job->tier};
     uint64_t bytes = (code->bytes ? (uintptr_t)code->bytes : code->start) + offset;

@@ -24,7 +24,7 @@ struct jscope_node {
     uint8_t newest; /* the slot that was filled last */
     struct jscope_node *link;
     struct {
-        _Atomic uint64_t key;
+        _Alignas(8) _Atomic uint64_t key;
         void *_Atomic item;
     } slots[INDEX_FANOUT];
 };

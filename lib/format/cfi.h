@@ -23,6 +23,7 @@ struct jscope_frame_note {
 struct jscope_cfi_piece {
     uint64_t code_start, code_length;
     uint32_t offset, length;
+    uint64_t eh_frame_shift; /* from a copy of the table, to the address that it was made for */
 };
 
 /* Each appends the piece's `unwind` bytes to `out`, or nothing if no frames are known for it, or

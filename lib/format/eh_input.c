@@ -10,7 +10,7 @@ struct jscope_eh_input jscope_eh_take(struct jscope_eh_input *in, uint64_t size)
 {
     if (size > (size_t)(in->end - in->at))
         jscope_eh_fail(in, "it is cut short");
-    struct jscope_eh_input part = {in->at, in->at + (in->fault ? 0 : size), in->fault};
+    struct jscope_eh_input part = {in->at, in->at + (in->fault ? 0 : size), in->fault, in->shift};
     in->at = part.end;
     return part;
 }
@@ -65,7 +65,7 @@ uint64_t jscope_eh_pointer(struct jscope_eh_input *in, uint8_t encoding)
         jscope_eh_fail(in, "a pointer is neither absolute nor relative to its own place");
         return 0;
     }
-    uint64_t here = (uintptr_t)in->at, value;
+    uint64_t here = (uintptr_t)in->at + in->shift, value;
     if (form == JSCOPE_POINTER_LEB)
         value = eh_input_leb(in, is_signed);
     else if (is_signed)

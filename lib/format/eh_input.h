@@ -9,6 +9,7 @@
 struct jscope_eh_input {
     const unsigned char *at, *end;
     const char *fault;
+    uint64_t shift; /* from where the bytes are, to where relative pointers count from */
 };
 
 void jscope_eh_fail(struct jscope_eh_input *in, const char *fault);

@@ -35,8 +35,6 @@ static int perfmap_open(struct jscope_output *output, struct jscope_span options
     const struct jscope_option table[] = {{.key = "buffer", .number = &buffer, .most = 1 << 30},
                                           jscope_cap_option(&state->cap)};
     state->line.heap = &output->scope->heap;
-    if (!jscope_os_map_dir())
-        return jscope_reason_set(&output->reason, -ENOTSUP, "this platform does not have it");
     int error = jscope_options_parse(options, table, sizeof table / sizeof *table, &output->reason);
     if (error == 0)
         error = jscope_writer_open(&state->writer, state->line.heap, jscope_file_write, &state->map,

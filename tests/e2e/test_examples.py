@@ -1,13 +1,12 @@
 """The short examples and the guide's program do what they say."""
 
-import json
 import platform
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, TOOL, report, run
+from library_builds import sanitizer_flags
 
 EXAMPLES = BUILD / "examples"
 
@@ -32,12 +31,6 @@ def test_the_crash_handler_prints_jit_frames():
         "  in total at shop.toy:12",
         "  in checkout at shop.toy:20",
     ]
-
-
-def sanitizer_flags():
-    """A library that was built with sanitizers links only with them."""
-    command = json.loads((BUILD / "compile_commands.json").read_text())[0]["command"]
-    return [word for word in shlex.split(command) if word.startswith("-fsanitize=")]
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the guide's machine code is x86-64")

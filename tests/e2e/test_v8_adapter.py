@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, TOOL, need, report, run
+from harness import BUILD, TOOL, missing, need, report, run
 
 LOADER = BUILD / "adapters/node/jitscope.js"
 SWITCHES = ["--allow-natives-syntax", "--interpreted-frames-native-stack"]
@@ -24,7 +24,7 @@ WASM = "0061736d010000000105016000017f03020100070501016600000a06010400412a0b"
 def adapter():
     abi = run(need("node"), "-p", "process.versions.modules").stdout.strip()
     if not LOADER.with_name(f"jitscope-{abi}.node").exists():
-        pytest.skip("this node has no headers, so the addon was not built")
+        missing("the addon, which needs node's headers,")
     if "-fsanitize=" in (BUILD / "compile_commands.json").read_text():
         pytest.skip("node cannot load an addon that was built with sanitizers")
 

@@ -15,7 +15,7 @@
 #define BYTES(text) text, sizeof(text) - 1
 
 static const struct jscope_heap heap;
-static const struct jscope_cfi_piece whole = {CODE, 32, 0, 32};
+static const struct jscope_cfi_piece whole = {CODE, 32, 0, 32, 0};
 static struct jscope_buf unwind = {.heap = &heap}, table = {.heap = &heap};
 static struct jscope_reason reason;
 
@@ -126,7 +126,7 @@ TEST(a_piece_starts_with_the_state_that_holds_there)
     const struct jscope_frame_note notes[] = {{0, JSCOPE_FRAME_PROLOGUE, 0, 0},
                                               {10, JSCOPE_FRAME_SAVED, 3, -24},
                                               {20, JSCOPE_FRAME_SAVED, 3, 0}};
-    assert_string_equal(from_notes(X64, (struct jscope_cfi_piece){CODE, 32, 8, 8}, notes, 3),
+    assert_string_equal(from_notes(X64, (struct jscope_cfi_piece){CODE, 32, 8, 8, 0}, notes, 3),
                         "[0+8] 0:cfa/6/16 0:saved/6/-16 2:saved/3/-24");
 }
 
@@ -179,10 +179,10 @@ TEST(only_the_codes_own_fdes_are_taken_from_a_module)
     put_fde(CODE - 16, 16, BYTES(""));
     put_fde(CODE, 8, BYTES("\x42\x0e\x10"));
     assert_string_equal(from_table(whole, table.size), "[0+8] 2:cfa/7/16[16+16] 1:cfa/7/32");
-    struct jscope_cfi_piece between = {CODE, 32, 8, 8}, elsewhere = {CODE + 64, 32, 0, 32};
+    struct jscope_cfi_piece between = {CODE, 32, 8, 8, 0}, elsewhere = {CODE + 64, 32, 0, 32, 0};
     assert_string_equal(from_table(between, table.size), "");
     assert_says(from_table(elsewhere, table.size), "no FDE for this code");
-    assert_says(from_table((struct jscope_cfi_piece){CODE, 30, 0, 30}, table.size), "outside");
+    assert_says(from_table((struct jscope_cfi_piece){CODE, 30, 0, 30, 0}, table.size), "outside");
     put_fde(CODE + 4, 8, BYTES(""));
     assert_says(from_table(whole, table.size), "overlaps");
 }
@@ -249,7 +249,8 @@ TEST(an_lsda_inside_the_code_moves_with_it)
 {
     start_table(BYTES("\1zPLS\0\1\x78\x10\6\x83\x78\x56\x34\x12\3\x0c\7\x08\x90\1"));
     put_fde(CODE, 24, BYTES("\4\x18\0\1\0"));
-    assert_says(from_table((struct jscope_cfi_piece){CODE, 32, 0, 8}, table.size), "RANGES_AS_IR");
+    assert_says(from_table((struct jscope_cfi_piece){CODE, 32, 0, 8, 0}, table.size),
+                "RANGES_AS_IR");
     assert_string_equal(from_table(whole, table.size), "[0+24]");
 
     struct jitscope_record moved = record_at(0x50000);
