@@ -149,7 +149,7 @@ def make_both(scratch: Path, make: Callable[[Path, int], None]) -> tuple[Path, P
 def grow(scratch: Path, name: str, make: Callable[[Path, int], None]) -> None:
     folders = make_both(scratch, make)
     runs = [[measure(folder, TOOL, "report", ".") for folder in folders] for _ in range(RUNS)]
-    full, tenth = map(min, zip(*runs))
+    full, tenth = min(run[0] for run in runs), min(run[1] for run in runs)
     row(f"report, {name}: ten times the input", full, tenth, "ms", "<=", 12)
 
 
