@@ -32,7 +32,7 @@ struct eh_read_fde {
 /* Gives a record's contents, which are empty for the terminator. */
 static struct jscope_eh_input eh_read_record(const struct eh_read *read, const unsigned char *at)
 {
-    struct jscope_eh_input in = {at, read->table_end, NULL, read->piece->eh_frame_shift};
+    struct jscope_eh_input in = {at, read->table_end, NULL, read->writer->piece->eh_frame_shift};
     uint64_t length = jscope_eh_number(&in, 4);
     if (length > (size_t)(in.end - in.at))
         jscope_eh_fail(&in, "its length runs past eh_frame_size");

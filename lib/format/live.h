@@ -1,4 +1,4 @@
-/* The memory of a scope that outside readers depend on; docs/formats.md says how to read it. It is
+/* The memory of a scope that outside readers depend on; docs/attach.md says how to read it. It is
  * the same on 32-bit and 64-bit hosts. Any change to it needs a new JSCOPE_LIVE_VERSION. */
 #ifndef JSCOPE_FORMAT_LIVE_H
 #define JSCOPE_FORMAT_LIVE_H

@@ -1,4 +1,4 @@
-/* An ELF note that leads outside readers to this copy's scopes (docs/formats.md). Unlike a symbol,
+/* An ELF note that leads outside readers to this copy's scopes (docs/attach.md). Unlike a symbol,
  * a note survives stripping, --gc-sections, static linking and RTLD_LOCAL. */
 #include "os/platform.h"
 

@@ -171,6 +171,20 @@ TEST(a_table_is_read_and_written_back)
         assert_says(from_table(whole, size), ".eh_frame");
 }
 
+TEST(a_copy_is_read_as_at_the_address_that_it_was_made_for)
+{
+    start_table(PLAIN_CIE);
+    put_fde(CODE, 32, BYTES("\x41\x0e\x10"));
+    from_table(whole, table.size);
+    struct jitscope_record record = record_at(CODE);
+    jscope_buf_clear(&table);
+    jscope_eh_write(&table, &record, JSCOPE_EH_PERF); /* as if it lay right after the code */
+    struct jscope_cfi_piece piece = whole;
+    assert_says(from_table(piece, table.size), "no FDE for this code");
+    piece.eh_frame_shift = (uint64_t)CODE + 32 - (uintptr_t)table.data;
+    assert_string_equal(from_table(piece, table.size), "[0+32] 1:cfa/7/16");
+}
+
 TEST(only_the_codes_own_fdes_are_taken_from_a_module)
 {
     start_table(PLAIN_CIE);
@@ -324,6 +338,7 @@ int main(void)
         cmocka_unit_test(a_piece_starts_with_the_state_that_holds_there),
         cmocka_unit_test(malformed_notes_are_refused),
         cmocka_unit_test(a_table_is_read_and_written_back),
+        cmocka_unit_test(a_copy_is_read_as_at_the_address_that_it_was_made_for),
         cmocka_unit_test(only_the_codes_own_fdes_are_taken_from_a_module),
         cmocka_unit_test(malformed_programs_are_refused),
         cmocka_unit_test(malformed_cies_are_refused),
