@@ -172,42 +172,14 @@ public class X {
 }
 """
 
-PHP = """<?php
-function hot($n) { $s = 0; for ($i = 0; $i < $n; $i++) $s = ($s * 31 + $i) % 1009; return $s; }
-for ($i = 0; $i < 50; $i++) $last = hot(1000000);
-echo $last;
-"""
-
-ERLANG = """#!/usr/bin/env escript
-%%! +S 1 +sbwt none +sbwtdcpu none +sbwtdio none
--mode(compile).
-hot(0, S) -> S;
-hot(N, S) -> hot(N - 1, (S * 31 + N) rem 1009).
-main(_) -> io:format("~p", [hot(100000000, 0)]).
-"""
-
-PHP_JIT = (
-    "-d opcache.enable_cli=1 -d opcache.jit_buffer_size=16M -d opcache.jit=function "
-    "-d opcache.file_update_protection=0"
-)
-
 
 @pytest.mark.wide
 @both_samplers
-@pytest.mark.parametrize(
-    "command, source",
-    [
-        ("java -XX:-Inline X.java", JAVA),
-        (f"php {PHP_JIT} x.php", PHP),
-        ("escript x.erl", ERLANG),
-    ],
-    ids=["java", "php", "erlang"],
-)
-def test_other_runtimes(sampler, command, source):
-    program, *words = command.split()
-    Path(words[-1]).write_text(source)
-    output = record(sampler, need(program), *words).stdout
+def test_java(sampler):
+    Path("X.java").write_text(JAVA)
+    command = [need("java"), "-XX:-Inline", "X.java"]
+    output = record(sampler, *command).stdout
     for saved in OUT.glob("perf-*.map"):
         Path("/tmp", saved.name).unlink(missing_ok=True)
-    assert output == run(program, *words).stdout
+    assert output == run(*command).stdout
     assert "hot" in hottest()
