@@ -252,6 +252,6 @@ int jscope_cfi_read_eh_frame(struct jscope_cfi_writer *writer, const void *eh_fr
     if (!read.describes_code)
         return jscope_reason_set(reason, -EBADMSG,
                                  "its .eh_frame has no FDE for this code; relative pointers count "
-                                 "from the address in `eh_frame`");
+                                 "from the address in `eh_frame`, or from `eh_frame_address`");
     return 0;
 }

@@ -67,6 +67,8 @@ static const char *from_table(struct jscope_cfi_piece piece, size_t size)
 {
     struct jscope_cfi_writer writer;
     void *copy = memcpy(malloc(size ? size : 1), table.data, size);
+    if (piece.eh_frame_shift) /* tests give the address itself */
+        piece.eh_frame_shift -= (uintptr_t)copy;
     jscope_buf_clear(&unwind);
     jscope_cfi_writer_open(&writer, &unwind, jscope_cpu_find(X64), &piece);
     int error = jscope_cfi_read_eh_frame(&writer, copy, size, &reason);
@@ -181,7 +183,7 @@ TEST(a_copy_is_read_as_at_the_address_that_it_was_made_for)
     jscope_eh_write(&table, &record, JSCOPE_EH_PERF); /* as if it lay right after the code */
     struct jscope_cfi_piece piece = whole;
     assert_says(from_table(piece, table.size), "no FDE for this code");
-    piece.eh_frame_shift = (uint64_t)CODE + 32 - (uintptr_t)table.data;
+    piece.eh_frame_shift = (uint64_t)CODE + 32;
     assert_string_equal(from_table(piece, table.size), "[0+32] 1:cfa/7/16");
 }
 

@@ -29,8 +29,10 @@ static void die_cleanly(int number)
 static void remove_if_ended(const char *path)
 {
     static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
+    static bool is_hooked;
     unfinished = path;
-    atexit(remove_unfinished);
+    if (!is_hooked)
+        is_hooked = atexit(remove_unfinished) == 0;
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (signal(endings[i], die_cleanly) == SIG_IGN)
             signal(endings[i], SIG_IGN);
