@@ -25,7 +25,7 @@ static const struct command {
 
 static void print_help(FILE *out)
 {
-    fputs("usage: jitscope COMMAND [OPTIONS]\n\nProfiles any JIT runtime.\n\nCommands:\n", out);
+    fputs("Usage: jitscope COMMAND [OPTION...]\n\nProfiles any JIT runtime.\n\nCommands:\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
     fputs("\nEach command has its own --help.\n\n"

@@ -16,7 +16,7 @@
 #include "write/export.h"
 
 static const char help[] =
-    "usage: jitscope export [RECORDING | -p PID] [--format FORMAT] -o FILE [OPTIONS]\n"
+    "Usage: jitscope export [RECORDING | -p PID] [--format FORMAT] -o FILE [OPTIONS]\n"
     "\n"
     "Writes a recording for another viewer. The file's name may stand in for the format.\n"
     "\n"

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/args.h"
 #include "base/memory.h"
@@ -61,6 +62,12 @@ static int list_map(struct input *input, enum table_format format)
 
 static int list_file(const char *path, enum table_format format)
 {
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return message_fail(
+            "%s is a folder; give one of the dumps or maps in it, which this finds: "
+            "find %s -name 'jit-*.dump' -o -name 'perf-*.map'",
+            path, path);
     struct input *input = input_open(path, "dump or map", INPUT_MAY_BE_PIPE);
     if (!input)
         return STATUS_FAILED;

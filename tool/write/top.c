@@ -138,7 +138,7 @@ static void put_function(struct table *table, const struct summary_row *row)
     const char *path = function->file ? function->file : function->module;
     const char *slash = path ? strrchr(path, '/') : NULL, *file = slash ? slash + 1 : path;
     table_colour(table, row->kind == FRAME_JIT ? TABLE_GREEN : TABLE_DIM);
-    table_text(table, row->tier ? row->tier : frame_kind_name(row->kind));
+    table_text(table, row->tier ? row->tier : "several");
     table_text(table, row->name);
     table_colour(table, TABLE_DIM);
     if (function->file && function->line)
