@@ -42,7 +42,7 @@ def measure_php() -> None:
     if not collector.exists() or not shutil.which("php"):
         return
     loop = "for ($i = 0; $i < $n; $i++) $sum = ($sum * 31 + $i) % 1009; return $sum;"
-    functions = (f"function f{i}($n) {{ $sum = {i}; {loop} }} f{i}(1000000);"
+    functions = (f"function f{i}($n) {{ $sum = {i}; {loop} }} f{i}(250000);"
                  for i in range(FUNCTIONS))
     Path("work.php").write_text("\n".join(["<?php", *functions]))
     php = ["php", "-dopcache.enable_cli=1", "-dopcache.jit_buffer_size=16M",
