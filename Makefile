@@ -59,7 +59,8 @@ dist:
 # Takes the shared library as it is now for the baseline that later changes must not break.
 abi: all
 	abidw --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
-		--drop-private-types --headers-dir include --out-file packaging/libjitscope.abi build/libjitscope.so
+		--drop-private-types --exported-interfaces-only --headers-dir include build/libjitscope.so | \
+		sed 's|$(CURDIR)/||' >packaging/libjitscope.abi
 
 clean:
 	rm -rf build

@@ -72,23 +72,24 @@ static int read_line(lua_State *lua)
     const char *path = luaL_checkstring(lua, 1);
     lua_Integer wanted = luaL_checkinteger(lua, 2);
     int program_errno = errno; /* the program may be about to ask ffi.errno() */
-    char text[512];
-    size_t length = 0;
+    char *text = NULL;
+    size_t room = 0;
+    ssize_t length = 0;
 
     FILE *file = open_regular(path);
     if (file) {
-        lua_Integer line = 1;
-        int byte;
-        while (line <= wanted && length < sizeof text && (byte = getc_unlocked(file)) != EOF) {
-            if (byte == '\n')
-                line++;
-            else if (line == wanted)
-                text[length++] = (char)byte;
-        }
+        for (lua_Integer line = 1; line <= wanted && length >= 0; line++)
+            length = getline(&text, &room, file);
         fclose(file);
     }
+    char start[512];
+    size_t kept = length > 0 ? (size_t)length - (text[length - 1] == '\n') : 0;
+    kept = kept < sizeof start ? kept : sizeof start;
+    if (kept)
+        memcpy(start, text, kept);
+    free(text); /* before Lua can raise an error */
     errno = program_errno;
-    lua_pushlstring(lua, text, length);
+    lua_pushlstring(lua, start, kept);
     return 1;
 }
 

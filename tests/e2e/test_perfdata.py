@@ -103,6 +103,13 @@ def test_deferred_user_chain(tmp_path):
     ]
 
 
+def test_junk_that_looks_like_a_context_ends_a_user_stack(tmp_path):
+    data = workload(tmp_path)
+    data.sample(PID, 500, [0x1110, 0x1020], tail=[2**64 - 1, 0x5000])
+    data.write(tmp_path / "perf.data")
+    assert report(tmp_path) == [(31, 31, "jit", "inner"), (10, 41, "jit", "outer")]
+
+
 def test_lost_samples_are_told_once(tmp_path):
     data = workload(tmp_path)
     data.lost(10)

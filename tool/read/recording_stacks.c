@@ -31,6 +31,10 @@ static void collect_callers(struct recording *recording, const struct chain *cha
     bool interrupted = false; /* the next address is where a context stopped, not a return */
     recording->callers.count = 0;
     for (size_t i = 0; i < chain->length; i++) {
+        /* No context follows the user's, so there such a word is junk from a broken stack. */
+        if (i > 0 && space == SPACE_USER && words[i] >= PERF_CONTEXT_MAX &&
+            words[i] != PERF_CONTEXT_USER)
+            break;
         if (words[i] >= PERF_CONTEXT_MAX)
             space = space_of(words[i]);
         else if (words[i])
