@@ -58,9 +58,7 @@ dist:
 
 # Takes the shared library as it is now for the baseline that later changes must not break.
 abi: all
-	abidw --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
-		--drop-private-types --exported-interfaces-only --headers-dir include build/libjitscope.so | \
-		sed 's|$(CURDIR)/||' >packaging/libjitscope.abi
+	scripts/abi build/libjitscope.so >packaging/libjitscope.abi
 
 clean:
 	rm -rf build

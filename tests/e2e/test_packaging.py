@@ -76,10 +76,14 @@ def test_the_shared_library_exports_only_the_header():
 
 @pytest.mark.wide
 def test_the_abi_keeps_its_baseline():
-    baseline = ROOT / "packaging/libjitscope.abi"
-    options = ["--no-added-syms", "--drop-private-types", "--headers-dir2", HEADER.parent]
-    done = run(need("abidiff"), *options, baseline, BUILD / "libjitscope.so", status=None)
-    assert done.returncode == 0, done.stdout + done.stderr
+    compare = [need("abidiff"), "--no-added-syms", ROOT / "packaging/libjitscope.abi", "now.abi"]
+    now = run(ROOT / "scripts/abi", BUILD / "libjitscope.so").stdout
+    Path("now.abi").write_text(now)
+    run(*compare)
+
+    # The check must be able to fail.
+    Path("now.abi").write_text(now.replace("layout-offset-in-bits='64'", "layout-offset-in-bits='96'"))
+    assert "offset changed" in run(*compare, status=None).stdout
 
 
 def test_the_header_compiles_as_cxx_and_its_structs_have_no_padding():
