@@ -294,12 +294,15 @@ static void index_rebuild_leaf(struct jscope_index *index, uint32_t rank, struct
     uint32_t count = at + 1 + index_gather(leaf, rank, INDEX_FANOUT, entries + at + 1);
     uint32_t cut = count <= INDEX_FANOUT ? count : index_leaf_cut(leaf, at);
     struct jscope_node *left = index_build(index, 0, entries, cut);
+    if (at < cut)
+        left->newest = (uint8_t)at;
     if (cut < count) {
+        struct jscope_node *next = index_build(index, 0, entries + cut, count - cut);
+        if (at >= cut)
+            next->newest = (uint8_t)(at - cut);
         /* The gap between the two goes to the side of the new entry, where more will come. */
-        right.key = at < cut ? entries[cut].key : entries[cut - 1].key + 1;
-        right.item = index_build(index, 0, entries + cut, count - cut);
+        right = (struct index_entry){at < cut ? entries[cut].key : entries[cut - 1].key + 1, next};
     }
-    (at < cut ? left : (struct jscope_node *)right.item)->newest = (uint8_t)(at % cut);
     index_replace(index, 0, left, right);
 }
 

@@ -184,7 +184,7 @@ void jscope_jitdump_put_code(struct jscope_buf *out, const struct jscope_jitdump
     const struct jitscope_record *record = code->record;
     if (record->lines)
         jitdump_put_detail(out, code, code->listing != NULL);
-    if (code->listing || (record->line_count && !code->names_only))
+    if (record->lines && (code->listing || (record->line_count && !code->names_only)))
         jitdump_put_lines(out, code);
     if (record->unwind_size)
         jitdump_put_unwinding(out, code);

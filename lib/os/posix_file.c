@@ -277,7 +277,8 @@ bool jscope_file_predates_process(struct jscope_file *file)
     struct stat status = {0};
     struct timespec wall, uptime;
     double ticks = 0;
-    if (posix_descriptor(file, &status) < 0 || status.st_size == 0 || !posix_start_ticks(&ticks))
+    int fd = posix_descriptor(file, &status);
+    if (fd < 0 || status.st_size == 0 || !posix_start_ticks(&ticks))
         return false;
     /* In this order, a delay between the two makes the start seem earlier, which is safe. */
     clock_gettime(CLOCK_REALTIME, &wall);

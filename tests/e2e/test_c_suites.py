@@ -1,5 +1,6 @@
 """Runs each cmocka suite, as built and under the sanitizers."""
 
+import functools
 import os
 
 import pytest
@@ -13,16 +14,22 @@ def test_suite(suite):
     assert "PASSED" in run(BUILD / "tests" / suite, timeout=300).stderr
 
 
-@pytest.fixture(scope="module", params=["address,undefined", "thread"])
-def sanitized(request):
-    folder = BUILD / f"sanitize-{request.param.split(',')[0]}"
-    run("cmake", "-S", ROOT, "-B", folder, f"-DJITSCOPE_SANITIZE={request.param}")
-    run("cmake", "--build", folder, "-j", os.cpu_count(), "--target", "tests", timeout=1200)
+@functools.cache
+def sanitized_build(sanitizers):
+    folder = BUILD / f"sanitize-{sanitizers.split(',')[0]}"
+    run("cmake", "-S", ROOT, "-B", folder, f"-DJITSCOPE_SANITIZE={sanitizers}")
+    run("cmake", "--build", folder, "-j", os.cpu_count(), "--target", "tests", timeout=1800)
     return folder
 
 
+# The folding suite has one thread, and takes minutes under ThreadSanitizer.
 @pytest.mark.wide
-@pytest.mark.parametrize("suite", SUITES)
-def test_suite_under_sanitizer(sanitized, suite):
+@pytest.mark.parametrize(
+    "sanitizers, suite",
+    [("address,undefined", suite) for suite in SUITES]
+    + [("thread", suite) for suite in SUITES if suite != "lib/fold_test"],
+)
+def test_suite_under_sanitizer(sanitizers, suite):
+    program = sanitized_build(sanitizers) / "tests" / suite
     # Older sanitizer runtimes cannot place their shadow memory under wide address randomisation.
-    assert "PASSED" in run("setarch", "-R", sanitized / "tests" / suite, timeout=900).stderr
+    assert "PASSED" in run("setarch", "-R", program, timeout=900).stderr
