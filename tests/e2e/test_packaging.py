@@ -82,7 +82,7 @@ def test_the_abi_keeps_its_baseline():
     run(*compare)
 
     # The check must be able to fail.
-    Path("now.abi").write_text(now.replace("layout-offset-in-bits='64'", "layout-offset-in-bits='96'"))
+    Path("now.abi").write_text(now.replace("offset-in-bits='64'", "offset-in-bits='96'"))
     assert "offset changed" in run(*compare, status=None).stdout
 
 
@@ -120,7 +120,8 @@ def test_the_cmake_package(prefix):
 def test_the_installed_tool_finds_its_adapters(prefix):
     Path("hot.lua").write_text("local n = 0\nfor i = 1, 2e8 do n = n + i end\n")
     tool = prefix / "bin/jitscope"
-    assert f"{prefix}/lib/jitscope/" in run(tool, "record", "-v", "--", need("luajit"), "hot.lua").stderr
+    done = run(tool, "record", "-v", "--", need("luajit"), "hot.lua")
+    assert f"{prefix}/lib/jitscope/" in done.stderr
     assert "hot.lua" in run(tool, "report", "--format", "tsv").stdout.split("\n")[1]
 
 
@@ -133,6 +134,14 @@ def test_completion_offers_commands_options_and_choices(prefix):
     assert complete("re") == ["record", "report"]
     assert complete("report", "--calle") == ["--callees", "--callers"]
     assert complete("report", "--by", "t") == ["tier", "thread"]
+
+
+def test_every_commands_help_has_an_example():
+    commands = re.findall(r"^  (\w+)  ", run(BUILD / "jitscope", "--help").stdout, re.M)
+    assert len(commands) == 9
+    for command in commands:
+        text = run(BUILD / "jitscope", command, "--help").stdout
+        assert f"jitscope {command}" in text.partition("\nExample")[2]
 
 
 @pytest.mark.wide

@@ -43,7 +43,10 @@ static const char help[] =
     "      --no-env            set no runtime's switches in the command's environment\n"
     "  -v, --verbose           show the value of every variable that is set\n"
     "\n"
-    "The exit status is the command's.\n";
+    "The exit status is the command's.\n\n"
+    "Examples:\n"
+    "  jitscope record -- node app.js\n"
+    "  jitscope record -p 1234 -d 10 -o busy.out\n";
 
 struct record_options {
     const char *folder;

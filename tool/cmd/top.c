@@ -32,7 +32,9 @@ static const char help[] =
     "  -F, --frequency HZ      samples a second, for each running thread (499)\n"
     "      --sampler KIND      perf or ptrace; the default is perf wherever it is allowed\n"
     "\n"
-    "When the output is not a terminal, frames are printed one after another.\n";
+    "When the output is not a terminal, frames are printed one after another.\n\n"
+    "Example:\n"
+    "  jitscope top -p 1234 -i 2\n";
 
 struct top {
     struct sampler_options options;

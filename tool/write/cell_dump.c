@@ -4,13 +4,14 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/message.h"
 #include "format/jitdump.h"
-#include "os/os.h"
 
 enum {
     PAGE_BYTES = 4096,
@@ -77,7 +78,8 @@ struct cell_dump *cell_dump_open(const char *folder, const struct cell_dump_sour
         .source = *source,
         .records = {xformat("%s/jit-%" PRIu32 ".dump", folder, source->pid), -1, {.heap = &heap}},
         .listing = {xformat("%s/ir-%" PRIu32 ".txt", folder, source->pid), -1, {.heap = &heap}},
-        .index = jscope_os_random() >> 2, /* perf needs indexes that no other dump has */
+        /* perf needs indexes that no other dump has. */
+        .index = jscope_hash(time, folder, strlen(folder)) >> 2,
     };
     mkdir(folder, 0700);
     jscope_jitdump_put_header(&dump->records.pending, source->machine, source->pid, time);
