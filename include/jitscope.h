@@ -3,12 +3,15 @@
  *
  * This header is the reference manual. These rules hold unless a comment says otherwise:
  *
+ * Names     Calls on a scope and its code are jitscope_VERB, and all others jitscope_NOUN_VERB.
+ *           A `length` counts bytes of code or text, and a `count` the items of an array.
  * Results   A call returns 0 or a negative errno, and leaves errno alone. The library never
  *           exits, aborts, starts a thread or installs a signal handler.
  * NULL      A NULL scope ignores every call: reports return 0, queries -ENOENT.
  * Memory    Arguments are copied before the call returns. Code bytes are read, never kept.
  * Structs   A struct that starts with `size` may grow. Zero it, and set `size` to its sizeof.
  *           Fields that this library does not know must be zero, or the call gives -E2BIG.
+ *           Later releases may add enum values and flags to results: ignore unknown ones.
  * Threads   Any thread may make any call. Only calls marked signal-safe work in a handler.
  * Locks     Each scope has one lock. Hooks and callbacks may run under it, so it comes before
  *           every lock that they take: do not report code while you hold one of those. From a
@@ -55,6 +58,11 @@ extern "C" {
 #define JITSCOPE_MAX_TEXT 67108864u     /* bytes of text in those notes, or in one source */
 #define JITSCOPE_MAX_TIERS 63u          /* tiers in one scope */
 #define JITSCOPE_MAX_TIER_NAME 31u      /* bytes */
+#define JITSCOPE_MAX_COUNTERS 4096u     /* distinct names in one scope, released ones included */
+
+#define JITSCOPE_MAX_PROFILE_COUNTERS 16777216u /* counters, and regions, of one function */
+#define JITSCOPE_MAX_SITES 65535u               /* sites of each kind in one function */
+#define JITSCOPE_MAX_SITE_VALUES 255u           /* values that one site keeps */
 
 /* ---- Scopes ---- */
 
@@ -203,7 +211,8 @@ struct jitscope_code {
  * -ENOBUFS for notes that ran out of memory or passed a limit. The log says what was wrong. */
 JITSCOPE_API int jitscope_add_code(struct jitscope *scope, const struct jitscope_code *code);
 
-/* Reports an array at once, with one debugger stop. Tries every item; gives the first error. */
+/* Reports an array at once, with one debugger stop. Every item has the same `size`. Tries them all,
+ * and gives the first error. */
 JITSCOPE_API int jitscope_add_batch(struct jitscope *scope, const struct jitscope_code *codes,
                                     size_t count);
 
@@ -281,7 +290,8 @@ JITSCOPE_API void jitscope_notes_range(struct jitscope_notes *notes, size_t offs
 
 /* Frame notes tell unwinders how to find the caller. The frame address is the value that the
  * stack pointer had just before the call. Give each note the offset just after the instruction
- * that makes it true. At offset 0 the state is that of any function's entry. */
+ * that makes it true. At offset 0 the state is that of any function's entry. A `reg` is one of
+ * these, which are DWARF's numbers. */
 enum jitscope_register {
     JITSCOPE_X64_RAX = 0,
     JITSCOPE_X64_RDX = 1,
@@ -327,8 +337,8 @@ struct jitscope_frame {
     char file[128];
 };
 
-#define JITSCOPE_HIT_CUT 0x1u      /* `name` was cut to fit */
-#define JITSCOPE_HIT_FILE_CUT 0x2u /* `file` keeps only its end, or a text in `frames` was cut */
+#define JITSCOPE_HIT_NAME_CUT 0x1u /* `name` was cut to fit */
+#define JITSCOPE_HIT_TEXT_CUT 0x2u /* `file` keeps only its end, or a text in `frames` was cut */
 
 struct jitscope_hit {
     uint32_t size;
@@ -387,7 +397,7 @@ struct jitscope_record {
     const struct jitscope_call *calls;
     const struct jitscope_inlined *inlined;
     const struct jitscope_ir *ir;
-    const void *unwind; /* the library's own form of the frame notes */
+    const void *unwind; /* opaque, and may change its form; `unwind_size` is 0 without frames */
     uint32_t line;
     uint32_t column;
     uint32_t line_count;
@@ -448,9 +458,9 @@ JITSCOPE_API int jitscope_subscribe(struct jitscope *scope,
 JITSCOPE_API int jitscope_unsubscribe(struct jitscope *scope, jitscope_event_fn *callback,
                                       void *context);
 
-/* Walks the records once, live ones in address order. `what` is a mask of JITSCOPE_REPLAY_*. */
-JITSCOPE_API int jitscope_replay(struct jitscope *scope, uint32_t what, jitscope_event_fn *callback,
-                                 void *context);
+/* Walks the records once, live ones in address order. `replay` is a mask of JITSCOPE_REPLAY_*. */
+JITSCOPE_API int jitscope_replay(struct jitscope *scope, uint32_t replay,
+                                 jitscope_event_fn *callback, void *context);
 
 /* Keeps up to `budget` bytes of dead records, dropping the oldest first, for profilers that name
  * their samples later. Every call forgets the dead code so far; 0 switches the history off. */
@@ -486,8 +496,6 @@ JITSCOPE_API int jitscope_export_file(struct jitscope *scope, const char *format
  *
  * Live figures for `jitscope top`, `jitscope counters` and Prometheus, which read them from outside
  * at their own pace. A NULL counter ignores every call. */
-
-#define JITSCOPE_MAX_COUNTERS 4096u /* distinct names in one scope, released ones included */
 
 struct jitscope_counter;
 
@@ -559,10 +567,9 @@ JITSCOPE_API int jitscope_counter_read(struct jitscope_counter *counter,
 
 typedef void jitscope_reading_fn(void *context, const struct jitscope_reading *reading);
 
-/* Polls every counter, built-in ones too, and passes each reading to `callback` if that is given.
- */
-JITSCOPE_API int jitscope_poll(struct jitscope *scope, jitscope_reading_fn *callback,
-                               void *context);
+/* Polls every counter, built-in ones too, and passes each reading to `callback`, if any. */
+JITSCOPE_API int jitscope_counters_poll(struct jitscope *scope, jitscope_reading_fn *callback,
+                                        void *context);
 
 /* ---- Profiles ----
  *
@@ -570,10 +577,6 @@ JITSCOPE_API int jitscope_poll(struct jitscope *scope, jitscope_reading_fn *call
  * tools. Profiles, sites and names last until the scope closes. A NULL scope gives NULL profiles,
  * counters and sites; these ignore every call, and read as zeros. A forked child can read its
  * parent's counts, and writes only its own. */
-
-#define JITSCOPE_MAX_PROFILE_COUNTERS 16777216u /* counters, and regions, of one function */
-#define JITSCOPE_MAX_SITES 65535u               /* sites of each kind in one function */
-#define JITSCOPE_MAX_SITE_VALUES 255u           /* values that one site keeps */
 
 struct jitscope_profile;
 struct jitscope_site;
@@ -661,10 +664,10 @@ JITSCOPE_API int jitscope_site_read(struct jitscope_site *site, struct jitscope_
  * twice, unless their format has "loaded=yes". A file is taken whole or not at all: it gives
  * -EBADMSG if it is damaged, -ENOTSUP if it is of another kind, and -EEXIST if a function has
  * other numbers of counters or sites here. The log says why, except for -ENOENT. */
-JITSCOPE_API int jitscope_load_profiles(struct jitscope *scope, const char *path);
+JITSCOPE_API int jitscope_profiles_load(struct jitscope *scope, const char *path);
 
 /* Zeroes every count and site: the JIT's own arrays, and what was loaded, too. */
-JITSCOPE_API int jitscope_reset_profiles(struct jitscope *scope);
+JITSCOPE_API int jitscope_profiles_reset(struct jitscope *scope);
 
 /* ---- Inline forms ---- */
 
@@ -730,11 +733,11 @@ static inline int jitscope_off_result(int result)
 #define jitscope_replay(...) JITSCOPE_OFF(jitscope_replay(__VA_ARGS__), 0)
 #define jitscope_set_history(...) JITSCOPE_OFF(jitscope_set_history(__VA_ARGS__), 0)
 #define jitscope_counter_release(...) JITSCOPE_OFF(jitscope_counter_release(__VA_ARGS__), 0)
-#define jitscope_poll(...) JITSCOPE_OFF(jitscope_poll(__VA_ARGS__), 0)
+#define jitscope_counters_poll(...) JITSCOPE_OFF(jitscope_counters_poll(__VA_ARGS__), 0)
 #define jitscope_profile_retire(...) JITSCOPE_OFF(jitscope_profile_retire(__VA_ARGS__), 0)
 #define jitscope_profile_bind(...) JITSCOPE_OFF(jitscope_profile_bind(__VA_ARGS__), 0)
-#define jitscope_load_profiles(...) JITSCOPE_OFF(jitscope_load_profiles(__VA_ARGS__), 0)
-#define jitscope_reset_profiles(...) JITSCOPE_OFF(jitscope_reset_profiles(__VA_ARGS__), 0)
+#define jitscope_profiles_load(...) JITSCOPE_OFF(jitscope_profiles_load(__VA_ARGS__), 0)
+#define jitscope_profiles_reset(...) JITSCOPE_OFF(jitscope_profiles_reset(__VA_ARGS__), 0)
 #define jitscope_output_status(...) JITSCOPE_OFF(jitscope_output_status(__VA_ARGS__), -ENOENT)
 #define jitscope_lookup(...) JITSCOPE_OFF(jitscope_lookup(__VA_ARGS__), -ENOENT)
 #define jitscope_export(...) JITSCOPE_OFF(jitscope_export(__VA_ARGS__), -ENOENT)

@@ -122,7 +122,7 @@ static char *read_text(const char *path)
 
 static void load_profile(struct vm *vm, const char *path)
 {
-    int error = jitscope_load_profiles(vm->scope, path);
+    int error = jitscope_profiles_load(vm->scope, path);
     if (error < 0 && error != -ENOENT)
         fail("cannot use %s as a profile; run with JITSCOPE_LOG=stderr to see why", path);
     check(error, "read", path);

@@ -232,7 +232,7 @@ static void counter_pass_on(void *context, const struct jitscope_reading *readin
         poll->callback(poll->context, reading);
 }
 
-int jitscope_poll(struct jitscope *scope, jitscope_reading_fn *callback, void *context)
+int jitscope_counters_poll(struct jitscope *scope, jitscope_reading_fn *callback, void *context)
 {
     struct counter_poll poll = {scope, callback, context};
     if (!scope)

@@ -146,14 +146,14 @@ static bool event_is_valid(const struct jitscope_subscriber *subscriber)
            subscriber->wants <= jscope_detail_wants(JITSCOPE_DETAIL_IR_OPS);
 }
 
-int jitscope_replay(struct jitscope *scope, uint32_t what, jitscope_event_fn *callback,
+int jitscope_replay(struct jitscope *scope, uint32_t replay, jitscope_event_fn *callback,
                     void *context)
 {
-    struct jitscope_subscriber once = {.replay = what, .callback = callback, .context = context};
+    struct jitscope_subscriber once = {.replay = replay, .callback = callback, .context = context};
     if (!scope)
         return 0;
     int error = event_is_valid(&once) ? jscope_lock(scope) : -EINVAL;
-    return error ? error : jscope_unlock(scope, jscope_replay(scope, what, event_tell, &once));
+    return error ? error : jscope_unlock(scope, jscope_replay(scope, replay, event_tell, &once));
 }
 
 static struct jitscope_subscriber *event_find(const struct jitscope *scope,

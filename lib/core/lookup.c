@@ -26,7 +26,7 @@ static void lookup_add_frame(struct jitscope_hit *hit, const char *name, const c
     frame->column = column;
     bool name_cut = jscope_utf8_copy(frame->name, sizeof frame->name, name);
     if (lookup_copy_file(frame->file, sizeof frame->file, file) || name_cut)
-        hit->flags |= JITSCOPE_HIT_FILE_CUT;
+        hit->flags |= JITSCOPE_HIT_TEXT_CUT;
 }
 
 static void lookup_fill(struct jitscope_hit *hit, const struct jscope_cell *cell, uint64_t offset)
@@ -36,7 +36,8 @@ static void lookup_fill(struct jitscope_hit *hit, const struct jscope_cell *cell
     hit->start = record.start;
     hit->length = record.length;
     hit->kind = record.kind;
-    hit->flags = jscope_utf8_copy(hit->name, sizeof hit->name, record.name) ? JITSCOPE_HIT_CUT : 0;
+    hit->flags =
+        jscope_utf8_copy(hit->name, sizeof hit->name, record.name) ? JITSCOPE_HIT_NAME_CUT : 0;
     hit->depth = hit->line = hit->column = 0;
     hit->tier[0] = hit->file[0] = '\0';
     if (cell->payload_size == 0) {
@@ -49,7 +50,7 @@ static void lookup_fill(struct jitscope_hit *hit, const struct jscope_cell *cell
     uint32_t column = hit->column = row ? row->column : 0;
     jscope_utf8_copy(hit->tier, sizeof hit->tier, record.tier);
     if (lookup_copy_file(hit->file, sizeof hit->file, file))
-        hit->flags |= JITSCOPE_HIT_FILE_CUT;
+        hit->flags |= JITSCOPE_HIT_TEXT_CUT;
     for (uint32_t number = jscope_detail_call_at(&record, offset); number > 0;) {
         const struct jitscope_call *call = &record.calls[number - 1];
         lookup_add_frame(hit, record.strings + call->name, file, line, column);

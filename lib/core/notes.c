@@ -6,6 +6,9 @@
 #include "core/scope.h"
 #include "format/cfi.h"
 
+_Static_assert(offsetof(struct jitscope, wants) == 0 && offsetof(struct jitscope_notes, wants) == 0,
+               "compiled hosts read the first word of each");
+
 struct jitscope_notes *jitscope_notes_new(struct jitscope *scope)
 {
     struct jitscope_notes *notes = scope ? jscope_alloc_zeroed(&scope->heap, sizeof *notes) : NULL;

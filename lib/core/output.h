@@ -54,7 +54,7 @@ struct jscope_sink {
      * flush will follow them. A child that exits without a report flushes only the outputs that
      * are not `per_process`. */
     int (*flush)(struct jscope_output *output, bool last);
-    /* Gets each reading of a jitscope_poll. */
+    /* Gets each reading of a jitscope_counters_poll. */
     void (*reading)(struct jscope_output *output, const struct jitscope_reading *reading);
     void (*close)(struct jscope_output *output, enum jscope_ending ending);
 

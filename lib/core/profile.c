@@ -338,7 +338,7 @@ static void profile_reset(struct jitscope_profile *profile)
         jscope_site_clear(jscope_profile_site(profile, i));
 }
 
-int jitscope_reset_profiles(struct jitscope *scope)
+int jitscope_profiles_reset(struct jitscope *scope)
 {
     if (!scope)
         return 0;

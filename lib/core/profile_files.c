@@ -141,7 +141,7 @@ static int profile_file_load(struct jitscope *scope, const char *path, struct js
     return error;
 }
 
-int jitscope_load_profiles(struct jitscope *scope, const char *path)
+int jitscope_profiles_load(struct jitscope *scope, const char *path)
 {
     if (!scope)
         return -ENOENT;

@@ -87,9 +87,9 @@ TEST(without_an_allocator_of_the_hosts_a_large_registry_grows_and_shrinks)
     for (size_t i = 0; i < 200000; i++)
         assert_int_equal(jitscope_add(world.scope, world_code + i, 1, "7 bytes"), 0);
     assert_string_equal(world_name_at(&world, world_code + 199999), "7 bytes");
-    jitscope_poll(world.scope, find_memory, &full);
+    jitscope_counters_poll(world.scope, find_memory, &full);
     jitscope_remove(world.scope, world_code, 200000);
-    jitscope_poll(world.scope, find_memory, &emptied);
+    jitscope_counters_poll(world.scope, find_memory, &emptied);
     assert_in_range(full, 200000 * 64, 200000 * (96 + 7));
     assert_in_range(emptied, 0, full / 2);
     assert_int_equal(jitscope_close(world.scope), 0);

@@ -70,11 +70,11 @@ TEST(polled_counters_run_only_when_read)
     assert_true(read_counter(MAKE(.name = "n", .watch = &narrow, .watch_size = 4)).value == -3);
     assert_true(read_counter(MAKE(.name = "w", .watch = &wide, .watch_size = 8)).value == wide);
     assert_int_equal(polls, 0);
-    assert_int_equal(jitscope_poll(world.scope, NULL, NULL), 0);
+    assert_int_equal(jitscope_counters_poll(world.scope, NULL, NULL), 0);
     struct jitscope_reading reading = read_counter(polled);
     assert_true(reading.value == 2 && reading.polled > 0);
     jitscope_counter_release(polled);
-    jitscope_poll(world.scope, NULL, NULL);
+    jitscope_counters_poll(world.scope, NULL, NULL);
     assert_int_equal(polls, 2);
 }
 
@@ -143,7 +143,7 @@ TEST(every_scope_counts_its_own_work)
     jitscope_move(world.scope, world_code, world_code + 64, 32);
     jitscope_output_open(world.scope, "jitdump:mode=mistyped");
     jitscope_add(world.scope, world_code, 4, "f");
-    assert_int_equal(jitscope_poll(world.scope, list, text), 0);
+    assert_int_equal(jitscope_counters_poll(world.scope, list, text), 0);
     assert_string_equal(text, "functions/=1 functions/Opt=1 code/=4 code/Opt=32 adds/=3 moves/=1 "
                               "removals/=1 dropped/=1 failed_outputs/=1 ");
 }

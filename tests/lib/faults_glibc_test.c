@@ -112,13 +112,13 @@ static void count_and_profile(void)
                                          .region_count = 1};
     struct jitscope_profile *profile = NULL;
     jitscope_counter_new(world.scope, &times, NULL);
-    jitscope_poll(world.scope, NULL, NULL);
+    jitscope_counters_poll(world.scope, NULL, NULL);
     jitscope_profile_get(world.scope, &opts, &profile);
     jitscope_profile_bind(profile, world_code);
     jitscope_site_record(jitscope_profile_site(profile, JITSCOPE_SITE_CALL, 0),
                          (uintptr_t)world_code);
     jitscope_export_file(world.scope, "profraw", "saved.profraw");
-    jitscope_load_profiles(world.scope, "saved.profraw");
+    jitscope_profiles_load(world.scope, "saved.profraw");
 }
 
 static void ignore_event(void *context, const struct jitscope_event *event)

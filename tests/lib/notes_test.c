@@ -144,7 +144,7 @@ TEST(a_long_path_keeps_its_end)
     jitscope_notes_line(notes, 0, path, 1, 1);
     assert_int_equal(add(1, NULL, 0), 0);
     jitscope_lookup(world.scope, world_code, &hit);
-    assert_int_equal(hit.flags, JITSCOPE_HIT_FILE_CUT);
+    assert_int_equal(hit.flags, JITSCOPE_HIT_TEXT_CUT);
     assert_string_equal(hit.file + strlen(hit.file) - 6, "0/a.js");
 }
 

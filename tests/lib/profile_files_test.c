@@ -65,7 +65,7 @@ static int load(struct jitscope *scope, const void *data, size_t size)
     assert_int_equal(fwrite(data, 1, size, file), size);
     assert_int_equal(fclose(file), 0);
     said[0] = '\0';
-    return jitscope_load_profiles(scope, "profile");
+    return jitscope_profiles_load(scope, "profile");
 }
 
 /* How many runs of the sample the scope knows of, by every kind of count. */
@@ -94,7 +94,7 @@ static uint64_t runs_in(struct jitscope *scope)
 static uint64_t runs_in_file(const char *path)
 {
     struct jitscope *scope = open_scope(NULL);
-    assert_int_equal(jitscope_load_profiles(scope, path), 0);
+    assert_int_equal(jitscope_profiles_load(scope, path), 0);
     uint64_t runs = runs_in(scope);
     jitscope_close(scope);
     return runs;
@@ -124,9 +124,9 @@ TEST(a_warm_start_sees_the_earlier_run)
         assert_int_equal(jitscope_export_file(second, *format, "profile"), 0);
         assert_int_equal(runs_in_file("profile"), 1);
         assert_int_equal(jitscope_export_file(second, "profraw:loaded=yes", "profile"), 0);
-        assert_int_equal(jitscope_load_profiles(second, "profile"), 0);
+        assert_int_equal(jitscope_profiles_load(second, "profile"), 0);
         assert_int_equal(runs_in(second), 4);
-        jitscope_reset_profiles(second);
+        jitscope_profiles_reset(second);
         assert_int_equal(runs_in(second), 0);
         jitscope_close(first);
         jitscope_close(second);
@@ -232,7 +232,7 @@ TEST(a_function_at_the_limit_of_sites_comes_back)
             jitscope_profile_counters(profile)[i] = i;
         assert_int_equal(jitscope_export_file(scope, *format, "profile"), 0);
         for (int i = 0; i < 2; i++)
-            assert_int_equal(jitscope_load_profiles(scope, "profile"), 0);
+            assert_int_equal(jitscope_profiles_load(scope, "profile"), 0);
         struct jitscope_value value;
         jitscope_site_read(site, &value, 1, NULL);
         assert_int_equal(value.count, 3);
@@ -312,8 +312,8 @@ TEST(refusals_give_their_reason)
     assert_int_equal(load(scope, bytes.data, bytes.size), -ENOTSUP);
     assert_non_null(strstr(said, "version 12"));
     assert_int_equal(truncate("profile", (1 << 30) + 1), 0);
-    assert_int_equal(jitscope_load_profiles(scope, "profile"), -E2BIG);
-    assert_int_equal(jitscope_load_profiles(scope, "absent"), -ENOENT);
+    assert_int_equal(jitscope_profiles_load(scope, "profile"), -E2BIG);
+    assert_int_equal(jitscope_profiles_load(scope, "absent"), -ENOENT);
     assert_int_equal(runs_in(scope), 1);
     jitscope_close(scope);
 }
@@ -333,14 +333,14 @@ TEST(each_merge_adds_only_what_is_new)
     const char *output = "profraw:merge=yes:path=profile";
     struct jitscope *scope = open_sample();
     assert_int_equal(jitscope_export_file(scope, "proftext", "profile"), 0);
-    assert_int_equal(jitscope_load_profiles(scope, "profile"), 0);
+    assert_int_equal(jitscope_profiles_load(scope, "profile"), 0);
     assert_int_equal(jitscope_output_open(scope, output), 0);
     for (uint64_t runs = 2; runs < 5; runs++) {
         assert_int_equal(jitscope_flush(scope), 0);
         assert_int_equal(jitscope_flush(scope), 0);
         assert_int_equal(runs_in_file("profile"), runs);
         if (runs == 3)
-            jitscope_reset_profiles(scope);
+            jitscope_profiles_reset(scope);
         profiles_run_sample(scope);
     }
     assert_int_equal(jitscope_output_close(scope, "profraw"), 0);
@@ -370,7 +370,7 @@ static void use_everything(struct heap *heap)
     int error = jitscope_profile_get(scope, &opts, &profile);
     assert_int_equal(error, profile ? 0 : -ENOMEM);
     for (int i = 0; i < 2; i++)
-        runs += jitscope_load_profiles(scope, "profile") == 0;
+        runs += jitscope_profiles_load(scope, "profile") == 0;
     jitscope_export(scope, "coverage", append, &(struct bytes){0}, 64);
     jitscope_export(scope, "profraw:loaded=yes", append, &(struct bytes){0}, 64);
     if (jitscope_output_open(scope, "proftext:merge=yes:path=profile") == 0)

@@ -69,8 +69,8 @@ TEST(a_null_scope_is_harmless)
     assert_int_equal(jitscope_profile_retire(profile, NULL), 0);
     assert_int_equal(count_of(profile, 0), 0);
     assert_int_equal(row_of(profile, JITSCOPE_SITE_VALUE, 0).count, 0);
-    assert_int_equal(jitscope_reset_profiles(NULL), 0);
-    assert_int_equal(jitscope_load_profiles(NULL, "x"), -ENOENT);
+    assert_int_equal(jitscope_profiles_reset(NULL), 0);
+    assert_int_equal(jitscope_profiles_load(NULL, "x"), -ENOENT);
 }
 
 TEST(counts_outlive_code_and_add_up)
@@ -110,7 +110,7 @@ TEST(the_arrays_of_the_jit_count_until_retired)
     second[1]++;
     assert_int_equal(count_of(profile, 1), 131);
 
-    assert_int_equal(jitscope_reset_profiles(scope), 0);
+    assert_int_equal(jitscope_profiles_reset(scope), 0);
     assert_int_equal(count_of(profile, 1), 0);
     assert_int_equal(first[1], 999);
     assert_int_equal(second[1], 0);
@@ -161,7 +161,7 @@ TEST(values_are_exact_while_they_fit)
         assert_int_equal(row_of(profile, JITSCOPE_SITE_VALUE, 7 - i).count, i + 1);
     }
     assert_int_equal(row_of(profile, JITSCOPE_SITE_VALUE, 8).count, 0);
-    jitscope_reset_profiles(scope);
+    jitscope_profiles_reset(scope);
     assert_int_equal(row_of(profile, JITSCOPE_SITE_VALUE, 0).count, 0);
 }
 
@@ -266,8 +266,8 @@ static int reenter(void *profile, const struct jitscope_part *parts, size_t coun
     assert_int_equal(
         jitscope_site_read(jitscope_profile_site(profile, JITSCOPE_SITE_CALL, 0), NULL, 0, NULL),
         -EDEADLK);
-    assert_int_equal(jitscope_load_profiles(scope, "x"), -EDEADLK);
-    return jitscope_reset_profiles(scope);
+    assert_int_equal(jitscope_profiles_load(scope, "x"), -EDEADLK);
+    return jitscope_profiles_reset(scope);
 }
 
 TEST(a_writer_cannot_change_profiles_under_way)

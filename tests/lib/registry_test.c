@@ -151,7 +151,7 @@ TEST(long_names_are_cut_and_marked)
     jitscope_replay(world.scope, JITSCOPE_REPLAY_LIVE, keep_name, kept);
     assert_string_equal(kept, name);
     assert_int_equal(jitscope_lookup(world.scope, code, &hit), 0);
-    assert_int_equal(hit.flags, JITSCOPE_HIT_CUT);
+    assert_int_equal(hit.flags, JITSCOPE_HIT_NAME_CUT);
     assert_int_equal(strlen(hit.name), 254);
 
     name[JITSCOPE_MAX_NAME] = 'x';

@@ -72,7 +72,7 @@ TEST(nothing_is_spent_until_a_late_trace_gets_a_rundown)
     add(0x1000, "f", "a.js");
     add(0x2000, "dead", "b.js");
     jitscope_remove(world.scope, (void *)0x2000, 0);
-    jitscope_poll(world.scope, NULL, NULL);
+    jitscope_counters_poll(world.scope, NULL, NULL);
     assert_int_equal(etw.writes, 0);
     assert_int_equal(jitscope_wants(world.scope), 0);
 
@@ -195,7 +195,7 @@ TEST(a_poll_sends_counters_that_describe_themselves)
     jitscope_counter_set(counter, -42);
     jitscope_output_open(world.scope, "etw");
     etw.keywords[COUNTERS] = 1;
-    jitscope_poll(world.scope, NULL, NULL);
+    jitscope_counters_poll(world.scope, NULL, NULL);
     assert_non_null(strstr(heard(), "\njitscope/Counter Scope=test Name=heap DisplayName=Heap "
                                     "Tier= Unit=bytes Kind=gauge Scale=0.5 Value=-42 "
                                     "Sum=0 Min=0 Max=0 P50=0 P90=0 P99=0\n"));

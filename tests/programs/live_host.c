@@ -181,7 +181,7 @@ static void make_counter(long kind, const char *text)
 static void poll_counters(long number, const char *text)
 {
     (void)number, (void)text;
-    jitscope_poll(scope, NULL, NULL);
+    jitscope_counters_poll(scope, NULL, NULL);
 }
 
 static void load_copy(long number, const char *path)

@@ -85,7 +85,7 @@ static int run_with_value(const char *word, const char *value)
     if (strcmp(word, "children") == 0)
         return run_children(strtol(value, NULL, 10));
     if (strcmp(word, "load") == 0)
-        return jitscope_load_profiles(scope, value);
+        return jitscope_profiles_load(scope, value);
     if (strcmp(word, "cd") == 0)
         return chdir(value);
     rlim_t limit = strtoul(value, NULL, 10);
