@@ -18,7 +18,7 @@ enum {
 };
 
 struct jscope_node {
-    uint32_t slab;
+    uint32_t ticket;
     uint8_t height; /* 0 for a leaf */
     uint8_t filled;
     uint8_t newest; /* the slot that was filled last */
@@ -169,11 +169,11 @@ bool jscope_index_stock(struct jscope_index *index, uint32_t count)
     if (index->height + 1 >= JSCOPE_INDEX_DEPTH)
         return false;
     for (; index->spare_count < count; index->spare_count++) {
-        uint32_t slab;
-        struct jscope_node *node = jscope_pool_take(index->pool, sizeof *node, &slab);
+        uint32_t ticket;
+        struct jscope_node *node = jscope_pool_take(index->pool, sizeof *node, &ticket);
         if (!node)
             return false;
-        node->slab = slab;
+        node->ticket = ticket;
         node->link = index->spare;
         index->spare = node;
     }
@@ -385,7 +385,7 @@ void jscope_index_reclaim(struct jscope_index *index)
 {
     for (struct jscope_node *node = index->unlinked[1], *next; node; node = next) {
         next = node->link;
-        jscope_pool_give(index->pool, node, node->slab);
+        jscope_pool_give(index->pool, node->ticket);
         index->unlinked_count--;
     }
     index->unlinked[1] = index->unlinked[0];

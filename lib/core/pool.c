@@ -6,7 +6,10 @@
 
 enum {
     POOL_SMALL = 256, /* up to here sizes go up by 8, and then by an eighth of a power of two */
-    POOL_LARGEST = 1 << 29
+    POOL_LARGEST = 1 << 29,
+    /* A ticket is its slab's index plus 1, times this, plus its slot's offset in words. */
+    POOL_WORDS = JSCOPE_SLAB_BYTES / 8,
+    POOL_MOST_SLABS = UINT32_MAX / POOL_WORDS
 };
 
 /* A slab's own words. Lists hold a slab's index or a slot's offset plus 1, and end with 0. */
@@ -77,6 +80,8 @@ static bool pool_grow_table(struct jscope_pool *pool)
 
 static bool pool_add_slab(struct jscope_pool *pool, uint32_t size_class, uint32_t slot_size)
 {
+    if (!pool->vacant && pool->count == POOL_MOST_SLABS)
+        return false;
     if (!pool->vacant && pool->count == pool->capacity && !pool_grow_table(pool))
         return false;
     uint32_t capacity = slot_size < JSCOPE_SLAB_BYTES ? JSCOPE_SLAB_BYTES / slot_size : 1;
@@ -98,22 +103,22 @@ static bool pool_add_slab(struct jscope_pool *pool, uint32_t size_class, uint32_
     return true;
 }
 
-void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *number)
+void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *ticket)
 {
     if (size > POOL_LARGEST)
         return NULL;
     uint32_t slot_size, size_class = pool_class(size, &slot_size);
     if (!pool->open[size_class] && !pool_add_slab(pool, size_class, slot_size))
         return NULL;
-    *number = pool->open[size_class];
-    struct jscope_live_slab *slab = &pool->slabs[*number - 1];
-    unsigned char *slot = pool_slots(slab);
+    uint32_t number = pool->open[size_class];
+    struct jscope_live_slab *slab = &pool->slabs[number - 1];
     uint32_t *own = slab->own;
+    uint32_t offset = own[POOL_FIRST_FREE] ? own[POOL_FIRST_FREE] - 1 : own[POOL_TAKEN] * slot_size;
+    unsigned char *slot = pool_slots(slab) + offset;
+    *ticket = number * POOL_WORDS + offset / 8;
     if (own[POOL_FIRST_FREE]) {
-        slot += own[POOL_FIRST_FREE] - 1;
         memcpy(&own[POOL_FIRST_FREE], slot, sizeof *own);
     } else {
-        slot += (size_t)own[POOL_TAKEN] * slot_size;
         atomic_store_explicit(&slab->used, own[POOL_TAKEN] + 1, memory_order_relaxed);
         /* The slots after it are likely to be next, and are not in the cache. */
         JSCOPE_PREFETCH((const void *)((uintptr_t)slot + 512));
@@ -124,6 +129,12 @@ void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *number)
     return slot;
 }
 
+void *jscope_pool_slot(const struct jscope_pool *pool, uint32_t ticket)
+{
+    return ticket ? pool_slots(&pool->slabs[ticket / POOL_WORDS - 1]) + ticket % POOL_WORDS * 8
+                  : NULL;
+}
+
 static void pool_drop_slab(struct jscope_pool *pool, struct jscope_live_slab *slab)
 {
     void *slots = pool_slots(slab);
@@ -132,12 +143,13 @@ static void pool_drop_slab(struct jscope_pool *pool, struct jscope_live_slab *sl
         jscope_arena_give(pool->arena, slots, (size_t)slab->capacity * slab->slot_size);
 }
 
-void jscope_pool_give(struct jscope_pool *pool, void *slot, uint32_t number)
+void jscope_pool_give(struct jscope_pool *pool, uint32_t ticket)
 {
+    uint32_t number = ticket / POOL_WORDS, offset = ticket % POOL_WORDS * 8;
     struct jscope_live_slab *slab = &pool->slabs[number - 1];
     uint32_t *own = slab->own;
-    memcpy(slot, &own[POOL_FIRST_FREE], sizeof *own);
-    own[POOL_FIRST_FREE] = (uint32_t)((unsigned char *)slot - pool_slots(slab)) + 1;
+    memcpy(pool_slots(slab) + offset, &own[POOL_FIRST_FREE], sizeof *own);
+    own[POOL_FIRST_FREE] = offset + 1;
     if (own[POOL_TAKEN]-- == slab->capacity)
         pool_link(pool, number);
     /* The last open slab of a size stays, so that steady churn does not reach the heap. */

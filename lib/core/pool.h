@@ -1,5 +1,4 @@
-/* Slots that never move, in slabs of one size each. A slab goes back to the host when it empties.
- */
+/* Slots that never move, in slabs of one size each. An empty slab goes back to the host. */
 #ifndef JSCOPE_CORE_POOL_H
 #define JSCOPE_CORE_POOL_H
 
@@ -16,11 +15,15 @@ struct jscope_pool {
     struct jscope_live_scope *live;     /* if set, it is told where the slabs are */
 };
 
-/* Gives a slot of at least `size` bytes, aligned to 8, and the number of its slab. */
-void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *number);
+/* Gives a slot of at least `size` bytes, aligned to 8, and its ticket. A ticket is never 0, and is
+ * half the size of a pointer. */
+void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *ticket);
+
+/* The slot of a ticket, or NULL for 0. */
+void *jscope_pool_slot(const struct jscope_pool *pool, uint32_t ticket);
 
 /* Overwrites the slot's first four bytes. */
-void jscope_pool_give(struct jscope_pool *pool, void *slot, uint32_t number);
+void jscope_pool_give(struct jscope_pool *pool, uint32_t ticket);
 
 void jscope_pool_free(struct jscope_pool *pool);
 

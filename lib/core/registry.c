@@ -13,9 +13,9 @@ enum {
     REGISTRY_RECLAIM_NODES = 32
 };
 
-static struct jscope_cell *registry_linked(const struct jscope_cell *cell)
+static struct jscope_cell *registry_cell(const struct jscope_registry *registry, uint32_t ticket)
 {
-    return (struct jscope_cell *)(uintptr_t)cell->link;
+    return jscope_pool_slot(&registry->cells, ticket);
 }
 
 static size_t registry_size(const struct jscope_cell *cell)
@@ -64,10 +64,10 @@ struct jscope_cell *jscope_registry_reserve(struct jscope_registry *registry,
                                             size_t label_length, size_t payload_size)
 {
     size_t size = (size_t)jscope_cell_size(label_length, payload_size);
-    uint32_t slab;
+    uint32_t ticket;
     if (!jscope_index_reserve(registry_index(registry, type)))
         return NULL;
-    struct jscope_cell *cell = jscope_pool_take(&registry->cells, size, &slab);
+    struct jscope_cell *cell = jscope_pool_take(&registry->cells, size, &ticket);
     if (!cell)
         return NULL;
     atomic_store_explicit(&cell->check, 0, memory_order_relaxed);
@@ -75,7 +75,7 @@ struct jscope_cell *jscope_registry_reserve(struct jscope_registry *registry,
     cell->payload_size = (uint32_t)payload_size;
     cell->type = (uint16_t)type;
     cell->tier = 0;
-    cell->slab = slab;
+    cell->link = ticket;
     memset((char *)cell + size - 8, 0, 8);
     memset((char *)jscope_cell_payload(cell) - 8, 0, 8);
     memcpy(jscope_cell_label(cell), label, label_length);
@@ -112,25 +112,23 @@ void jscope_registry_retire(struct jscope_registry *registry, struct jscope_cell
     jscope_index_remove(registry_index(registry, cell->type), cell);
     jscope_word_set(&cell->until, ++registry->time);
     registry_announce(registry, cell, UINT64_MAX);
+    *(registry->first_dead ? &registry->last_dead->link : &registry->first_dead) = cell->link;
     cell->link = 0;
-    if (registry->first_dead)
-        registry->last_dead->link = (uintptr_t)cell;
-    else
-        registry->first_dead = cell;
     registry->last_dead = cell;
     registry->dead_bytes += registry_size(cell);
 }
 
 static void registry_reclaim(struct jscope_registry *registry)
 {
-    for (struct jscope_cell *cell = registry->unlinked[1], *next; cell; cell = next) {
-        next = registry_linked(cell);
+    for (uint32_t ticket = registry->unlinked[1], next; ticket; ticket = next) {
+        struct jscope_cell *cell = registry_cell(registry, ticket);
+        next = cell->link;
         registry->unlinked_bytes -= registry_size(cell);
         atomic_store_explicit(&cell->check, 0, memory_order_relaxed);
-        jscope_pool_give(&registry->cells, cell, cell->slab);
+        jscope_pool_give(&registry->cells, ticket);
     }
     registry->unlinked[1] = registry->unlinked[0];
-    registry->unlinked[0] = NULL;
+    registry->unlinked[0] = 0;
     jscope_index_reclaim(&registry->code);
     jscope_index_reclaim(&registry->sources);
     jscope_index_reclaim(&registry->images);
@@ -140,12 +138,13 @@ void jscope_registry_tidy(struct jscope_registry *registry)
 {
     while (registry->dead_bytes > REGISTRY_LINGER_BYTES &&
            registry->dead_bytes > registry->history_budget) {
-        struct jscope_cell *cell = registry->first_dead;
-        registry->first_dead = registry_linked(cell);
+        uint32_t ticket = registry->first_dead;
+        struct jscope_cell *cell = registry_cell(registry, ticket);
+        registry->first_dead = cell->link;
         registry->dead_bytes -= registry_size(cell);
         registry->unlinked_bytes += registry_size(cell);
-        cell->link = (uintptr_t)registry->unlinked[0];
-        registry->unlinked[0] = cell;
+        cell->link = registry->unlinked[0];
+        registry->unlinked[0] = ticket;
     }
     uint32_t nodes = registry->code.unlinked_count + registry->sources.unlinked_count +
                      registry->images.unlinked_count;
@@ -159,10 +158,10 @@ struct jscope_cell *jscope_registry_next_dead(const struct jscope_registry *regi
                                               const struct jscope_cell *cell)
 {
     if (cell)
-        return registry_linked(cell);
+        return registry_cell(registry, cell->link);
     /* More may linger than the history was asked to keep. */
-    struct jscope_cell *first = registry->first_dead;
-    for (size_t bytes = registry->dead_bytes; first; first = registry_linked(first)) {
+    struct jscope_cell *first = registry_cell(registry, registry->first_dead);
+    for (size_t bytes = registry->dead_bytes; first; first = registry_cell(registry, first->link)) {
         if (bytes <= registry->history_budget &&
             jscope_word_get(&first->until) > registry->history_start)
             break;

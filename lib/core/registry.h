@@ -14,13 +14,15 @@ struct jscope_registry {
     struct jscope_live_change *ring;
     uint64_t time; /* the last one given out */
 
-    /* Dead cells linger, oldest first, for outside readers and for the history. */
-    struct jscope_cell *first_dead, *last_dead;
+    /* Dead cells linger, oldest first, for outside readers and for the history. A live cell's link
+     * is its own ticket in the pool, and a dead one's is that of the next in its list. */
+    uint32_t first_dead;
+    struct jscope_cell *last_dead;
     size_t dead_bytes;
     size_t history_budget;
     uint64_t history_start;
 
-    struct jscope_cell *unlinked[2]; /* by the number of grace steps since */
+    uint32_t unlinked[2]; /* by the number of grace steps since */
     size_t unlinked_bytes;
     struct jscope_grace grace;
 };

@@ -11,20 +11,25 @@ static inline uint64_t live_fold(uint64_t sum, const void *bytes)
     return ((sum << 29 | sum >> 35) + word) * 0x9e3779b97f4a7c15u;
 }
 
-/* Two chains, whose multiplications overlap. */
+/* Four chains, whose multiplications overlap. */
 uint32_t jscope_cell_check(const struct jscope_cell *cell, uint64_t address, uint64_t salt)
 {
     const char *at = jscope_cell_label(cell);
     const char *end = (const char *)cell + jscope_cell_size(cell->label_length, cell->payload_size);
-    uint64_t a = live_fold(live_fold(salt ^ address, &cell->start), &cell->length);
-    uint64_t b = live_fold(live_fold(0, &cell->added), &cell->payload_size);
-    for (; end - at >= 16; at += 16) {
+    uint64_t a = live_fold(salt ^ address, &cell->start), b = live_fold(1, &cell->added);
+    uint64_t c = live_fold(2, &cell->length), d = live_fold(3, &cell->payload_size);
+    for (size_t rounds = (size_t)(end - at) / 32; rounds > 0; rounds--, at += 32) {
         a = live_fold(a, at);
         b = live_fold(b, at + 8);
+        c = live_fold(c, at + 16);
+        d = live_fold(d, at + 24);
     }
-    if (at < end)
-        a = live_fold(a, at);
-    uint32_t check = (uint32_t)(jscope_hash_word(jscope_hash_word(0, a), b) >> 32);
+    a = end - at > 0 ? live_fold(a, at) : a;
+    b = end - at > 8 ? live_fold(b, at + 8) : b;
+    c = end - at > 16 ? live_fold(c, at + 16) : c;
+    a = live_fold(a, &b);
+    c = live_fold(c, &d);
+    uint32_t check = (uint32_t)(jscope_hash_word(a ^ a >> 32, c << 23 | c >> 41) >> 32);
     return check ? check : 1;
 }
 

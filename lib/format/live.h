@@ -60,14 +60,13 @@ struct jscope_cell {
     /* Equal to `added` while the record is live, and then the time of its removal. A read that is
      * torn by the slot's reuse can therefore make a record seem dead, but never live. */
     jscope_word until;
-    uint64_t link; /* the library's own */
     uint32_t length;
     uint32_t label_length;
     uint32_t payload_size;
     uint16_t type;          /* an enum jscope_cell_type */
     uint16_t tier;          /* an index into the scope's tiers */
     _Atomic uint32_t check; /* jscope_cell_check, or 0 while the slot holds no record */
-    uint32_t slab;          /* the library's own */
+    uint32_t link;          /* the library's own */
 };
 
 struct jscope_cell_extra {

@@ -49,19 +49,19 @@ TEST(the_layout_of_code_is_that_of_version_1)
     assert_int_equal(sizeof(struct jscope_live_change), 16);
     ASSERT_AT(jscope_live_change, time, 8);
 
-    assert_int_equal(sizeof(struct jscope_cell), 56);
+    assert_int_equal(sizeof(struct jscope_cell), 48);
     ASSERT_AT(jscope_cell, added, 8);
     ASSERT_AT(jscope_cell, until, 16);
-    ASSERT_AT(jscope_cell, length, 32);
-    ASSERT_AT(jscope_cell, label_length, 36);
-    ASSERT_AT(jscope_cell, payload_size, 40);
-    ASSERT_AT(jscope_cell, type, 44);
-    ASSERT_AT(jscope_cell, tier, 46);
-    ASSERT_AT(jscope_cell, check, 48);
+    ASSERT_AT(jscope_cell, length, 24);
+    ASSERT_AT(jscope_cell, label_length, 28);
+    ASSERT_AT(jscope_cell, payload_size, 32);
+    ASSERT_AT(jscope_cell, type, 36);
+    ASSERT_AT(jscope_cell, tier, 38);
+    ASSERT_AT(jscope_cell, check, 40);
     assert_int_equal(sizeof(struct jscope_cell_extra), 16);
     ASSERT_AT(jscope_cell_extra, spare, 8);
     assert_int_equal(sizeof(struct jscope_detail), 56);
-    assert_int_equal(jscope_cell_size(8, 1), 80);
+    assert_int_equal(jscope_cell_size(8, 1), 72);
 }
 
 TEST(the_layout_of_counters_is_that_of_version_1)
@@ -95,7 +95,7 @@ TEST(the_checksums_are_those_of_version_1)
     } golden = {
         {.start = 0x1000, .added = 5, .length = 16, .label_length = 41, .type = 1, .tier = 2},
         "a label that takes all four of the lanes."};
-    assert_int_equal(jscope_cell_check(&golden.cell, 0x2000, 3), 0x4219d465);
+    assert_int_equal(jscope_cell_check(&golden.cell, 0x2000, 3), 0xdfbf6054);
     assert_int_equal(jscope_hash(3, golden.label, 41), 0x8477b4472aeef7f5);
 }
 
