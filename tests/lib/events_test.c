@@ -117,7 +117,7 @@ static size_t dead_after_replacing(size_t budget, size_t times)
 
 TEST(the_history_keeps_dead_code_within_its_budget)
 {
-    const size_t record = 64;
+    const size_t record = 56; /* a cell with a short name */
     char story[STORY_SIZE] = "";
     jitscope_add(world.scope, at(10), 1, "before");
     jitscope_add(world.scope, at(10), 1, "old");
