@@ -33,12 +33,13 @@ void register_image(void *, const jitscope_event *event)
     jscope_unit_encode(&encoded, event->record);
     const auto *unit = reinterpret_cast<const jscope_unit *>(encoded.data);
     struct jscope_elf_plan plan;
-    TOY_CHECK(jscope_elf_plan(&plan, &unit, 1));
+    TOY_CHECK(jscope_elf_plan(&plan, &heap, &unit, 1) == 0);
     void *image = malloc(plan.size);
     jscope_elf_write(image, &plan, jscope_os_elf_machine());
     auto *entry = new jscope_debugger_entry{nullptr, nullptr, image, plan.size};
     jscope_debugger_link(entry);
     jscope_debugger_tell(entry, true);
+    jscope_elf_plan_free(&plan);
     jscope_buf_free(&encoded);
 }
 
@@ -116,7 +117,7 @@ int main(int, char **argv)
     toy_link last = {};
     for (size_t i = 0; i < count; i++) {
         std::string name = "jit_" + std::to_string(i);
-        last = toy_add(scope, toy_bare(notes, arena + i * TOY_SLOT, name.c_str(), 10, 0));
+        last = toy_add(scope, toy_bare(notes, arena + i * TOY_SLOT, name.c_str(), 10 + 4 * i, 0));
     }
 
     if (action == "throw") {

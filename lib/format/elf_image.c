@@ -3,6 +3,9 @@
  * since GDB ignores sections that overlap, and another module may be mapped there. */
 #include "format/elf_image.h"
 
+#include <errno.h>
+#include <stdbool.h>
+
 #define ELF_IMAGE_WORD sizeof(uintptr_t)
 #define ELF_IMAGE_HEADER_SIZE (40 + 3 * ELF_IMAGE_WORD)
 #define ELF_IMAGE_SECTION_SIZE (16 + 6 * ELF_IMAGE_WORD)
@@ -34,12 +37,6 @@ enum elf_image_type {
 static const char elf_image_names[] = "\0.symtab\0.eh_frame\0.strtab\0.debug_line\0.debug_ranges\0"
                                       ".debug_info\0.debug_abbrev\0.shstrtab\0.text";
 
-static const uint8_t elf_image_section_of[JSCOPE_UNIT_LINKS] = {
-    [JSCOPE_UNIT_NAME] = ELF_IMAGE_NAMES,  [JSCOPE_UNIT_FRAMES] = ELF_IMAGE_FRAMES,
-    [JSCOPE_UNIT_LINES] = ELF_IMAGE_LINES, [JSCOPE_UNIT_RANGES] = ELF_IMAGE_RANGES,
-    [JSCOPE_UNIT_INFO] = ELF_IMAGE_INFO,
-};
-
 struct elf_image_header {
     uint8_t identity[16];
     uint16_t type, machine;
@@ -68,21 +65,30 @@ static bool elf_image_starts_text(const struct jscope_elf_plan *plan, size_t uni
            plan->units[unit]->start / ELF_IMAGE_PAGE > last / ELF_IMAGE_PAGE + 1;
 }
 
-bool jscope_elf_plan(struct jscope_elf_plan *plan, const struct jscope_unit *const *units,
-                     size_t count)
+int jscope_elf_plan(struct jscope_elf_plan *plan, const struct jscope_heap *heap,
+                    const struct jscope_unit *const *units, size_t count)
 {
-    *plan = (struct jscope_elf_plan){.units = units, .unit_count = count};
+    struct jscope_buf empty = {.heap = heap};
+    *plan = (struct jscope_elf_plan){
+        .dwarf = {empty, empty, empty}, .units = units, .unit_count = count};
+    jscope_unit_join(&plan->dwarf, units, count);
+    if (plan->dwarf.lines.error || plan->dwarf.ranges.error || plan->dwarf.info.error)
+        return -ENOMEM;
+
     uint64_t sizes[JSCOPE_ELF_SECTIONS] = {
         [ELF_IMAGE_SYMBOLS] = ((uint64_t)count + 1) * ELF_IMAGE_SYMBOL_SIZE,
         [ELF_IMAGE_FRAMES] = sizeof(uint32_t), /* the terminator */
         [ELF_IMAGE_NAMES] = 1,
+        [ELF_IMAGE_LINES] = plan->dwarf.lines.size,
+        [ELF_IMAGE_RANGES] = plan->dwarf.ranges.size,
+        [ELF_IMAGE_INFO] = plan->dwarf.info.size,
         [ELF_IMAGE_ABBREVIATIONS] = jscope_unit_abbreviations().size,
         [ELF_IMAGE_SECTION_NAMES] = sizeof elf_image_names,
     };
     for (size_t i = 0; i < count; i++) {
         plan->text_count += elf_image_starts_text(plan, i, plan->text_count);
-        for (size_t part = 0; part < JSCOPE_UNIT_LINKS; part++)
-            sizes[elf_image_section_of[part]] += units[i]->sizes[part];
+        sizes[ELF_IMAGE_NAMES] += jscope_unit_part(units[i], JSCOPE_UNIT_NAME).size;
+        sizes[ELF_IMAGE_FRAMES] += jscope_unit_part(units[i], JSCOPE_UNIT_FRAMES).size;
     }
 
     plan->headers_at = ELF_IMAGE_HEADER_SIZE;
@@ -93,7 +99,14 @@ bool jscope_elf_plan(struct jscope_elf_plan *plan, const struct jscope_unit *con
         at += sizes[section];
     }
     plan->size = (size_t)at;
-    return at <= INT32_MAX;
+    return at <= INT32_MAX ? 0 : -ENOMEM;
+}
+
+void jscope_elf_plan_free(struct jscope_elf_plan *plan)
+{
+    jscope_buf_free(&plan->dwarf.lines);
+    jscope_buf_free(&plan->dwarf.ranges);
+    jscope_buf_free(&plan->dwarf.info);
 }
 
 static void elf_image_put_header(unsigned char *image, const struct jscope_elf_plan *plan,
@@ -123,6 +136,13 @@ static void elf_image_put_section(unsigned char *image, const struct jscope_elf_
 
 static void elf_image_put_fixed_sections(unsigned char *image, const struct jscope_elf_plan *plan)
 {
+    const void *const contents[JSCOPE_ELF_SECTIONS] = {
+        [ELF_IMAGE_LINES] = plan->dwarf.lines.data,
+        [ELF_IMAGE_RANGES] = plan->dwarf.ranges.data,
+        [ELF_IMAGE_INFO] = plan->dwarf.info.data,
+        [ELF_IMAGE_ABBREVIATIONS] = jscope_unit_abbreviations().data,
+        [ELF_IMAGE_SECTION_NAMES] = elf_image_names,
+    };
     elf_image_put_section(image, plan, ELF_IMAGE_NONE, &(struct elf_image_section_header){0});
     size_t name = 1;
     for (size_t section = ELF_IMAGE_SYMBOLS; section < ELF_IMAGE_TEXT; section++) {
@@ -140,11 +160,10 @@ static void elf_image_put_fixed_sections(unsigned char *image, const struct jsco
             header.entry_size = ELF_IMAGE_SYMBOL_SIZE;
         }
         elf_image_put_section(image, plan, section, &header);
+        if (contents[section])
+            memcpy(image + plan->offsets[section], contents[section], plan->sizes[section]);
         name += strlen(elf_image_names + name) + 1;
     }
-    struct jitscope_part abbreviations = jscope_unit_abbreviations();
-    memcpy(image + plan->offsets[ELF_IMAGE_ABBREVIATIONS], abbreviations.data, abbreviations.size);
-    memcpy(image + plan->offsets[ELF_IMAGE_SECTION_NAMES], elf_image_names, sizeof elf_image_names);
 }
 
 static void elf_image_put_symbol(unsigned char *to, const struct jscope_unit *unit, uint32_t name,
@@ -161,33 +180,13 @@ static void elf_image_put_symbol(unsigned char *to, const struct jscope_unit *un
     memcpy(to + sizeof name + (extent_is_last ? sizeof kind : 0), extent, sizeof extent);
 }
 
-static void elf_image_shift(unsigned char *link, size_t distance)
+/* Gives the place after it. */
+static unsigned char *elf_image_put_part(unsigned char *to, const struct jscope_unit *unit,
+                                         enum jscope_unit_part which)
 {
-    uint32_t offset;
-    memcpy(&offset, link, sizeof offset);
-    offset += (uint32_t)distance;
-    memcpy(link, &offset, sizeof offset);
-}
-
-/* Appends a unit's parts to their sections, of which `used` bytes are written so far. */
-static void elf_image_put_unit(unsigned char *image, const struct jscope_elf_plan *plan,
-                               const struct jscope_unit *unit, size_t *used)
-{
-    unsigned char *info = image + plan->offsets[ELF_IMAGE_INFO] + used[ELF_IMAGE_INFO];
-    size_t lines_at = used[ELF_IMAGE_LINES], ranges_at = used[ELF_IMAGE_RANGES];
-    const unsigned char *from = (const unsigned char *)(unit + 1);
-    for (size_t part = 0; part < JSCOPE_UNIT_LINKS; from += unit->sizes[part++]) {
-        size_t section = elf_image_section_of[part];
-        memcpy(image + plan->offsets[section] + used[section], from, unit->sizes[part]);
-        used[section] += unit->sizes[part];
-    }
-    if (unit->sizes[JSCOPE_UNIT_INFO])
-        elf_image_shift(info + JSCOPE_UNIT_LINES_LINK, lines_at);
-    uint32_t link;
-    for (size_t at = 0; at < unit->sizes[JSCOPE_UNIT_LINKS]; at += sizeof link) {
-        memcpy(&link, from + at, sizeof link);
-        elf_image_shift(info + link, ranges_at);
-    }
+    struct jitscope_part part = jscope_unit_part(unit, which);
+    memcpy(to, part.data, part.size);
+    return to + part.size;
 }
 
 void jscope_elf_write(void *memory, const struct jscope_elf_plan *plan, uint32_t machine)
@@ -196,9 +195,11 @@ void jscope_elf_write(void *memory, const struct jscope_elf_plan *plan, uint32_t
     elf_image_put_header(image, plan, machine);
     elf_image_put_fixed_sections(image, plan);
     memset(symbols, 0, ELF_IMAGE_SYMBOL_SIZE);
-    image[plan->offsets[ELF_IMAGE_NAMES]] = 0;
 
-    size_t used[JSCOPE_ELF_SECTIONS] = {[ELF_IMAGE_NAMES] = 1}, texts = 0;
+    unsigned char *names = image + plan->offsets[ELF_IMAGE_NAMES], *name = names;
+    unsigned char *frames = image + plan->offsets[ELF_IMAGE_FRAMES];
+    *name++ = 0;
+    size_t texts = 0;
     struct elf_image_section_header text = {.name = sizeof elf_image_names - sizeof ".text",
                                             .type = ELF_IMAGE_NOBITS,
                                             .flags = 0x6, /* allocated and executable */
@@ -213,8 +214,9 @@ void jscope_elf_write(void *memory, const struct jscope_elf_plan *plan, uint32_t
         text.size = (uintptr_t)(unit->start + unit->length) - text.address;
         elf_image_put_section(image, plan, section, &text);
         elf_image_put_symbol(symbols + (i + 1) * ELF_IMAGE_SYMBOL_SIZE, unit,
-                             (uint32_t)used[ELF_IMAGE_NAMES], (uint16_t)section);
-        elf_image_put_unit(image, plan, unit, used);
+                             (uint32_t)(name - names), (uint16_t)section);
+        name = elf_image_put_part(name, unit, JSCOPE_UNIT_NAME);
+        frames = elf_image_put_part(frames, unit, JSCOPE_UNIT_FRAMES);
     }
-    memset(image + plan->offsets[ELF_IMAGE_FRAMES] + used[ELF_IMAGE_FRAMES], 0, sizeof(uint32_t));
+    memset(frames, 0, sizeof(uint32_t));
 }

@@ -3,13 +3,12 @@
 #ifndef JSCOPE_FORMAT_ELF_IMAGE_H
 #define JSCOPE_FORMAT_ELF_IMAGE_H
 
-#include <stdbool.h>
-
-#include "format/unit.h"
+#include "format/unit_join.h"
 
 #define JSCOPE_ELF_SECTIONS 9 /* before those of the code */
 
 struct jscope_elf_plan {
+    struct jscope_unit_sections dwarf;
     const struct jscope_unit *const *units;
     size_t unit_count;
     size_t text_count;
@@ -18,9 +17,11 @@ struct jscope_elf_plan {
     size_t size;
 };
 
-/* Lays out a file for one or more units in address order. False if it would pass 2 GiB. */
-bool jscope_elf_plan(struct jscope_elf_plan *plan, const struct jscope_unit *const *units,
-                     size_t count);
+/* Lays out a file for one or more units in address order. Gives -ENOMEM also if it would pass 2
+ * GiB. The plan must be freed either way. */
+int jscope_elf_plan(struct jscope_elf_plan *plan, const struct jscope_heap *heap,
+                    const struct jscope_unit *const *units, size_t count);
+void jscope_elf_plan_free(struct jscope_elf_plan *plan);
 
 /* Writes the plan's `size` bytes. */
 void jscope_elf_write(void *image, const struct jscope_elf_plan *plan, uint32_t machine);

@@ -3,31 +3,22 @@
 #include <errno.h>
 #include <stdbool.h>
 
+#include "base/hash.h"
 #include "format/eh_write.h"
 #include "format/unit_calls.h"
 #include "format/unit_lines.h"
 
-#define UNIT_LANGUAGE_C99 0x0cu
-
-enum unit_abbreviation {
-    UNIT_END_OF_CHILDREN,
-    UNIT_COMPILATION,
-    UNIT_FUNCTION,
-    UNIT_CALLEE,
-    UNIT_CALL
-};
-
 /* Each has a tag, whether it has children, and pairs of an attribute and its form. */
 /* clang-format off */
 static const uint8_t unit_abbreviations[] = {
-    UNIT_COMPILATION, 0x11, 1,
+    JSCOPE_UNIT_COMPILATION, 0x11, 1,
         0x10, 0x17, /* stmt_list: sec_offset */
         0x13, 0x0b, /* language: data1 */
         0x03, 0x08, /* name: string */
         0x11, 0x01, /* low_pc: addr */
-        0x12, 0x06, /* high_pc: data4 */
+        0x55, 0x17, /* ranges: sec_offset */
         0, 0,
-    UNIT_FUNCTION, 0x2e, 1,
+    JSCOPE_UNIT_FUNCTION, 0x2e, 1,
         0x3f, 0x19, /* external: flag_present */
         0x03, 0x08, /* name: string */
         0x3a, 0x0f, /* decl_file: udata */
@@ -35,11 +26,11 @@ static const uint8_t unit_abbreviations[] = {
         0x11, 0x01, /* low_pc: addr */
         0x12, 0x06, /* high_pc: data4 */
         0, 0,
-    UNIT_CALLEE, 0x2e, 0,
+    JSCOPE_UNIT_CALLEE, 0x2e, 0,
         0x03, 0x08, /* name: string */
         0x20, 0x0b, /* inline: data1 */
         0, 0,
-    UNIT_CALL, 0x1d, 1,
+    JSCOPE_UNIT_CALL, 0x1d, 1,
         0x31, 0x13, /* abstract_origin: ref4 */
         0x55, 0x17, /* ranges: sec_offset */
         0x58, 0x0f, /* call_file: udata */
@@ -73,28 +64,27 @@ static uint32_t unit_place(const struct unit_encoder *encoder)
 
 static void unit_end_part(struct unit_encoder *encoder, enum jscope_unit_part part)
 {
-    encoder->unit.sizes[part] = unit_place(encoder);
+    encoder->unit.ends[part] = (uint32_t)encoder->out->size;
     encoder->part_at = encoder->out->size;
 }
 
-/* Addresses in ranges count from the start of the unit's code. */
 static void unit_put_ranges(struct unit_encoder *encoder)
 {
     const struct jscope_unit_run *runs = (void *)encoder->tree.runs.data;
+    uint64_t start = encoder->record->start;
     for (uint32_t number = 1; number <= encoder->record->call_count; number++) {
         struct jscope_unit_call *call = &encoder->calls[number];
         if (!call->first_run)
             continue;
         call->ranges_at = unit_place(encoder);
-        for (uint32_t run = call->first_run; run; run = runs[run - 1].next) {
-            jscope_unit_put_address(encoder->out, runs[run - 1].start);
-            jscope_unit_put_address(encoder->out, runs[run - 1].end);
-        }
-        jscope_unit_put_address(encoder->out, 0);
-        jscope_unit_put_address(encoder->out, 0);
+        for (uint32_t run = call->first_run; run; run = runs[run - 1].next)
+            jscope_unit_put_range(encoder->out, start + runs[run - 1].start,
+                                  start + runs[run - 1].end);
+        jscope_unit_put_range(encoder->out, 0, 0);
     }
 }
 
+/* They come before any link, so that their places in the part stay as they are. */
 static void unit_put_callees(struct unit_encoder *encoder)
 {
     const struct jitscope_record *record = encoder->record;
@@ -102,7 +92,7 @@ static void unit_put_callees(struct unit_encoder *encoder)
         if (!encoder->calls[number].first_run)
             continue;
         encoder->calls[number].origin_at = unit_place(encoder);
-        jscope_buf_put_u8(encoder->out, UNIT_CALLEE);
+        jscope_buf_put_u8(encoder->out, JSCOPE_UNIT_CALLEE);
         jscope_unit_put_string(encoder->out, record->strings + record->calls[number - 1].name);
         jscope_buf_put_u8(encoder->out, 1); /* DW_INL_inlined */
     }
@@ -113,11 +103,11 @@ static void unit_put_call(struct unit_encoder *encoder, uint32_t number)
     struct jscope_buf *out = encoder->out;
     const struct jitscope_call *call = &encoder->record->calls[number - 1];
     uint32_t file = jscope_unit_file_number(&encoder->files, call->file);
-    jscope_buf_put_u8(out, UNIT_CALL);
-    jscope_buf_put_u32(out, encoder->calls[number].origin_at);
-    jscope_buf_put_u32(&encoder->links, unit_place(encoder));
-    jscope_buf_put_u32(out, encoder->calls[number].ranges_at);
-    jscope_buf_put_uleb(out, file ? file : JSCOPE_UNIT_OWN_FILE);
+    jscope_buf_put_u8(out, JSCOPE_UNIT_CALL);
+    jscope_unit_put_link(&encoder->links, out, JSCOPE_UNIT_INFO, encoder->calls[number].origin_at);
+    jscope_unit_put_link(&encoder->links, out, JSCOPE_UNIT_RANGES,
+                         encoder->calls[number].ranges_at);
+    jscope_unit_put_file_number(out, &encoder->files, file ? file : JSCOPE_UNIT_FIRST_FILE);
     jscope_buf_put_uleb(out, call->line);
     jscope_buf_put_uleb(out, call->column);
 }
@@ -130,45 +120,28 @@ static void unit_put_calls(struct unit_encoder *encoder)
         unit_put_call(encoder, number);
         uint32_t next = calls[number].first_child;
         for (; number && !next; number = encoder->record->calls[number - 1].parent) {
-            jscope_buf_put_u8(encoder->out, UNIT_END_OF_CHILDREN);
+            jscope_buf_put_u8(encoder->out, JSCOPE_UNIT_END_OF_CHILDREN);
             next = calls[number].next_sibling;
         }
         number = next;
     }
 }
 
-static void unit_put_extent(struct unit_encoder *encoder)
-{
-    jscope_unit_put_address(encoder->out, encoder->record->start);
-    jscope_buf_put_u32(encoder->out, (uint32_t)encoder->record->length);
-}
-
 static void unit_put_info(struct unit_encoder *encoder)
 {
     struct jscope_buf *out = encoder->out;
-    jscope_buf_put_u32(out, 0);
-    jscope_buf_put_u16(out, 4); /* version */
-    jscope_buf_put_u32(out, 0); /* where the abbreviations are */
-    jscope_buf_put_u8(out, sizeof(uintptr_t));
-
-    jscope_buf_put_u8(out, UNIT_COMPILATION);
-    jscope_buf_put_u32(out, 0); /* at JSCOPE_UNIT_LINES_LINK */
-    jscope_buf_put_u8(out, UNIT_LANGUAGE_C99);
-    jscope_unit_put_string(out, *encoder->files.own ? encoder->files.own : "<unknown>");
-    unit_put_extent(encoder);
     if (encoder->calls)
         unit_put_callees(encoder);
 
-    jscope_buf_put_u8(out, UNIT_FUNCTION);
+    jscope_buf_put_u8(out, JSCOPE_UNIT_FUNCTION);
     jscope_unit_put_string(out, encoder->record->name);
-    jscope_buf_put_uleb(out, JSCOPE_UNIT_OWN_FILE);
+    jscope_buf_put_uleb(out, JSCOPE_UNIT_FIRST_FILE);
     jscope_buf_put_uleb(out, encoder->files.own_line);
-    unit_put_extent(encoder);
+    jscope_unit_put_address(out, encoder->record->start);
+    jscope_buf_put_u32(out, (uint32_t)encoder->record->length);
     if (encoder->calls)
         unit_put_calls(encoder);
-    jscope_buf_put_u8(out, UNIT_END_OF_CHILDREN);
-    jscope_buf_put_u8(out, UNIT_END_OF_CHILDREN);
-    jscope_unit_patch_length(out, encoder->part_at);
+    jscope_buf_put_u8(out, JSCOPE_UNIT_END_OF_CHILDREN);
 }
 
 static int unit_put_dwarf(struct unit_encoder *encoder)
@@ -180,6 +153,12 @@ static int unit_put_dwarf(struct unit_encoder *encoder)
         encoder->calls = (void *)encoder->tree.calls.data;
     }
     jscope_unit_files_collect(&encoder->files);
+    const char *own = encoder->files.own;
+    encoder->unit.own_file_hash = (uint32_t)jscope_hash(0, own, strlen(own));
+    jscope_unit_put_own_file(encoder->out, &encoder->files);
+    unit_end_part(encoder, JSCOPE_UNIT_OWN_FILE);
+    jscope_unit_put_other_files(encoder->out, &encoder->files);
+    unit_end_part(encoder, JSCOPE_UNIT_OTHER_FILES);
     jscope_unit_put_lines(encoder->out, &encoder->files);
     unit_end_part(encoder, JSCOPE_UNIT_LINES);
     if (encoder->calls)
@@ -195,18 +174,20 @@ static int unit_put_dwarf(struct unit_encoder *encoder)
 void jscope_unit_encode(struct jscope_buf *out, const struct jitscope_record *record)
 {
     struct jscope_buf empty = {.heap = out->heap};
-    struct unit_encoder encoder = {.out = out,
-                                   .record = record,
-                                   .unit = {.start = record->start, .length = record->length},
-                                   .part_at = sizeof encoder.unit,
-                                   .files = {.record = record, .others = empty},
-                                   .tree = {empty, empty},
-                                   .links = empty};
+    struct unit_encoder encoder = {
+        .out = out,
+        .record = record,
+        .unit = {.start = record->start, .length = record->length},
+        .part_at = sizeof encoder.unit,
+        .files = {.record = record, .others = empty, .links = &encoder.links},
+        .tree = {empty, empty},
+        .links = empty};
     jscope_buf_extend(out, sizeof encoder.unit);
     jscope_unit_put_string(out, record->name);
     unit_end_part(&encoder, JSCOPE_UNIT_NAME);
     jscope_eh_write(out, record, JSCOPE_EH_DEBUGGER);
-    unit_end_part(&encoder, JSCOPE_UNIT_FRAMES);
+    for (enum jscope_unit_part part = JSCOPE_UNIT_FRAMES; part < JSCOPE_UNIT_PARTS; part++)
+        unit_end_part(&encoder, part);
 
     bool has_source =
         record->line_count || record->inlined_count || (*record->file && record->line);

@@ -17,7 +17,7 @@ enum unit_lines_opcode {
 /* The registers of the reader's state machine; `file` is 0 outside a sequence. */
 struct unit_lines_machine {
     struct jscope_buf *out;
-    uint64_t start;
+    const struct jscope_unit_files *files;
     struct jitscope_line row;
 };
 
@@ -67,13 +67,13 @@ uint32_t jscope_unit_file_number(const struct jscope_unit_files *files, uint32_t
     for (size_t low = 0, high = files->others.size / sizeof *offsets; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (offsets[middle] == file)
-            return (uint32_t)middle + JSCOPE_UNIT_OWN_FILE + 1;
+            return (uint32_t)middle + JSCOPE_UNIT_FIRST_FILE + 1;
         if (offsets[middle] < file)
             low = middle + 1;
         else
             high = middle;
     }
-    return file ? JSCOPE_UNIT_OWN_FILE : 0;
+    return file ? JSCOPE_UNIT_FIRST_FILE : 0;
 }
 
 /* An empty name would end the table. */
@@ -84,25 +84,26 @@ static void unit_lines_put_file(struct jscope_buf *out, const char *name)
     jscope_buf_put(out, folder_time_and_size, sizeof folder_time_and_size);
 }
 
-static void unit_lines_put_header(struct jscope_buf *out, const struct jscope_unit_files *files)
+void jscope_unit_put_own_file(struct jscope_buf *out, const struct jscope_unit_files *files)
 {
-    /* Bytes in an instruction, operations in one, "rows are statements", and the usual numbering of
-     * special opcodes, though none is used. */
-    static const uint8_t fields[] = {1, 1, 1, (uint8_t)-5, 14, 13};
-    static const uint8_t operand_counts[] = {0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1};
-    jscope_buf_put_u16(out, 4);
-    size_t length_at = out->size;
-    jscope_buf_put_u32(out, 0);
-    jscope_buf_put(out, fields, sizeof fields);
-    jscope_buf_put(out, operand_counts, sizeof operand_counts);
-    jscope_buf_put_u8(out, 0); /* no folders */
-
-    const uint32_t *offsets = (const void *)files->others.data;
     unit_lines_put_file(out, files->own);
+}
+
+void jscope_unit_put_other_files(struct jscope_buf *out, const struct jscope_unit_files *files)
+{
+    const uint32_t *offsets = (const void *)files->others.data;
     for (size_t i = 0; i < files->others.size / sizeof *offsets; i++)
         unit_lines_put_file(out, files->record->strings + offsets[i]);
-    jscope_buf_put_u8(out, 0);
-    jscope_unit_patch_length(out, length_at);
+}
+
+void jscope_unit_put_file_number(struct jscope_buf *out, const struct jscope_unit_files *files,
+                                 uint32_t number)
+{
+    if (number == JSCOPE_UNIT_FIRST_FILE)
+        jscope_buf_put_uleb(out, number);
+    else
+        jscope_unit_put_link(files->links, out, JSCOPE_UNIT_OTHER_FILES,
+                             number - JSCOPE_UNIT_FIRST_FILE - 1);
 }
 
 static void unit_lines_put_op(struct jscope_buf *out, uint8_t opcode, uint64_t operand)
@@ -132,13 +133,15 @@ static void unit_lines_put_row(struct unit_lines_machine *machine, struct jitsco
     if (machine->row.file == 0) {
         const uint8_t set[] = {UNIT_LINES_EXTENDED, 1 + sizeof(uintptr_t), UNIT_LINES_SET_ADDRESS};
         jscope_buf_put(out, set, sizeof set);
-        jscope_unit_put_address(out, machine->start + row.offset);
+        jscope_unit_put_address(out, machine->files->record->start + row.offset);
         machine->row = (struct jitscope_line){.offset = row.offset, .file = 1, .line = 1};
     }
     if (row.offset != machine->row.offset)
         unit_lines_put_op(out, UNIT_LINES_ADVANCE_PC, row.offset - machine->row.offset);
-    if (row.file != machine->row.file)
-        unit_lines_put_op(out, UNIT_LINES_SET_FILE, row.file);
+    if (row.file != machine->row.file) {
+        jscope_buf_put_u8(out, UNIT_LINES_SET_FILE);
+        jscope_unit_put_file_number(out, machine->files, row.file);
+    }
     if (row.column != machine->row.column)
         unit_lines_put_op(out, UNIT_LINES_SET_COLUMN, row.column);
     if (row.line != machine->row.line) {
@@ -155,14 +158,10 @@ static void unit_lines_put_row(struct unit_lines_machine *machine, struct jitsco
 void jscope_unit_put_lines(struct jscope_buf *out, const struct jscope_unit_files *files)
 {
     const struct jitscope_record *record = files->record;
-    size_t length_at = out->size;
-    jscope_buf_put_u32(out, 0);
-    unit_lines_put_header(out, files);
-
-    struct unit_lines_machine machine = {.out = out, .start = record->start};
+    struct unit_lines_machine machine = {.out = out, .files = files};
     /* `step` passes over a function whose entry has no line. */
     if (*files->own && (record->line_count == 0 || record->lines[0].offset > 0))
-        unit_lines_put_row(&machine, (struct jitscope_line){.file = JSCOPE_UNIT_OWN_FILE,
+        unit_lines_put_row(&machine, (struct jitscope_line){.file = JSCOPE_UNIT_FIRST_FILE,
                                                             .line = files->own_line});
     for (uint32_t i = 0; i < record->line_count; i++) {
         struct jitscope_line row = record->lines[i];
@@ -170,5 +169,4 @@ void jscope_unit_put_lines(struct jscope_buf *out, const struct jscope_unit_file
         unit_lines_put_row(&machine, row);
     }
     unit_lines_end(&machine, (uint32_t)record->length);
-    jscope_unit_patch_length(out, length_at);
 }

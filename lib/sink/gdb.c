@@ -51,17 +51,18 @@ static int gdb_build(struct jscope_fold *fold, struct jscope_fold_group *group)
         units[i] = (const void *)((struct gdb_function *)group->items[i].node)->unit;
 
     struct jscope_elf_plan plan;
-    if (!jscope_elf_plan(&plan, units, group->count))
-        return -ENOMEM;
-    struct gdb_object *object = jscope_alloc(fold->heap, sizeof *object + plan.size);
-    if (!object)
-        return -ENOMEM;
-    *object = (struct gdb_object){.entry = {.image = object->image, .size = plan.size},
-                                  .start = group->start,
-                                  .end = group->end};
-    jscope_elf_write(object->image, &plan, jscope_os_elf_machine());
+    struct gdb_object *object = NULL;
+    if (jscope_elf_plan(&plan, fold->heap, units, group->count) == 0)
+        object = jscope_alloc(fold->heap, sizeof *object + plan.size);
+    if (object) {
+        *object = (struct gdb_object){.entry = {.image = object->image, .size = plan.size},
+                                      .start = group->start,
+                                      .end = group->end};
+        jscope_elf_write(object->image, &plan, jscope_os_elf_machine());
+    }
+    jscope_elf_plan_free(&plan);
     group->object = object;
-    return 0;
+    return object ? 0 : -ENOMEM;
 }
 
 static void gdb_publish(struct jscope_fold *fold, struct jscope_fold_group *group)

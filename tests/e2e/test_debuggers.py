@@ -170,6 +170,22 @@ def test_each_batch_is_one_stop_and_one_sound_image():
     assert gdb_stack(output) == [*STACK[1:3], "jit_batched demo.toy:12"]
 
 
+def stack_of_many_files():
+    stack = ["main"]
+    for i in range(12):
+        stack += ["jit_plain", f"jit_{i} own{i % 3}.toy:{i + (10 if i % 2 else 30)}"]
+        stack += [] if i % 2 else [f"inner lib{i // 8 + i % 4}.toy:{i + 50}"]
+    return stack[::-1]
+
+
+def test_neighbours_from_one_file_share_a_compilation_unit():
+    commands = ["break own1.toy:17", "break leaf", "run", "continue", "bt", "maint info symtabs"]
+    output = gdb(commands, *launch("files"))
+    assert stops(output)[0] == "jit_7 own1.toy:17"
+    assert gdb_stack(output) == stack_of_many_files()
+    assert output.count("symtab own0.toy") == 2  # for four functions, of which three are folded
+
+
 def dump_image():
     first = "set $entry = ((long **)&__jit_debug_descriptor)[2]"
     dump = "dump binary memory image $entry[2] $entry[2]+$entry[3]"
@@ -262,6 +278,15 @@ def test_lldb_launched():
         assert place in output
     assert "demo text 13" in output and "`jit_a:" in output
     assert lldb_stack(output) == STACK
+
+
+@pytest.mark.wide
+def test_lldb_with_many_files():
+    Path("own2.toy").write_text("own text\n" * 20)
+    commands = ["b own1.toy:17", "b leaf", "run", "source list -n jit_5", "continue", "bt"]
+    output = lldb([*commands, "kill"], "--", DEBUGGEE, "files")
+    assert "jit_7 at own1.toy:17" in output and "own text" in output
+    assert lldb_stack(output) == stack_of_many_files()
 
 
 @pytest.mark.wide

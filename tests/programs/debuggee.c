@@ -144,6 +144,30 @@ static void names(void)
     toy_run(links);
 }
 
+/* Twelve functions from three files in turn, every other one with a call inlined from one of four
+ * more. Before each lies a function with no source. */
+static void files(void)
+{
+    struct toy_link links[25], *link = links;
+    for (unsigned i = 0; i < 12; i++) {
+        char name[16], file[16], inlined_file[16];
+        snprintf(name, sizeof name, "jit_%u", i);
+        snprintf(file, sizeof file, "own%u.toy", i % 3);
+        snprintf(inlined_file, sizeof inlined_file, "lib%u.toy", i / 8 + i % 4);
+        *link++ = toy_add(scope, toy_framed(notes, take(TOY_SLOT), "jit_plain"));
+        struct jitscope_code code = toy_framed(notes, take(TOY_SLOT), name);
+        jitscope_notes_line(notes, 0, file, 10 + i, 1);
+        if (i % 2 == 0) {
+            jitscope_notes_inlined(notes, 4,
+                                   jitscope_notes_call(notes, 0, "inner", file, 30 + i, 1));
+            jitscope_notes_line(notes, 4, inlined_file, 50 + i, 1);
+        }
+        *link++ = toy_add(scope, code);
+    }
+    *link = to_leaf;
+    toy_run(links);
+}
+
 static void print_backtrace(const struct toy_link *rest)
 {
     (void)rest;
@@ -169,13 +193,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"chain", chain},
-                  {"packed", packed},
-                  {"lifetime", lifetime},
-                  {"batches", batches},
-                  {"recompile", recompile},
-                  {"names", names},
-                  {"backtrace", own_backtrace}};
+    } scenes[] = {{"chain", chain},     {"packed", packed},          {"lifetime", lifetime},
+                  {"batches", batches}, {"recompile", recompile},    {"names", names},
+                  {"files", files},     {"backtrace", own_backtrace}};
     if (argc > 2)
         action = argv[2][0];
     fillers = argc > 3 ? strtoul(argv[3], NULL, 10) : 0;
