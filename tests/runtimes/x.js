@@ -1,3 +1,5 @@
+"use strict";
+
 function hot(n) {
     let sum = 0;
     for (let i = 0; i < n; i++) sum = (sum * 31 + i) % 1009; // the hot line
