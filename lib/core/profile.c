@@ -37,8 +37,10 @@ static size_t profile_lent_size(const struct jitscope_profile *profile)
 
 static void profile_free(const struct jscope_heap *heap, struct jitscope_profile *profile)
 {
-    if (profile->lent)
+    if (profile->lent) {
         jscope_buf_free(&profile->lent->arrays);
+        jscope_map_free(&profile->lent->places);
+    }
     jscope_free(heap, profile->lent, profile_lent_size(profile));
     jscope_covmap_free(heap, profile->covmap);
     jscope_entry_list_free(&profile->entries, heap);
@@ -131,17 +133,12 @@ static struct jitscope_profile *profile_new(struct jitscope *scope,
     return profile;
 }
 
-/* Where an array is among those lent, or NULL. */
-static uint64_t **profile_find_lent(const struct jitscope_profile *profile,
-                                    const uint64_t *counters)
+/* An array's index among those lent, plus 1, or 0. */
+static uintptr_t profile_find_lent(const struct jitscope_profile *profile, const uint64_t *counters)
 {
     if (!profile->lent)
-        return NULL;
-    uint64_t **arrays = (void *)profile->lent->arrays.data;
-    for (size_t i = 0; i < profile->lent->arrays.size / sizeof *arrays; i++)
-        if (arrays[i] == counters)
-            return &arrays[i];
-    return NULL;
+        return 0;
+    return (uintptr_t)jscope_map_get(&profile->lent->places, (uintptr_t)counters);
 }
 
 static int profile_borrow(struct jitscope_profile *profile, uint64_t *counters)
@@ -150,13 +147,16 @@ static int profile_borrow(struct jitscope_profile *profile, uint64_t *counters)
         return 0;
     if (!profile->lent)
         profile->lent = jscope_alloc_zeroed(&profile->scope->heap, profile_lent_size(profile));
-    if (!profile->lent)
+    struct jscope_lent *lent = profile->lent;
+    if (!lent)
         return -ENOMEM;
-    struct jscope_buf *arrays = &profile->lent->arrays;
-    arrays->heap = &profile->scope->heap;
-    arrays->error = 0;
-    jscope_buf_put(arrays, &counters, sizeof counters);
-    return arrays->error;
+    lent->arrays.heap = lent->places.heap = &profile->scope->heap;
+    lent->arrays.error = jscope_map_reserve(&lent->places);
+    jscope_buf_put(&lent->arrays, &counters, sizeof counters);
+    if (lent->arrays.error == 0)
+        jscope_map_put(&lent->places, (uintptr_t)counters,
+                       (void *)(lent->arrays.size / sizeof counters));
+    return lent->arrays.error;
 }
 
 static int profile_find_or_add(struct jitscope *scope, const struct jitscope_profile_opts *opts,
@@ -250,14 +250,17 @@ int jitscope_profile_retire(struct jitscope_profile *profile, const uint64_t *co
     int error = jscope_lock(profile->scope);
     if (error)
         return error;
-    uint64_t **place = profile_find_lent(profile, counters);
+    uintptr_t place = profile_find_lent(profile, counters);
     if (!place)
         return jscope_unlock(profile->scope, -ENOENT);
     struct jscope_lent *lent = profile->lent;
     for (uint32_t i = 0; i < profile->shape.counter_count; i++)
         lent->retired[i] = jscope_count_add(lent->retired[i], jscope_count_peek(&counters[i]));
-    lent->arrays.size -= sizeof *place;
-    memmove(place, lent->arrays.data + lent->arrays.size, sizeof *place);
+    uint64_t **arrays = (void *)lent->arrays.data;
+    lent->arrays.size -= sizeof *arrays;
+    arrays[place - 1] = arrays[lent->arrays.size / sizeof *arrays];
+    jscope_map_put(&lent->places, (uintptr_t)arrays[place - 1], (void *)place);
+    jscope_map_remove(&lent->places, (uintptr_t)counters);
     return jscope_unlock(profile->scope, 0);
 }
 

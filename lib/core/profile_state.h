@@ -11,6 +11,7 @@
 /* The arrays that the JIT has lent to one profile. */
 struct jscope_lent {
     struct jscope_buf arrays; /* of uint64_t * */
+    struct jscope_map places; /* from an array to its index there, plus 1 */
     uint64_t retired[];       /* the sums of those that it took back */
 };
 

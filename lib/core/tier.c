@@ -57,7 +57,10 @@ static int tier_add_opcodes(struct jitscope *scope, const char *name, const char
          i++)
         text_size += names[i] ? strlen(names[i]) + 1 : 0;
     if (count > JITSCOPE_MAX_NOTES || text_size > JITSCOPE_MAX_TEXT)
-        return -E2BIG;
+        return jscope_complain(scope, -E2BIG,
+                               "the opcodes of '%.80s' are not kept: there are more than "
+                               "JITSCOPE_MAX_NOTES, or their text is over 64 MiB",
+                               name ? name : "");
     size_t size = sizeof(struct jscope_opcodes) + count * sizeof *names + text_size;
     struct jscope_opcodes *opcodes = jscope_alloc(&scope->heap, size);
     if (!opcodes)
