@@ -20,7 +20,7 @@ int main(void)
            jitscope_lookup(scope, code + 1, &hit) || hit.name[0] != 'f' || jitscope_close(scope);
 }
 """
-WRAPPED = re.search(r"foreach\(call (.*)\)", (ROOT / "tests/CMakeLists.txt").read_text())[1].split()
+WRAPPED = re.search(r"\(call ([^)]*)", (ROOT / "tests/CMakeLists.txt").read_text())[1].split()
 SUITES = [
     (target, path.stem)
     for target in TARGETS

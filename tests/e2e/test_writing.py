@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PROGRAMS, ROOT, TOOL, missing, need, run
+from harness import BUILD, PROGRAMS, ROOT, TOOL, missing, need, report, run
+from sampled import by_perf, only_x86_64
 
 HOST = PROGRAMS / "writer_host"
 BOTH = {"JITSCOPE": "jitdump,perfmap", "JITSCOPE_DIR": "."}
@@ -72,18 +73,39 @@ def test_a_fork_that_runs_no_handlers_is_noticed(map_of):
     assert names(map_of(child)) == names(dumps(child)[0]) == ["parent's", "child's"]
 
 
+def record_host(mode):
+    """Gives the pids that the host prints."""
+    by_perf("sh", "-c", 'exec "$@" >pids', "sh", HOST, mode, stacks=None, env=BOTH)
+    return map(int, Path("pids").read_text().split())
+
+
+def injected_shares():
+    """The percentage of each symbol in stock perf."""
+    assert run("perf", "inject", "--jit", "-i", "perf.data", "-o", "jit.data").stderr == ""
+    table = run("perf", "report", "-i", "jit.data", "--stdio", "--sort", "sym").stdout
+    return {name: float(share) for share, name in re.findall(r"([\d.]+)%\s+\[\.\] (\S+)", table)}
+
+
+@only_x86_64
+def test_a_child_runs_inherited_code_under_its_name(map_of):
+    parent, child = record_host("fork")
+    assert names(map_of(parent)) == names(dumps(parent)[0]) == ["inherited"]
+    assert names(map_of(child)) == names(dumps(child)[0]) == ["inherited", "own"]
+    assert {row.name for row in report(".", "--pid", child)[:2]} == {"inherited", "own"}
+    map_of(child).unlink()
+    shares = injected_shares()
+    assert shares["inherited"] > 10 and shares["own"] > 10
+
+
+@only_x86_64
 def test_another_jit_in_the_process_is_unharmed(map_of):
-    perf = need("perf")
-    record = [perf, "record", "-qBN", "-k", "mono", "-e", "cpu-clock:u", "-o", "perf.data"]
-    pid = int(run(*record, "--", HOST, "foreign", env=BOTH).stdout)
+    (pid,) = record_host("foreign")
     ours, theirs = ([f"{who}_{i:04}" for i in range(1000)] for who in ("ours", "theirs"))
     assert sorted(names(map_of(pid))) == ours + theirs
     assert names(f"jit-{pid}.dump") == theirs
     assert names(dumps(pid)[0]) == ours
     map_of(pid).unlink()
-    assert run(perf, "inject", "--jit", "-i", "perf.data", "-o", "jit.data").stderr == ""
-    table = run(perf, "report", "-i", "jit.data", "--stdio", "--sort", "sym").stdout
-    shares = {name: float(share) for share, name in re.findall(r"([\d.]+)%\s+\[\.\] (\S+)", table)}
+    shares = injected_shares()
     assert shares["ours_0000"] > 10 and shares["theirs_0000"] > 10
 
 

@@ -15,7 +15,7 @@ enum fault {
     FAIL_ONCE,
     FAIL_FOR_GOOD,
     INTERRUPT,
-    SHORT_WRITE,
+    SHORT_TRANSFER,
     DISK_FILLS
 };
 
@@ -52,12 +52,53 @@ WRAP(int, rename, false, (const char *from, const char *to), (from, to))
 WRAP(int, fstatfs64, false, (int fd, void *status), (fd, status))
 WRAP(int, ftruncate64, true, (int fd, off64_t size), (fd, size))
 WRAP(int, fallocate64, true, (int fd, int mode, off64_t at, off64_t size), (fd, mode, at, size))
-WRAP(ssize_t, pread64, true, (int fd, void *data, size_t size, off64_t at), (fd, data, size, at))
+WRAP(int, fcntl64, false, (int fd, int command, int value), (fd, command, value))
+WRAP(int, flock, true, (int fd, int operation), (fd, operation))
+WRAP(int, lstat64, true, (const char *path, void *status), (path, status))
 WRAP(void *, mmap64, false, (void *at, size_t size, int prot, int flags, int fd, off64_t offset),
      (at, size, prot, flags, fd, offset))
 WRAP(int, fstat64, false, (int fd, void *status), (fd, status))
 
+int __real_close(int fd);
+ssize_t __real_pread64(int fd, void *data, size_t size, off64_t at);
 ssize_t __real_writev(int fd, const struct iovec *parts, int count);
+void *__real_dlsym(void *library, const char *name);
+
+/* Linux frees the descriptor even if it fails. */
+int __wrap_close(int fd)
+{
+    int result = __real_close(fd);
+    return strikes(true) ? -1 : result;
+}
+
+static bool falls_short(void)
+{
+    bool hit = plan.fault >= SHORT_TRANSFER && ++plan.calls == plan.nth;
+    plan.tripped |= hit;
+    return hit;
+}
+
+ssize_t __wrap_pread64(int fd, void *data, size_t size, off64_t at)
+{
+    if (plan.fault == SHORT_TRANSFER && falls_short())
+        size = (size + 1) / 2;
+    return strikes(true) ? -1 : __real_pread64(fd, data, size, at);
+}
+
+/* Half of all the bytes, which may end in any of the parts. */
+static ssize_t write_half(int fd, const struct iovec *parts, int count)
+{
+    size_t half = 1, done = 0;
+    for (int i = 0; i < count; i++)
+        half += parts[i].iov_len;
+    half /= 2;
+    for (; done < half; parts++) {
+        size_t size = parts->iov_len < half - done ? parts->iov_len : half - done;
+        assert_int_equal(write(fd, parts->iov_base, size), size);
+        done += size;
+    }
+    return (ssize_t)done;
+}
 
 ssize_t __wrap_writev(int fd, const struct iovec *parts, int count)
 {
@@ -65,11 +106,21 @@ ssize_t __wrap_writev(int fd, const struct iovec *parts, int count)
         errno = ENOSPC;
         return -1;
     }
-    if (plan.fault >= SHORT_WRITE && ++plan.calls == plan.nth) {
-        plan.tripped = true;
-        return write(fd, parts[0].iov_base, (parts[0].iov_len + 1) / 2);
-    }
+    if (falls_short())
+        return write_half(fd, parts, count);
     return strikes(true) ? -1 : __real_writev(fd, parts, count);
+}
+
+/* Stands in for both functions of VTune's collector. */
+static unsigned accept_event(void)
+{
+    return 1;
+}
+
+void *__wrap_dlsym(void *library, const char *name)
+{
+    bool is_collector = strcmp(name, "Initialize") == 0 || strcmp(name, "NotifyEvent") == 0;
+    return is_collector ? (void *)(uintptr_t)accept_event : __real_dlsym(library, name);
 }
 
 static struct world world;
@@ -157,15 +208,51 @@ static size_t count_files(const char *folder, const char *suffix)
     return count;
 }
 
+static const char *const snapshots[] = {"out.profraw", "out.proftext", "out.o"};
+
+/* The last fault-free run's. */
+static struct {
+    char *bytes;
+    size_t size;
+} whole[sizeof snapshots / sizeof *snapshots];
+
+/* A snapshot is whole or absent. Short of memory it may hold fewer counts, and still loads. */
+static void check_snapshots(bool may_be_absent)
+{
+    for (size_t i = 0; i < sizeof snapshots / sizeof *snapshots; i++) {
+        size_t size = 0;
+        char *bytes = dump_slurp(snapshots[i], &size);
+        assert_true(bytes || may_be_absent);
+        if (bytes && strstr(snapshots[i], "prof")) {
+            struct world reader = {0};
+            assert_int_equal(world_open(&reader), 0);
+            assert_int_equal(jitscope_load_profiles(reader.scope, snapshots[i]), 0);
+            assert_int_equal(world_close(&reader), 0);
+        }
+        if (bytes && plan.tripped) {
+            assert_int_equal(size, whole[i].size);
+            assert_memory_equal(bytes, whole[i].bytes, size);
+        }
+        free(plan.tripped ? bytes : whole[i].bytes);
+        if (!plan.tripped) {
+            whole[i].bytes = bytes;
+            whole[i].size = size;
+        }
+        unlink(snapshots[i]);
+    }
+}
+
 /* Checks one run, and gives the number of outputs that it lost. */
 static size_t run(const char *outputs)
 {
-    static const char *const names[] = {"jitdump", "perfmap",  "gdb",     "unwind",
-                                        "profraw", "proftext", "coverage"};
-    char path[4096], info[64];
+    static const char *const names[] = {"jitdump", "perfmap", "gdb",      "unwind",
+                                        "vtune",   "profraw", "proftext", "coverage"};
+    char path[4096];
     size_t lost = 0;
     world.env[0] = outputs;
     world.env[1] = "JITSCOPE_DETAIL=ir-ops";
+    world.env[2] = "INTEL_JIT_PROFILER64=libc.so.6";
+    world.env[3] = "INTEL_JIT_PROFILER32=libc.so.6";
     acknowledged = 0;
     errno = EDOM;
     int error = world_open(&world);
@@ -190,8 +277,7 @@ static size_t run(const char *outputs)
     assert_null(strstr(map, "TORN"));
     assert_true(!map_worked || world.heap.tripped || world.messages || strstr(map, "large\n"));
     assert_int_equal(count_files(".", ".tmp"), 0);
-    snprintf(info, sizeof info, "/tmp/perfinfo-%d.map", (int)getpid());
-    unlink(info);
+    check_snapshots(world.messages > 0 || error);
     return error == 0 ? lost : 0;
 }
 
@@ -201,10 +287,11 @@ static size_t run(const char *outputs)
 #define UNWIND ""
 #endif
 
+#define OTHERS "gdb," UNWIND "vtune,proftext:path=out.proftext,coverage:path=out.o"
+
 static const char *const settings[] = {
-    "JITSCOPE=jitdump,perfmap,gdb," UNWIND "profraw,proftext,coverage",
-    "JITSCOPE=jitdump:mode=direct,perfmap:buffer=64,gdb," UNWIND "profraw:merge=yes,proftext,"
-    "coverage"};
+    "JITSCOPE=jitdump,perfmap,profraw:path=out.profraw," OTHERS,
+    "JITSCOPE=jitdump:mode=direct,perfmap:buffer=64,profraw:merge=yes:path=out.profraw," OTHERS};
 
 TEST(any_allocation_may_fail)
 {
@@ -224,6 +311,9 @@ static void fail_each_call(enum fault fault, size_t lost_most)
 {
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
         size_t nth = 0;
+        world = (struct world){0};
+        plan.tripped = false;
+        assert_int_equal(run(settings[i]), 0);
         do {
             size_t descriptors = count_files("/proc/self/fd", "");
             world = (struct world){0};
@@ -248,10 +338,10 @@ TEST(any_system_call_may_fail)
     fail_each_call(FAIL_FOR_GOOD, SIZE_MAX);
 }
 
-TEST(interruptions_and_short_writes_lose_nothing)
+TEST(interruptions_and_short_transfers_lose_nothing)
 {
     fail_each_call(INTERRUPT, 0);
-    fail_each_call(SHORT_WRITE, 0);
+    fail_each_call(SHORT_TRANSFER, 0);
 }
 
 TEST(the_disk_may_fill_in_the_middle_of_any_write)
@@ -279,7 +369,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(any_system_call_may_fail),
-        cmocka_unit_test(interruptions_and_short_writes_lose_nothing),
+        cmocka_unit_test(interruptions_and_short_transfers_lose_nothing),
         cmocka_unit_test(the_disk_may_fill_in_the_middle_of_any_write),
         cmocka_unit_test(a_marker_that_cannot_be_mapped_is_reported),
     };

@@ -119,6 +119,8 @@ TEST(a_link_or_a_pipe_at_the_maps_name_is_left_alone)
     assert_int_equal(jitscope_output_open(world.scope, "perfmap"), -ELOOP);
     assert_true(unlink(map) == 0 && mkfifo(map, 0600) == 0);
     assert_int_equal(jitscope_output_open(world.scope, "perfmap"), -EPERM);
+    assert_int_equal(symlink(scratch, "linked.map"), 0);
+    assert_int_equal(jitscope_export_file(world.scope, "perfmap", "linked.map"), 0);
     jitscope_add(world.scope, world_code, 4, "goes on");
     assert_file(scratch, "precious");
     read_dump(dump_path());

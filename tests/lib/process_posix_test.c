@@ -1,6 +1,7 @@
 /* Fork, exit and signals, also while other threads report. */
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/time.h>
 
@@ -64,6 +65,40 @@ static void start_churn(pthread_t *thread, size_t offset)
 {
     stop = false;
     CHILD_REQUIRE(pthread_create(thread, NULL, churn, world_code + offset) == 0);
+}
+
+static void *report_each_once(void *unused)
+{
+    for (; !stop && reported < sizeof world_code; reported++)
+        jitscope_add(world.scope, world_code + reported, 1, "once");
+    return unused;
+}
+
+TEST(an_output_that_opens_while_a_thread_reports_has_no_gap)
+{
+    for (int round = 0; round < 5; round++) {
+        pthread_t thread;
+        struct dump dump;
+        stop = false;
+        reported = 0;
+        jitscope_remove(world.scope, world_code, sizeof world_code);
+        assert_int_equal(pthread_create(&thread, NULL, report_each_once, NULL), 0);
+        while (reported < 100)
+            sched_yield();
+        int error = jitscope_output_open(world.scope, "jitdump");
+        for (unsigned until = reported + 100; reported < until && reported < sizeof world_code;)
+            sched_yield();
+        stop = true;
+        pthread_join(thread, NULL);
+        assert_int_equal(error, 0);
+        dump_read(&dump, world_status(&world, "jitdump")->path);
+        assert_int_equal(dump.load_count, reported);
+        for (size_t i = 0; i < dump.load_count; i++)
+            assert_true(dump.loads[i].start == (uintptr_t)(world_code + i));
+        dump_free(&dump);
+        assert_int_equal(jitscope_output_close(world.scope, "jitdump"), 0);
+    }
+    reported = 0;
 }
 
 TEST(fork_is_safe_while_other_threads_report)
@@ -186,6 +221,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_child_writes_its_own_files_and_never_its_parents),
+        WORLD_TEST(an_output_that_opens_while_a_thread_reports_has_no_gap),
         WORLD_TEST(fork_is_safe_while_other_threads_report),
         cmocka_unit_test(exit_loses_nothing_while_other_threads_report),
         WORLD_TEST(a_handler_that_interrupts_a_report_can_look_up),

@@ -2,6 +2,7 @@
  *   dump, tmp-dump, unmarked, map   open jit-PID.dump here, in /tmp, there with no marker, or a map
  *   add NAME                        make a function
  *   spin MS, thread MS, child MS    run the newest function for so much CPU time; 0 is for ever
+ *   sleep MS                        do nothing for so long
  *   until-usr1                      run it until that signal comes
  *   ready, sleeper, crash           print the pid; start a thread that sleeps; raise SIGSEGV */
 #include <fcntl.h>
@@ -120,6 +121,8 @@ static int step_with_value(const char *step, char *value)
         add(value);
     } else if (strcmp(step, "spin") == 0) {
         spin(value);
+    } else if (strcmp(step, "sleep") == 0) {
+        usleep((useconds_t)strtoul(value, NULL, 10) * 1000);
     } else if (strcmp(step, "thread") == 0) {
         pthread_create(&thread, NULL, spin, value);
         pthread_join(thread, NULL);

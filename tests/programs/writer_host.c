@@ -1,4 +1,4 @@
-/* usage: writer_host [quiet|foreign|bare-fork|wait|_exit]
+/* usage: writer_host [quiet|foreign|fork|bare-fork|wait|_exit]
  * Small hosts that use the library as JITSCOPE says. Each prints its pid first. */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -52,6 +52,17 @@ static void report_quietly(void)
 
 static unsigned char *spinners;
 
+static void map_spinners(void)
+{
+    spinners = mmap(NULL, 2 * FUNCTIONS * SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static void spin(size_t slot)
+{
+    ((void (*)(long))(uintptr_t)(spinners + slot * SIZE))(200000000);
+}
+
 /* Counts down its argument. */
 static unsigned char *emit_spinner(size_t slot)
 {
@@ -94,8 +105,7 @@ static void *write_as_a_stranger(void *unused)
 static void report_beside_a_stranger(void)
 {
     pthread_t stranger;
-    spinners = mmap(NULL, 2 * FUNCTIONS * SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
-                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    map_spinners();
     pthread_create(&stranger, NULL, write_as_a_stranger, NULL);
     for (size_t i = 0; i < FUNCTIONS; i++) {
         char name[16];
@@ -103,8 +113,23 @@ static void report_beside_a_stranger(void)
         CHILD_REQUIRE(jitscope_add(scope, emit_spinner(i), SIZE, name) == 0);
     }
     pthread_join(stranger, NULL);
-    for (size_t slot = 0; slot <= FUNCTIONS; slot += FUNCTIONS)
-        ((void (*)(long))(uintptr_t)(spinners + slot * SIZE))(200000000);
+    spin(0);
+    spin(FUNCTIONS);
+}
+
+static void run_in_a_child(void)
+{
+    map_spinners();
+    CHILD_REQUIRE(jitscope_add(scope, emit_spinner(0), SIZE, "inherited") == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        CHILD_REQUIRE(jitscope_add(scope, emit_spinner(1), SIZE, "own") == 0);
+        spin(0);
+        spin(1);
+        _exit(0);
+    }
+    CHILD_REQUIRE(child_wait(child) == 0);
+    printf("%d\n", (int)child);
 }
 
 /* The raw system call runs no fork handlers. */
@@ -131,6 +156,8 @@ int main(int argc, char **argv)
         report_quietly();
     } else if (strcmp(mode, "foreign") == 0) {
         report_beside_a_stranger();
+    } else if (strcmp(mode, "fork") == 0) {
+        run_in_a_child();
     } else if (strcmp(mode, "bare-fork") == 0) {
         report_after_a_bare_fork();
     } else if (strcmp(mode, "wait") == 0) {

@@ -37,6 +37,15 @@ static inline const char *map_path_of(pid_t pid)
     return path;
 }
 
+/* Deletes a process's perf map, and its log of images. */
+static inline void map_remove(pid_t pid)
+{
+    char images[64];
+    snprintf(images, sizeof images, "/tmp/perfinfo-%d.map", (int)pid);
+    unlink(images);
+    unlink(map_path_of(pid));
+}
+
 /* Deletes a process's perf map, and gives its names, each with its newline. Valid until the next
  * call. A line that is not whole shows as "TORN". */
 static inline const char *map_take_names(pid_t pid)
@@ -44,7 +53,7 @@ static inline const char *map_take_names(pid_t pid)
     static char *names;
     size_t size = 0, used = 0;
     char *text = dump_slurp(map_path_of(pid), &size);
-    unlink(map_path_of(pid));
+    map_remove(pid);
     free(names);
     names = calloc(size + sizeof "TORN", 1);
     for (char *line = text, *end; line && *line; line = end + 1) {

@@ -109,6 +109,7 @@ static void read_file(struct reader *reader, const char *path, bool is_staging)
         dump->is_invalid |= !is_staging;
         return;
     }
+    dump->is_invalid |= number(bytes + 16, 4) != 0 || number(bytes + 32, 8) != 0; /* pad, flags */
     for (size_t at = 40, length; at < size; at += length) {
         length = size - at < 16 ? SIZE_MAX : (size_t)number(bytes + at + 4, 4);
         if (length < 16 || length > size - at) {

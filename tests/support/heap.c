@@ -10,7 +10,9 @@ static void *heap_alloc(void *context, size_t size)
         heap->tripped = true;
         return NULL;
     }
-    heap->live_bytes += size;
+    size_t live = atomic_fetch_add(&heap->live_bytes, size) + size;
+    if (live > heap->peak_bytes)
+        heap->peak_bytes = live;
     return malloc(size);
 }
 

@@ -12,6 +12,7 @@ struct heap {
     bool fail_later; /* also fail all that follow it */
     atomic_size_t calls;
     atomic_size_t live_bytes;
+    atomic_size_t peak_bytes; /* exact only if one thread allocates */
     atomic_bool tripped;
 };
 
