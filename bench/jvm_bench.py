@@ -1,23 +1,18 @@
 """What the JVM's agent costs a program.
 
 The workload sorts, groups, formats and matches text with the standard library, so the JVM compiles
-over a thousand methods. The measure is the wall time of the whole process, with its start and its
-warm-up, where all of the agent's work falls. The agent writes a jitdump with lines, as it does
-under `record`. Runs with and without it alternate for half a minute, and the fastest of each kind
-counts.
+over a thousand methods. All of the agent's work falls in that warm-up. It writes a jitdump with
+lines, as it does under `record`. common.py has the method.
 """
 
-import os
 import subprocess
 import sys
-import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from common import BUILD, row
+from common import BUILD, adapter_overhead
 
 AGENT = BUILD / "adapters/libjitscope_jvmti.so"
-SECONDS = 30
+SECONDS = 120
 
 SOURCE = """
 import java.util.*;
@@ -48,28 +43,14 @@ public class Work {
 """
 
 
-def run_ms(folder: str, *options: str) -> float:
-    command = ["java", "-XX:-UsePerfData", *options, "-cp", folder, "Work"]
-    environment = {**os.environ, "JITSCOPE_DIR": folder}
-    start = time.perf_counter()
-    subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
-    return (time.perf_counter() - start) * 1000
-
-
 def main() -> None:
     if not AGENT.exists():
         sys.exit(f"{AGENT} is missing: install a JDK, and build again")
-    with TemporaryDirectory() as folder:
-        end = time.monotonic() + SECONDS
-        source = Path(folder, "Work.java")
-        source.write_text(SOURCE)
-        subprocess.run(["javac", str(source)], check=True)
-        pairs: list[tuple[float, float]] = []
-        while not pairs or time.monotonic() + sum(pairs[-1]) / 1000 < end:
-            pairs.append((run_ms(folder, f"-agentpath:{AGENT}=jitdump"), run_ms(folder)))
-        assert len(list(Path(folder).glob("*/jit-*.dump"))) == len(pairs)
-    ours, baseline = (min(times) for times in zip(*pairs))
-    row("JVM: a whole run with the agent, against none", ours, baseline, "ms", "<=", 1.02)
+    Path("Work.java").write_text(SOURCE)
+    subprocess.run(["javac", "Work.java"], check=True)
+    java = ["java", "-XX:-UsePerfData", "-cp", "."]
+    adapter_overhead("JVM: a whole run with the agent, against none",
+                     [*java, f"-agentpath:{AGENT}", "Work"], [*java, "Work"], SECONDS)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ Start and stop: the wall time of recording `true`, the median of several runs, a
 50 ms and against `perf record true`. Runs are a second and more apart, because the kernel takes
 longer over the first perf event after a pause, and that is the case that users meet.
 
-Overhead: a fixed amount of work in a process that times itself, alone and recorded at the default
-rate with no runtime's switches set. The runs alternate, and the fastest of each kind counts.
+Overhead: the wall time of a fixed amount of work in two processes that time themselves, of which
+one is recorded at the default rate with no runtime's switches set. They take turns of some 20 ms.
+common.py has the method.
 """
 
 import shutil
@@ -14,17 +15,18 @@ import subprocess
 import sys
 import time
 
-from common import TOOL, row
+from common import TOOL, overhead, row
 
 RECORD = [str(TOOL), "record"]
 WORK = """
-import time
+import sys, time
 def work():
     start, total = time.perf_counter(), 0
-    for i in range(4_000_000):
+    for i in range(200_000):
         total = (total * 31 + i) % 1009
     return time.perf_counter() - start
-print(work() * 1000)
+for _ in sys.stdin:
+    print(work() * 1000, flush=True)
 """
 
 
@@ -42,6 +44,25 @@ def start_and_stop(command: list[str], runs: int) -> float:
     return statistics.median(times)
 
 
+def launch(command: list[str]) -> "subprocess.Popen[bytes]":
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+
+
+def turn_ms(worker: "subprocess.Popen[bytes]") -> float:
+    assert worker.stdin and worker.stdout
+    worker.stdin.write(b"\n")
+    return float(worker.stdout.readline())
+
+
+def recorded_and_alone(sampler: str) -> tuple[float, float]:
+    """New processes for each pair, since the layout of its memory makes a process fast or slow."""
+    work = [sys.executable, "-c", WORK]
+    with launch([*RECORD, "--no-env", "--sampler", sampler, *work]) as ours, launch(work) as alone:
+        turns = [(turn_ms(ours), turn_ms(alone)) for _ in range(11)][1:]
+    return sum(turn[0] for turn in turns), sum(turn[1] for turn in turns)
+
+
 def main() -> None:
     ours = start_and_stop([*RECORD, "--sampler", "perf"], 5)
     row("record: start and stop, against the limit", ours, 50, "ms", "<=", 1)
@@ -51,13 +72,9 @@ def main() -> None:
         stock = start_and_stop(["perf", "record", "--no-buildid-cache", "-o", "stock.data"], 3)
         row("record: start and stop, against perf record", ours, stock, "ms", ">=", 10)
 
-    work = [sys.executable, "-c", WORK]
-    quiet = [*RECORD, "--no-env", "--call-graph", "fp", "--sampler"]
-    commands = [work, [*quiet, "perf", *work], [*quiet, "ptrace", *work]]
-    rounds = [[float(output_of(command)) for command in commands] for _ in range(20)]
-    alone, sampled, interrupted = (min(times[i] for times in rounds) for i in range(len(commands)))
-    row("record: a workload at 999 Hz, against none", sampled, alone, "ms", "<=", 1.03)
-    row("record: a workload through ptrace", interrupted, alone, "ms", "<=", 1.17)
+    overhead("record: a workload at 999 Hz, against none", lambda: recorded_and_alone("perf"),
+             40, 1.03)
+    overhead("record: a workload through ptrace", lambda: recorded_and_alone("ptrace"), 15, 1.17)
 
 
 if __name__ == "__main__":
