@@ -226,7 +226,7 @@ static void check_snapshots(bool may_be_absent)
         if (bytes && strstr(snapshots[i], "prof")) {
             struct world reader = {0};
             assert_int_equal(world_open(&reader), 0);
-            assert_int_equal(jitscope_load_profiles(reader.scope, snapshots[i]), 0);
+            assert_int_equal(jitscope_profiles_load(reader.scope, snapshots[i]), 0);
             assert_int_equal(world_close(&reader), 0);
         }
         if (bytes && plan.tripped) {

@@ -168,7 +168,7 @@ static void save_and_load(void)
     static const char *const formats[] = {"profraw", "proftext"};
     for (size_t i = 0; i < 2; i++) {
         MUST(jitscope_export_file(world.scope, formats[i], "saved"));
-        MUST(jitscope_load_profiles(world.scope, "saved"));
+        MUST(jitscope_profiles_load(world.scope, "saved"));
     }
     MUST(jitscope_export_file(world.scope, "coverage", "saved"));
 }

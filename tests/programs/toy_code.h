@@ -41,6 +41,7 @@ static inline struct toy_link toy_link_to(const void *code)
 
 static inline void toy_run(const struct toy_link *chain)
 {
+    TOY_CHECK(chain->call);
     chain->call(chain + 1);
 }
 
