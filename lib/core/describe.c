@@ -11,7 +11,7 @@
 
 #define DESCRIBE_CUT_MARK "[cut]"
 enum {
-    DESCRIBE_MEMO = 16,
+    DESCRIBE_MEMO = 8,
     DESCRIBE_KEPT_BYTES = 256 * 1024
 };
 
@@ -22,8 +22,8 @@ struct jscope_describer {
 
 struct describe_table {
     const unsigned char *rows;
-    size_t count;
-    size_t next;    /* the first row that no entry has reached yet */
+    uint32_t count;
+    uint32_t next;  /* the first row that no entry has reached yet */
     bool is_strict; /* no two rows have one offset */
 };
 
@@ -114,7 +114,7 @@ static void describe_take_table(struct describe_job *job, enum jscope_note_table
         if (which == JSCOPE_NOTES_FRAMES) /* half of a frame's story would be a wrong one */
             return;
     }
-    job->tables[which] = (struct describe_table){rows->data, count, 0, is_strict};
+    job->tables[which] = (struct describe_table){rows->data, (uint32_t)count, 0, is_strict};
 }
 
 static void describe_take_notes(struct describe_job *job)
@@ -134,7 +134,7 @@ static void describe_take_notes(struct describe_job *job)
     }
     const struct jscope_buf *calls = &notes->tables[JSCOPE_NOTES_CALLS];
     job->tables[JSCOPE_NOTES_CALLS].rows = calls->data;
-    job->tables[JSCOPE_NOTES_CALLS].count = calls->size / sizeof(struct jitscope_call);
+    job->tables[JSCOPE_NOTES_CALLS].count = (uint32_t)(calls->size / sizeof(struct jitscope_call));
 }
 
 static const char *describe_text(const struct describe_job *job, uint32_t offset)
@@ -191,9 +191,9 @@ static inline uint32_t describe_slice(struct describe_job *job, enum jscope_note
         *slice = jscope_buf_extend(payload, table->count * size);
         if (*slice)
             memcpy(*slice, table->rows, table->count * size);
-        return *slice ? (uint32_t)table->count : 0;
+        return *slice ? table->count : 0;
     }
-    size_t first = table->next ? table->next - 1 : 0, end = table->next;
+    uint32_t first = table->next ? table->next - 1 : 0, end = table->next;
     while (end < table->count &&
            describe_offset(table->rows, size, end) - piece->offset < piece->length)
         end++;
@@ -417,8 +417,17 @@ int jscope_describe(struct jitscope *scope, const struct jitscope_code *code, js
 {
     if (!scope->describer)
         scope->describer = describe_new_space(&scope->heap);
-    struct describe_job job = {
-        .scope = scope, .space = scope->describer, .code = code, .reason = reason};
+    struct describe_job job; /* field by field, since clearing it whole shows in a profile */
+    job.scope = scope;
+    job.space = scope->describer;
+    job.code = code;
+    job.reason = reason;
+    job.texts = NULL;
+    job.frames_refused = false;
+    for (size_t i = 0; i < JSCOPE_NOTES_TABLES; i++) {
+        job.tables[i].rows = NULL;
+        job.tables[i].count = 0;
+    }
     int tier = jscope_tier_find(scope, code->tier, reason);
     job.error = tier < 0 ? tier : 0;
     job.tier = tier < 0 ? 0 : (uint32_t)tier;

@@ -104,45 +104,24 @@ static inline uint32_t notes_file(struct jitscope_notes *notes, const char *file
     return !file ? 0 : notes_is_text(notes, last, file) ? last : notes_other_file(notes, file);
 }
 
-/* Room for a row in any case that notes_add does not see to itself, or NULL. */
-static void *notes_make_room(struct jitscope_notes *notes, enum jscope_note_table table,
-                             size_t offset, size_t size)
+static inline void notes_add_row(struct jitscope_notes *notes, enum jscope_note_table table,
+                                 size_t offset, const void *row, size_t size)
 {
-    void *room = NULL;
-    if (offset != (uint32_t)offset)
+    if (offset != (uint32_t)offset) {
         notes_fail(notes, -EBADMSG, "a note's offset is past 4 GiB; give offsets, not addresses");
-    else if (notes->count >= JITSCOPE_MAX_NOTES)
+        return;
+    }
+    if (notes->count >= JITSCOPE_MAX_NOTES) {
         notes_fail(notes, -ENOBUFS, "it has more notes than JITSCOPE_MAX_NOTES");
-    else if (!(room = jscope_buf_extend(&notes->tables[table], size)))
+        return;
+    }
+    jscope_buf_put(&notes->tables[table], row, size);
+    if (notes->tables[table].error)
         notes_fail(notes, -ENOBUFS, "its notes ran out of memory");
     if (offset < notes->ends[table])
         notes->unordered |= 1u << table;
-    return room;
-}
-
-static inline void *notes_add(struct jitscope_notes *notes, enum jscope_note_table table,
-                              size_t offset, size_t size)
-{
-    struct jscope_buf *rows = &notes->tables[table];
-    void *room;
-    if (offset == (uint32_t)offset && offset >= notes->ends[table] &&
-        notes->count < JITSCOPE_MAX_NOTES && size < rows->capacity - rows->size) {
-        room = rows->data + rows->size;
-        rows->size += size;
-    } else {
-        room = notes_make_room(notes, table, offset, size);
-    }
     notes->count++;
     notes->ends[table] = (uint64_t)offset + 1;
-    return room;
-}
-
-static void notes_add_row(struct jitscope_notes *notes, enum jscope_note_table table, size_t offset,
-                          const void *row, size_t size)
-{
-    void *room = notes_add(notes, table, offset, size);
-    if (room)
-        memcpy(room, row, size);
 }
 
 static bool notes_take(const struct jitscope_notes *notes, uint32_t detail)
@@ -150,15 +129,34 @@ static bool notes_take(const struct jitscope_notes *notes, uint32_t detail)
     return notes && (notes->wants & detail);
 }
 
+static JSCOPE_RARE void notes_add_line(struct jitscope_notes *notes, size_t offset,
+                                       const char *file, uint32_t line, uint32_t column)
+{
+    struct jitscope_line row = {(uint32_t)offset, notes_file(notes, file), line, column};
+    notes_add_row(notes, JSCOPE_NOTES_LINES, offset, &row, sizeof row);
+}
+
+/* By far the commonest note, so one that is in order and fits takes a short cut. */
 void(jitscope_notes_line)(struct jitscope_notes *notes, size_t offset, const char *file,
                           uint32_t line, uint32_t column)
 {
     if (!notes_take(notes, JITSCOPE_LINES))
         return;
-    uint32_t text = notes_file(notes, file);
-    struct jitscope_line *row = notes_add(notes, JSCOPE_NOTES_LINES, offset, sizeof *row);
-    if (row)
-        *row = (struct jitscope_line){(uint32_t)offset, text, line, column};
+    struct jscope_buf *rows = &notes->tables[JSCOPE_NOTES_LINES];
+    if (offset != (uint32_t)offset || offset < notes->ends[JSCOPE_NOTES_LINES] ||
+        notes->count >= JITSCOPE_MAX_NOTES ||
+        rows->capacity - rows->size < sizeof(struct jitscope_line)) {
+        notes_add_line(notes, offset, file, line, column);
+        return;
+    }
+    struct jitscope_line *row = (void *)(rows->data + rows->size);
+    rows->size += sizeof *row;
+    notes->count++;
+    notes->ends[JSCOPE_NOTES_LINES] = (uint64_t)offset + 1;
+    row->offset = (uint32_t)offset;
+    row->line = line;
+    row->column = column;
+    row->file = notes_file(notes, file);
 }
 
 static bool notes_know_call(struct jitscope_notes *notes, uint32_t call)

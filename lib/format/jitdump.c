@@ -94,13 +94,22 @@ static void jitdump_put_detail(struct jscope_buf *out, const struct jscope_jitdu
 static void jitdump_put_entries(struct jscope_buf *out, uint64_t address,
                                 const struct jitscope_line *lines, size_t count, const char *file)
 {
+    char usual[64] = ""; /* a copy of fixed size needs no call; the next entry covers its excess */
     size_t file_size = strlen(file) + 1, size = sizeof(struct jscope_jitdump_entry) + file_size;
-    unsigned char *room = jscope_buf_extend(out, count * size);
-    for (size_t i = 0; room && i < count; i++, room += size) {
+    unsigned char *room = jscope_buf_extend(out, count * size + sizeof usual);
+    if (!room)
+        return;
+    out->size -= sizeof usual;
+    if (file_size <= sizeof usual)
+        memcpy(usual, file, file_size);
+    for (size_t i = 0; i < count; i++, room += size) {
         struct jscope_jitdump_entry entry = {address + lines[i].offset, lines[i].line,
                                              lines[i].column};
         memcpy(room, &entry, sizeof entry);
-        memcpy(room + sizeof entry, file, file_size);
+        if (file_size <= sizeof usual)
+            memcpy(room + sizeof entry, usual, sizeof usual);
+        else
+            memcpy(room + sizeof entry, file, file_size);
     }
 }
 

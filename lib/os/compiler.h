@@ -10,8 +10,11 @@
 
 #ifdef __GNUC__
 #define JSCOPE_PREFETCH(address) __builtin_prefetch(address)
+#define JSCOPE_RARE __attribute__((noinline, cold)) /* so that its caller's usual path stays lean  \
+                                                     */
 #else
 #define JSCOPE_PREFETCH(address) ((void)(address))
+#define JSCOPE_RARE
 #endif
 
 /* _Alignas(8) for a typedef. On 32-bit x86, GCC before 11 misaligns a 64-bit atomic field without
