@@ -2,7 +2,7 @@
 #ifndef JSCOPE_CORE_SITE_H
 #define JSCOPE_CORE_SITE_H
 
-#include "core/entry.h"
+#include "core/entry_point.h"
 #include "format/catalog.h"
 
 struct jscope_site_slot {

@@ -209,6 +209,38 @@ TEST(ranges_split_a_blob_or_become_its_ir)
     assert_records("[0+16 I: f 2=a:1 8=a:2 9=a:3 4='op_add' 8='op_mul' 12='']");
 }
 
+static void count_calls(void *total, const struct jitscope_event *event)
+{
+    if (event->record)
+        *(size_t *)total += event->record->call_count;
+}
+
+TEST(a_range_keeps_only_the_inlined_calls_that_it_needs)
+{
+    const uint32_t ranges = 2000;
+    struct jitscope_frame frames[3];
+    struct jitscope_hit hit = {.size = sizeof hit, .frames = frames, .frame_capacity = 3};
+    size_t calls = 0;
+    for (uint32_t i = 0; i < ranges; i++)
+        jitscope_notes_call(notes, 0, "middle", "a.js", i + 1, 0);
+    for (uint32_t i = 0; i < ranges; i++) {
+        jitscope_notes_range(notes, i * 2, "handler");
+        jitscope_notes_inlined(notes, i * 2, 0);
+        jitscope_notes_inlined(notes, i * 2 + 1,
+                               jitscope_notes_call(notes, ranges - i, "inner", "b.js", i + 1, 0));
+    }
+    assert_int_equal(add(ranges * 2, NULL, 0), 0);
+    jitscope_replay(world.scope, JITSCOPE_REPLAY_LIVE, count_calls, &calls);
+    assert_int_equal(calls, ranges * 2);
+    assert_int_equal(jitscope_lookup(world.scope, world_code + 21, &hit), 0);
+    summary[0] = '\0';
+    for (uint32_t i = 0; i < hit.depth; i++)
+        SAY("%s@%s:%d;", frames[i].name, frames[i].file, (int)frames[i].line);
+    assert_string_equal(summary, "inner@:0;middle@b.js:11;handler@a.js:1990;");
+    assert_int_equal(jitscope_lookup(world.scope, world_code + 22, &hit), 0);
+    assert_int_equal(hit.depth, 1);
+}
+
 TEST(without_memory_for_notes_the_name_remains)
 {
     world.heap.fail_at = world.heap.calls + 1;
@@ -217,6 +249,28 @@ TEST(without_memory_for_notes_the_name_remains)
     assert_records("[0+4 f]");
     note_everything();
     assert_int_equal(add(4, NULL, 0), 0);
+}
+
+TEST(without_memory_for_the_calls_of_a_range_it_names_no_wrong_one)
+{
+    struct jitscope_hit hit = {.size = sizeof hit};
+    for (unsigned nth = 1;; nth++) {
+        jitscope_notes_call(notes, 0, "unused", NULL, 1, 0);
+        jitscope_notes_range(notes, 2, "handler");
+        uint32_t outer = jitscope_notes_call(notes, 0, "outer", NULL, 2, 0);
+        jitscope_notes_inlined(notes, 3, jitscope_notes_call(notes, outer, "inner", NULL, 3, 0));
+        world.heap.fail_at = world.heap.calls + nth;
+        int error = add(4, NULL, 0);
+        bool tripped = world.heap.calls >= world.heap.fail_at;
+        world.heap.fail_at = 0;
+        if (jitscope_lookup(world.scope, world_code + 3, &hit) == 0)
+            assert_true(hit.depth == 3 || (error && hit.depth == 1));
+        if (!tripped) {
+            assert_true(error == 0 && nth > 5);
+            return;
+        }
+        assert_int_equal(tear_down(NULL) | set_up(NULL), 0);
+    }
 }
 
 TEST(past_a_limit_the_name_remains)
@@ -254,7 +308,9 @@ int main(void)
         CASE(each_level_keeps_more_and_may_change_at_run_time),
         CASE(the_environment_sets_the_level),
         CASE(ranges_split_a_blob_or_become_its_ir),
+        CASE(a_range_keeps_only_the_inlined_calls_that_it_needs),
         CASE(without_memory_for_notes_the_name_remains),
+        CASE(without_memory_for_the_calls_of_a_range_it_names_no_wrong_one),
         CASE(past_a_limit_the_name_remains),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

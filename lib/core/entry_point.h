@@ -3,8 +3,8 @@
  * A call site holds entries, not addresses. An entry belongs to one profile until the scope closes,
  * and its address changes with the code, so neither a move nor the reuse of an address has to visit
  * any site. A profile uses its dead entries again, so recompiling takes no more memory. */
-#ifndef JSCOPE_CORE_ENTRY_H
-#define JSCOPE_CORE_ENTRY_H
+#ifndef JSCOPE_CORE_ENTRY_POINT_H
+#define JSCOPE_CORE_ENTRY_POINT_H
 
 #include "base/map.h"
 #include "jitscope.h"

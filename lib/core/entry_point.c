@@ -1,4 +1,4 @@
-#include "core/entry.h"
+#include "core/entry_point.h"
 
 #include <errno.h>
 
