@@ -4,71 +4,12 @@
 
 #include "base/sort.h"
 #include "os/os.h"
+#include "sink/fold_plan.h"
 
-#define FOLD_FAN 16u    /* neighbours that are worth folding */
 #define FOLD_CROWD 256u /* groups from which holes are no longer avoided */
-#define FOLD_PAGE 4096u
-#define FOLD_NO_BARRIER UINT64_MAX
 
-static struct jscope_fold *fold_all; /* under JSCOPE_GLOBAL_SINKS */
-
-/* The groups from `first` up to `last`, and the changes among them. */
-struct fold_run {
-    size_t first, last;
-    const struct jscope_fold_item *changes;
-    size_t change_count;
-};
-
-static struct jscope_fold_group **fold_groups(const struct jscope_fold *fold)
-{
-    return (void *)fold->groups.data;
-}
-
-static size_t fold_count(const struct jscope_fold *fold)
-{
-    return fold->groups.size / sizeof(struct jscope_fold_group *);
-}
-
-static uint64_t fold_end(const struct jscope_fold_item *item)
-{
-    return item->start + item->length;
-}
-
-/* The index of the first group that ends above `address`. */
-static size_t fold_find(const struct jscope_fold *fold, uint64_t address)
-{
-    size_t low = 0, high = fold_count(fold);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (fold_groups(fold)[middle]->end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
-static bool fold_touches(const struct jscope_fold *fold, size_t index, uint64_t end)
-{
-    return index < fold_count(fold) && fold_groups(fold)[index]->start < end;
-}
-
-static bool fold_is_peer(const struct jscope_fold *fold, const struct jscope_fold *other)
-{
-    return other != fold && other->kind == fold->kind;
-}
-
-/* Whether one group may span the gap between two functions. */
-static bool fold_may_span(const struct jscope_fold *fold, uint64_t from, uint64_t to)
-{
-    bool holds_page = to / FOLD_PAGE > (from - 1) / FOLD_PAGE + 1;
-    if (holds_page && fold->kind->avoids_holes && !fold->is_crowded)
-        return false;
-    for (const struct jscope_fold *other = fold_all; other; other = other->next)
-        if (fold_is_peer(fold, other) && fold_touches(other, fold_find(other, from), to))
-            return false;
-    return true;
-}
+/* The head of the ring of folds, under JSCOPE_GLOBAL_SINKS. */
+static struct jscope_fold fold_ring = {.next = &fold_ring};
 
 static size_t fold_group_size(size_t count)
 {
@@ -83,7 +24,7 @@ static struct jscope_fold_group *fold_build(struct jscope_fold *fold,
     if (!group)
         return NULL;
     *group = (struct jscope_fold_group){.start = items->start,
-                                        .end = fold_end(&items[count - 1]),
+                                        .end = jscope_fold_item_end(&items[count - 1]),
                                         .weight = weight,
                                         .count = count};
     memcpy(group->items, items, count * sizeof *items);
@@ -99,61 +40,37 @@ static void fold_discard(struct jscope_fold *fold, struct jscope_fold_group *gro
     jscope_free(fold->heap, group, fold_group_size(group->count));
 }
 
-static uint64_t fold_weigh(const struct jscope_fold *fold, const struct fold_run *run)
-{
-    uint64_t weight = 0;
-    for (size_t i = run->first; i < run->last; i++)
-        weight += fold_groups(fold)[i]->weight;
-    for (size_t i = 0; i < run->change_count; i++)
-        weight += run->changes[i].weight;
-    return weight;
-}
-
-/* The weight of each of the equal groups that a run becomes. A batch at fresh addresses stays
- * whole, so that a debugger stops only once. */
-static uint64_t fold_share(const struct jscope_fold *fold, const struct fold_run *run)
-{
-    uint64_t weight = fold_weigh(fold, run);
-    if (run->first == run->last || weight <= fold->kind->capacity)
-        return UINT64_MAX;
-    return weight / (weight / fold->kind->capacity + 1) + 1;
-}
-
 /* Builds groups from the merged items into a list that starts with the highest. */
-static int fold_cut(struct jscope_fold *fold, uint64_t share, uint64_t barrier,
+static int fold_cut(struct jscope_fold *fold, const struct jscope_fold_run *run,
                     struct jscope_fold_group **built, size_t *built_count)
 {
     const struct jscope_fold_item *items = (void *)fold->merged.data;
     size_t count = fold->merged.size / sizeof *items;
-    for (size_t first = 0, last; first < count; first = last) {
-        uint64_t weight = items[first].weight;
-        for (last = first + 1; last < count && weight < share; weight += items[last++].weight) {
-            bool is_barred = items[last - 1].start < barrier && barrier <= items[last].start;
-            if (is_barred || !fold_may_span(fold, fold_end(&items[last - 1]), items[last].start))
-                break;
-        }
-        struct jscope_fold_group *group = fold_build(fold, items + first, last - first, weight);
+    for (size_t done = 0, taken; done < count; done += taken) {
+        uint64_t weight;
+        taken = jscope_fold_plan_group(fold, run, items + done, count - done, &weight);
+        struct jscope_fold_group *group = fold_build(fold, items + done, taken, weight);
         if (!group)
             return -ENOMEM;
         group->next = *built;
         *built = group;
-        if (fold_count(fold) + ++*built_count > FOLD_CROWD)
+        if (jscope_fold_count(fold) + ++*built_count > FOLD_CROWD)
             fold->is_crowded = true;
     }
     return 0;
 }
 
-/* Replaces a run's groups by new ones for the merged items, none of which spans `barrier`.
+/* Replaces a run's groups by new ones for the merged items.
  *
  * libgcc searches only the table with the highest start at or below an address. So that this is the
  * right one at every moment, new groups are published downwards and old ones withdrawn upwards. */
-static int fold_replace(struct jscope_fold *fold, const struct fold_run *run, uint64_t barrier)
+static int fold_replace(struct jscope_fold *fold, const struct jscope_fold_run *run)
 {
     struct jscope_fold_group *built = NULL;
-    size_t built_count = 0, count = fold_count(fold);
+    size_t built_count = 0, count = jscope_fold_count(fold);
     int error = fold->merged.error;
     if (error == 0)
-        error = fold_cut(fold, fold_share(fold, run), barrier, &built, &built_count);
+        error = fold_cut(fold, run, &built, &built_count);
     if (error == 0 && !jscope_buf_extend(&fold->groups, built_count * sizeof built))
         error = -ENOMEM;
     if (error) {
@@ -165,7 +82,7 @@ static int fold_replace(struct jscope_fold *fold, const struct fold_run *run, ui
         return error;
     }
 
-    struct jscope_fold_group **groups = fold_groups(fold);
+    struct jscope_fold_group **groups = jscope_fold_groups(fold);
     for (size_t i = run->first; i < run->last; i++) {
         groups[i]->next = NULL;
         *fold->replaced_end = groups[i];
@@ -212,12 +129,12 @@ static void fold_merge_change(struct jscope_fold *fold, const struct jscope_fold
     fold->merged.size -= sizeof *items;
 }
 
-static void fold_merge(struct jscope_fold *fold, const struct fold_run *run)
+static void fold_merge(struct jscope_fold *fold, const struct jscope_fold_run *run)
 {
     size_t done = 0;
     jscope_buf_clear(&fold->merged);
     for (size_t i = run->first; i < run->last; i++) {
-        const struct jscope_fold_group *group = fold_groups(fold)[i];
+        const struct jscope_fold_group *group = jscope_fold_groups(fold)[i];
         for (size_t from = 0, to = 0; from < group->count; from = to) {
             uint64_t next = done < run->change_count ? run->changes[done].start : UINT64_MAX;
             while (to < group->count && group->items[to].start <= next)
@@ -231,71 +148,16 @@ static void fold_merge(struct jscope_fold *fold, const struct fold_run *run)
         fold_merge_change(fold, &run->changes[done++]);
 }
 
-/* Takes as many of the sorted changes as have no untouched group between them. */
-static struct fold_run fold_next_run(const struct jscope_fold *fold,
-                                     const struct jscope_fold_item *changes, size_t count)
-{
-    struct fold_run run = {.first = fold_find(fold, changes->start), .changes = changes};
-    run.last = run.first;
-    while (run.change_count < count) {
-        const struct jscope_fold_item *change = &changes[run.change_count];
-        if (!fold_touches(fold, run.last, fold_end(change)))
-            run.change_count++;
-        else if (fold_groups(fold)[run.last]->end > change->start)
-            run.last++;
-        else
-            break;
-    }
-    return run;
-}
-
-/* Widens a run by its lightest neighbours below `limit`, if enough of them fit in with it. */
-static void fold_widen(const struct jscope_fold *fold, struct fold_run *run, uint64_t limit)
-{
-    struct jscope_fold_group **groups = fold_groups(fold);
-    uint64_t weight = fold_weigh(fold, run);
-    uint64_t start = run->changes->start, end = fold_end(&run->changes[run->change_count - 1]);
-    if (run->first < run->last) {
-        start = groups[run->first]->start;
-        end = groups[run->last - 1]->end;
-    }
-    size_t first = run->first, last = run->last;
-    for (;;) {
-        const struct jscope_fold_group *below = first > 0 ? groups[first - 1] : NULL;
-        const struct jscope_fold_group *above = last < fold_count(fold) ? groups[last] : NULL;
-        if (below && !fold_may_span(fold, below->end, start))
-            below = NULL;
-        if (above && (above->end > limit || !fold_may_span(fold, end, above->start)))
-            above = NULL;
-        const struct jscope_fold_group *lightest =
-            !above || (below && below->weight < above->weight) ? below : above;
-        if (!lightest || weight + lightest->weight > fold->kind->capacity)
-            break;
-        weight += lightest->weight;
-        if (lightest == below)
-            start = groups[--first]->start;
-        else
-            end = groups[last++]->end;
-    }
-    if (run->first - first + last - run->last >= FOLD_FAN) {
-        run->first = first;
-        run->last = last;
-    }
-}
-
 /* Splits the groups of other scopes that span a new function. */
 static int fold_make_way(const struct jscope_fold *fold, const struct jscope_fold_item *item)
 {
     int error = 0;
-    for (struct jscope_fold *other = fold_all; other && error == 0; other = other->next) {
-        if (!fold_is_peer(fold, other))
-            continue;
-        struct fold_run run = {.first = fold_find(other, item->start)};
-        run.last = run.first + 1;
-        if (!fold_touches(other, run.first, item->start))
+    for (struct jscope_fold *other = fold->next; other != fold && error == 0; other = other->next) {
+        struct jscope_fold_run run;
+        if (other->kind != fold->kind || !jscope_fold_plan_split(other, item->start, &run))
             continue;
         fold_merge(other, &run);
-        error = fold_replace(other, &run, item->start);
+        error = fold_replace(other, &run);
         fold_withdraw_replaced(other);
     }
     return error;
@@ -304,16 +166,20 @@ static int fold_make_way(const struct jscope_fold *fold, const struct jscope_fol
 static int fold_apply(struct jscope_fold *fold, const struct jscope_fold_item *changes,
                       size_t count)
 {
+    const uint64_t most_credit = (uint64_t)2 * JSCOPE_FOLD_FAN * fold->kind->capacity;
     int error = 0;
-    for (size_t i = 0; i < count && error == 0; i++)
+    for (size_t i = 0; i < count && error == 0; i++) {
         if (changes[i].node)
             error = fold_make_way(fold, &changes[i]);
+        fold->credit += changes[i].weight;
+    }
+    fold->credit = fold->credit < most_credit ? fold->credit : most_credit;
     for (size_t done = 0; done < count && error == 0;) {
-        struct fold_run run = fold_next_run(fold, changes + done, count - done);
+        struct jscope_fold_run run = jscope_fold_plan_changes(fold, changes, done, count);
         done += run.change_count;
-        fold_widen(fold, &run, done < count ? changes[done].start : UINT64_MAX);
+        fold->credit -= run.cost;
         fold_merge(fold, &run);
-        error = fold_replace(fold, &run, FOLD_NO_BARRIER);
+        error = fold_replace(fold, &run);
     }
     /* Last, so that a debugger sees moved code in its new place before it loses the old. */
     fold_withdraw_replaced(fold);
@@ -407,8 +273,8 @@ void jscope_fold_open(struct jscope_fold *fold, const struct jscope_fold_kind *k
     *fold = (struct jscope_fold){.kind = kind, .heap = heap, .replaced_end = &fold->replaced};
     fold->groups.heap = fold->changes.heap = fold->merged.heap = fold->dead.heap = heap;
     jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
-    fold->next = fold_all;
-    fold_all = fold;
+    fold->next = fold_ring.next;
+    fold_ring.next = fold;
     jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
 }
 
@@ -417,13 +283,13 @@ void jscope_fold_close(struct jscope_fold *fold)
     if (!fold->kind)
         return;
     jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
-    struct jscope_fold **link = &fold_all;
+    struct jscope_fold **link = &fold_ring.next;
     while (*link != fold)
         link = &(*link)->next;
     *link = fold->next;
-    for (size_t i = fold_count(fold); i-- > 0;) {
-        fold->kind->withdraw(fold, fold_groups(fold)[i]);
-        fold_discard(fold, fold_groups(fold)[i]);
+    for (size_t i = jscope_fold_count(fold); i-- > 0;) {
+        fold->kind->withdraw(fold, jscope_fold_groups(fold)[i]);
+        fold_discard(fold, jscope_fold_groups(fold)[i]);
     }
     for (struct jscope_fold_node *node = fold->newest, *older; node; node = older) {
         older = node->older;

@@ -35,7 +35,7 @@ struct jscope_fold;
 /* One for each sink. The calls run under the lock that all scopes' sinks share, and perhaps for
  * another scope's report. A group is published before those that it replaces are withdrawn. */
 struct jscope_fold_kind {
-    uint32_t capacity; /* the weight that folding gives a group at most */
+    uint32_t capacity; /* the weight of a full group */
     bool avoids_holes; /* keep pages that others may map out of the spans, while that is cheap */
 
     int (*build)(struct jscope_fold *fold, struct jscope_fold_group *group);
@@ -53,10 +53,11 @@ struct jscope_fold_kind {
 struct jscope_fold {
     const struct jscope_fold_kind *kind;
     const struct jscope_heap *heap;
-    struct jscope_fold *next; /* of all in this copy of the library */
+    struct jscope_fold *next; /* in a ring of all in this copy of the library */
     struct jscope_fold_node *newest;
     size_t node_count;
-    bool is_crowded;                    /* it has too many groups to avoid holes */
+    uint64_t credit; /* weight that has been added, and not yet spent on folding full groups */
+    bool is_crowded; /* it has too many groups to avoid holes */
     struct jscope_buf groups;           /* pointers, in address order */
     struct jscope_buf changes;          /* items since the last commit; a removal has no node */
     struct jscope_buf merged, dead;     /* scratch space for items, and for pointers to nodes */

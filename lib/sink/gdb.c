@@ -171,11 +171,6 @@ static int gdb_add(struct gdb_state *state, const struct jitscope_record *record
     return 0;
 }
 
-static int gdb_explain(struct jscope_output *output, int error)
-{
-    return error ? jscope_reason_set(&output->reason, error, "out of memory") : 0;
-}
-
 static int gdb_change(struct jscope_output *output, const struct jscope_change *change)
 {
     const struct jitscope_event *event = &change->event;
@@ -187,12 +182,12 @@ static int gdb_change(struct jscope_output *output, const struct jscope_change *
     }
     if (error == 0 && (event->type == JITSCOPE_EVENT_ADD || event->type == JITSCOPE_EVENT_MOVE))
         error = gdb_add(state, event->record);
-    return gdb_explain(output, error);
+    return error;
 }
 
 static int gdb_commit(struct jscope_output *output)
 {
-    return gdb_explain(output, jscope_fold_commit(output->state));
+    return jscope_fold_commit(output->state);
 }
 
 static int gdb_open(struct jscope_output *output, struct jscope_span options)

@@ -183,11 +183,6 @@ static int unwind_remove(struct jscope_fold *fold, const struct jitscope_record 
     return record->unwind_size ? jscope_fold_remove(fold, record->start, record->length) : 0;
 }
 
-static int unwind_explain(struct jscope_output *output, int error)
-{
-    return error ? jscope_reason_set(&output->reason, error, "out of memory") : 0;
-}
-
 static int unwind_change(struct jscope_output *output, const struct jscope_change *change)
 {
     const struct jitscope_event *event = &change->event;
@@ -196,12 +191,12 @@ static int unwind_change(struct jscope_output *output, const struct jscope_chang
         error = unwind_remove(output->state, event->old ? event->old : event->record);
     if (error == 0 && (event->type == JITSCOPE_EVENT_ADD || event->type == JITSCOPE_EVENT_MOVE))
         error = unwind_add(output->state, event->record);
-    return unwind_explain(output, error);
+    return error;
 }
 
 static int unwind_commit(struct jscope_output *output)
 {
-    return unwind_explain(output, jscope_fold_commit(output->state));
+    return jscope_fold_commit(output->state);
 }
 
 static int unwind_open(struct jscope_output *output, struct jscope_span options)

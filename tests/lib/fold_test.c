@@ -134,19 +134,49 @@ TEST(live_code_is_found_at_every_moment)
     }
 }
 
+TEST(live_code_is_found_while_full_groups_fold_and_split)
+{
+    begin(2, 16, 200);
+    for (size_t slot = 0; slot < watched; slot++) {
+        add(0, slot);
+        assert_int_equal(jscope_fold_commit(&folds[0]), 0);
+        owners[slot] = 1;
+    }
+    assert_in_range(table_count, 1, 40);
+    for (int step = 0; step < 50; step++)
+        change_some(step % 8 == 7, 1);
+    end();
+}
+
 TEST(groups_stay_few_and_work_stays_linear)
 {
     const size_t steps[] = {1, SLOTS - 1, 61803}; /* up, down and scattered */
+    const size_t most[] = {64, 64, SLOTS / 64, 320};
     for (size_t i = 0; i < 4; i++) {
         begin(512, i < 3 ? 16 : 65536, 0);
         for (size_t n = 0; n < SLOTS; n++) {
             add(0, n * steps[i % 3] % SLOTS);
             assert_int_equal(jscope_fold_commit(&folds[0]), 0);
         }
-        assert_in_range(most_tables, SLOTS / 512, SLOTS / 64);
-        assert_in_range(work, SLOTS, 512 * SLOTS);
+        assert_in_range(most_tables, 1, most[i]);
+        assert_in_range(work, SLOTS, (i == 2 ? 512 : 20) * SLOTS);
         end();
     }
+}
+
+/* Each old function that goes splits the large group that growth has made of its neighbours. */
+TEST(folding_full_groups_is_paid_for_by_additions)
+{
+    begin(8, 16, 0);
+    for (size_t slot = 0; slot < SLOTS / 20; slot++) {
+        add(0, slot);
+        assert_int_equal(jscope_fold_commit(&folds[0]), 0);
+        if (slot % 2 == 0)
+            assert_int_equal(jscope_fold_remove(&folds[0], BASE + slot / 2 * stride, 16), 0);
+        assert_int_equal(jscope_fold_commit(&folds[0]), 0);
+    }
+    assert_in_range(work, SLOTS / 20, SLOTS / 2);
+    end();
 }
 
 TEST(a_batch_is_published_whole_and_split_by_its_first_change)
@@ -176,7 +206,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(live_code_is_found_at_every_moment),
+        cmocka_unit_test(live_code_is_found_while_full_groups_fold_and_split),
         cmocka_unit_test(groups_stay_few_and_work_stays_linear),
+        cmocka_unit_test(folding_full_groups_is_paid_for_by_additions),
         cmocka_unit_test(a_batch_is_published_whole_and_split_by_its_first_change),
         cmocka_unit_test(few_groups_leave_whole_pages_to_others),
     };
