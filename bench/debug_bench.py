@@ -1,41 +1,57 @@
 """Debuggers and the process's unwinder, against registering one object for each function.
 
 debug_host.cc reports functions with four lines and frame notes, one call each, at rising addresses.
-The baseline registers the same tables unfolded. All times are wall times.
+The baseline registers the same tables unfolded. All times are CPU times. A baseline is cut off once
+it has taken 1.25 times what the target asks of it, and 10 s at least; its row then says so, and
+understates the ratio. GDB reads no scripts and no separate debug files.
 
 Attach     `gdb -p` until it has printed a backtrace and detached, with 10,000 functions.
-Run        The host under GDB until a backtrace through the last of 10,000 functions.
-           GDB reads no scripts and no separate debug files. A baseline is cut off at 1.25 times
-           what the target asks of it, so a row that says so understates the ratio.
+Run        The host under GDB until a pending breakpoint on the last of 10,000 functions is hit.
 Exceptions With 100,000 functions: the first through generated code; and, as the best of 21 rounds
            of 20, the slower of later ones through generated and through native code. Their
            baseline is the same process before it had generated code. The first needs libgcc 12
            or older to mean anything, since later versions are quick either way.
+Growth     Time and peak memory for each function, with 100,000 against 10,000: the worst ratio of
+           both outputs at falling addresses, at scattered ones, and with half removed at random.
 """
 
+import math
+import resource
+import signal
 import subprocess
-import time
 from collections.abc import Callable
 
 from common import BUILD, ROOT, row
 
 GDB = ["gdb", "-nx", "-batch", "-iex", "set auto-load off", "-iex", "set debug-file-directory"]
 FUNCTIONS = 10_000
-CUT_OFF = 1.25
+LAST = f"jit_{FUNCTIONS - 1}"
+
+# Gives the seconds that "ours" or "each" takes, or None if it reaches the limit.
+Measure = Callable[[str, int], float | None]
 
 
-def time_gdb(words: list[str], limit: float) -> float:
-    """Seconds until GDB has named the last function, or the limit."""
-    start = time.monotonic()
-    try:
-        done = subprocess.run([*GDB, *words], capture_output=True, timeout=limit, check=True)
-    except subprocess.TimeoutExpired:
-        return limit
-    assert f"jit_{FUNCTIONS - 1} ()".encode() in done.stdout, done
-    return time.monotonic() - start
+def children_time() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
-def attach(who: str, limit: float) -> float:
+def time_gdb(words: list[str], limit: int) -> float | None:
+    before = children_time()
+    done = subprocess.run(
+        [*GDB, *words],
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (limit, limit)),
+        check=False,
+    )
+    seconds = children_time() - before
+    if done.returncode == -signal.SIGKILL and seconds > 0.99 * limit:
+        return None
+    assert done.returncode == 0 and f"{LAST} ()".encode() in done.stdout, done
+    return seconds
+
+
+def attach(who: str, limit: int) -> float | None:
     command = ["./host", who, "gdb", str(FUNCTIONS), "wait"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
         assert host.stdout and host.stdout.readline() == b"ready\n"
@@ -44,22 +60,55 @@ def attach(who: str, limit: float) -> float:
     return seconds
 
 
-def run(who: str, limit: float) -> float:
-    commands = ["-ex", "break *leaf", "-ex", "run", "-ex", "bt"]
+def run(who: str, limit: int) -> float | None:
+    commands = ["-ex", "set breakpoint pending on", "-ex", f"break {LAST}", "-ex", "run"]
     return time_gdb([*commands, "--args", "./host", who, "gdb", str(FUNCTIONS), "run"], limit)
 
 
-def compare(name: str, measure: Callable[[str, float], float], rounds: int, target: int) -> None:
-    ours = min(measure("ours", 600) for _ in range(rounds))
-    limit = ours * target * CUT_OFF
-    baseline = measure("each", limit)
-    note = " (baseline cut off)" if baseline == limit else ""
-    row(f"{name}, 10,000 functions{note}", ours, baseline, "s", ">=", target)
-
-
-def throw(who: str) -> list[float]:
-    output = subprocess.check_output(["./host", who, "unwind", "100000", "throw"])
+def host_figures(*words: object) -> list[float]:
+    output = subprocess.check_output(["./host", *map(str, words)])
     return [float(word) for word in output.split()]
+
+
+def first_exception(who: str, limit: int) -> float | None:
+    try:
+        return host_figures(who, "unwind", 100_000, "throw", limit)[0] / 1e6
+    except subprocess.CalledProcessError as error:
+        if error.returncode != -signal.SIGPROF:
+            raise
+        return None
+
+
+def compare(name: str, measure: Measure, rounds: int, target: int) -> None:
+    ours = min(measure("ours", 120) or math.inf for _ in range(rounds))
+    assert ours < math.inf, f"{name}: ours did not finish"
+    limit = max(10, math.ceil(ours * target * 1.25))
+    baseline = measure("each", limit)
+    note = "" if baseline else " (baseline cut off)"
+    row(name + note, ours, baseline or limit, "s", ">=", target)
+
+
+def later_exceptions() -> None:
+    runs = [host_figures("ours", "unwind", 100_000, "throw") for _ in range(3)]
+    later, without_jit = (min(times[i] for times in runs) for i in (1, 2))
+    row("Later exceptions, against no generated code", later, without_jit, "µs", "<=", 10)
+
+
+def cost_of_each(output: str, pattern: str, count: int) -> list[float]:
+    runs = [host_figures("ours", output, count, pattern) for _ in range(3)]
+    return [min(figures) / count for figures in zip(*runs)]
+
+
+def growth() -> None:
+    costs = [
+        (cost_of_each(output, pattern, 100_000), cost_of_each(output, pattern, 10_000))
+        for output in ("gdb", "unwind")
+        for pattern in ("falling", "scattered", "churn")
+    ]
+    for i, (what, unit) in enumerate([("time", "µs"), ("memory", "B")]):
+        _, large, small = max((large[i] / small[i], large[i], small[i]) for large, small in costs)
+        name = f"`gdb` and `unwind`: {what} a function at ten times the size, worst order"
+        row(name, large, small, unit, "<=", 2)
 
 
 def main() -> None:
@@ -68,13 +117,11 @@ def main() -> None:
     flags = ["-O2", "-pthread", "-Wl,--strip-debug", *includes]
     subprocess.run(["g++", *flags, *sources, "-o", "host"], check=True)
 
-    runs = [throw("ours") for _ in range(3)]
-    first, later, without_jit = (min(times[i] for times in runs) for i in range(3))
-    unfolded = throw("each")[0]
-    row("First exception, 100,000 functions", first / 1000, unfolded / 1000, "ms", ">=", 100)
-    row("Later exceptions, against no generated code", later, without_jit, "µs", "<=", 10)
-    compare("Attaching GDB", attach, 3, 50)
-    compare("Running under GDB", run, 1, 8)
+    compare("First exception, 100,000 functions", first_exception, 3, 100)
+    later_exceptions()
+    growth()
+    compare("Attaching GDB, 10,000 functions", attach, 3, 50)
+    compare("Running under GDB, 10,000 functions", run, 1, 8)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,15 @@
-// usage: debug_host ours|each gdb|unwind COUNT run|wait|throw
+// usage: debug_host ours|each gdb|unwind COUNT run|wait|throw [SECONDS]
+//        debug_host ours gdb|unwind COUNT falling|scattered|churn
 // The workload of debug_bench.py: reports COUNT functions one by one, and then calls the last.
 // "each" is the baseline, which registers the same tables as one object for each function.
-#include <chrono>
+// SECONDS of CPU time cut off the first exception, by SIGPROF.
+#include <algorithm>
+#include <ctime>
+#include <random>
 #include <string>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "../tests/programs/toy_code.h"
@@ -69,11 +75,18 @@ __attribute__((noinline)) void native_link(const toy_link *rest)
     __asm__ volatile(""); // not a tail call
 }
 
+double cpu_microseconds()
+{
+    timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
 // The mean time of `count` exceptions through one frame, in microseconds.
 double time_throws(toy_link through, int count)
 {
     const toy_link chain[] = {through, {thrower}};
-    auto start = std::chrono::steady_clock::now();
+    double start = cpu_microseconds();
     for (int i = 0; i < count; i++) {
         try {
             toy_run(chain);
@@ -82,8 +95,7 @@ double time_throws(toy_link through, int count)
         }
         abort();
     }
-    std::chrono::duration<double, std::micro> taken = std::chrono::steady_clock::now() - start;
-    return taken.count() / count;
+    return (cpu_microseconds() - start) / count;
 }
 
 double best_of_rounds(toy_link through)
@@ -94,9 +106,39 @@ double best_of_rounds(toy_link through)
     return best;
 }
 
+struct jit {
+    jitscope *scope;
+    jitscope_notes *notes;
+    unsigned char *arena;
+
+    toy_link add(size_t slot) const
+    {
+        std::string name = "jit_" + std::to_string(slot);
+        auto line = (uint32_t)(10 + 4 * slot);
+        return toy_add(scope, toy_bare(notes, arena + slot * TOY_SLOT, name.c_str(), line, 0));
+    }
+};
+
+// Prints the CPU time, and the bytes that the process grew by at its peak.
+void report_awkwardly(const jit &jit, const std::string &pattern, size_t count)
+{
+    rusage before, after;
+    getrusage(RUSAGE_SELF, &before);
+    double start = cpu_microseconds();
+    std::mt19937_64 dice;
+    const size_t prime = 2654435761;
+    for (size_t i = 0; i < count; i++) {
+        jit.add(pattern == "falling" ? count - 1 - i : pattern == "churn" ? i : i * prime % count);
+        if (pattern == "churn" && i % 2)
+            TOY_CHECK(jitscope_remove(jit.scope, jit.arena + dice() % i * TOY_SLOT, 0) == 0);
+    }
+    getrusage(RUSAGE_SELF, &after);
+    printf("%f %ld\n", cpu_microseconds() - start, (after.ru_maxrss - before.ru_maxrss) * 1024);
+}
+
 } // namespace
 
-int main(int, char **argv)
+int main(int argc, char **argv)
 {
     std::string who = argv[1], output = argv[2], action = argv[4];
     size_t count = strtoul(argv[3], nullptr, 10);
@@ -112,24 +154,27 @@ int main(int, char **argv)
                                 nullptr};
     TOY_CHECK((who == "ours" ? jitscope_output_open(scope, output.c_str())
                              : jitscope_subscribe(scope, &each)) == 0);
-    jitscope_notes *notes = jitscope_notes_new(scope);
-    unsigned char *arena = toy_map(count * TOY_SLOT);
-    toy_link last = {};
-    for (size_t i = 0; i < count; i++) {
-        std::string name = "jit_" + std::to_string(i);
-        last = toy_add(scope, toy_bare(notes, arena + i * TOY_SLOT, name.c_str(), 10 + 4 * i, 0));
+    const jit jit = {scope, jitscope_notes_new(scope), toy_map(count * TOY_SLOT)};
+    setvbuf(stdout, nullptr, _IONBF, 0);
+    if (action == "falling" || action == "scattered" || action == "churn") {
+        report_awkwardly(jit, action, count);
+        _exit(0);
     }
 
+    toy_link last = {};
+    for (size_t i = 0; i < count; i++)
+        last = jit.add(i);
     if (action == "throw") {
-        double first = time_throws(last, 1);
-        double later = 0;
+        const itimerval cut_off = {{}, {argc > 5 ? strtol(argv[5], nullptr, 10) : 0, 0}};
+        setitimer(ITIMER_PROF, &cut_off, nullptr);
+        printf("%f\n", time_throws(last, 1));
         if (who == "ours")
-            later = std::max(best_of_rounds(toy_link_to(arena)), best_of_rounds({native_link}));
-        printf("%f %f %f\n", first, later, without_jit);
+            printf("%f %f\n",
+                   std::max(best_of_rounds(toy_link_to(jit.arena)), best_of_rounds({native_link})),
+                   without_jit);
     } else {
         const toy_link chain[] = {last, {action == "wait" ? wait_for_debugger : leaf}};
         toy_run(chain);
     }
-    fflush(stdout);
     _exit(0);
 }
