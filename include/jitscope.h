@@ -7,10 +7,11 @@
  *           A `length` counts bytes of code or text, and a `count` the items of an array.
  * Results   A call returns 0 or a negative errno, and leaves errno alone. The library never
  *           exits, aborts, starts a thread or installs a signal handler.
- * NULL      A NULL scope ignores every call: reports return 0, queries -ENOENT.
+ * NULL      A NULL scope ignores every call: reports return 0, and queries and exports -ENOENT.
  * Memory    Arguments are copied before the call returns. Code bytes are read, never kept.
  * Structs   A struct that starts with `size` may grow. Zero it, and set `size` to its sizeof.
- *           Fields that this library does not know must be zero, or the call gives -E2BIG.
+ *           Fields that this library does not know must be zero, or the call gives -E2BIG;
+ *           an unknown flag, or a `reserved` that is not zero, gives -EINVAL.
  *           Later releases may add enum values and flags to results: ignore unknown ones.
  * Threads   Any thread may make any call. Only calls marked signal-safe work in a handler.
  * Locks     Each scope has one lock. Hooks and callbacks may run under it, so it comes before
@@ -228,7 +229,7 @@ JITSCOPE_API int jitscope_add_opcodes(struct jitscope *scope, const char *tier,
 
 /* Gives the text of a source that has no file, such as that of an `eval`; notes use `name` as
  * their file. It replaces any source of that name, and NULL text forgets it. The text is kept
- * only if lines are wanted. */
+ * only if lines are wanted. Gives -E2BIG past a limit, as does jitscope_add_opcodes. */
 JITSCOPE_API int jitscope_add_source(struct jitscope *scope, const char *name, const char *text,
                                      size_t length);
 
@@ -700,6 +701,15 @@ static inline int jitscope_off_read(const void *from, void *rows, size_t count, 
     return 0;
 }
 
+static inline int jitscope_off_export(struct jitscope *scope, const char *format, void *memory,
+                                      size_t capacity, size_t *needed)
+{
+    (void)scope, (void)format, (void)memory, (void)capacity;
+    if (needed)
+        *needed = 0;
+    return -ENOENT;
+}
+
 static inline int jitscope_off_result(int result)
 {
     return result;
@@ -714,6 +724,7 @@ static inline int jitscope_off_result(int result)
 #define jitscope_profile_get(...) jitscope_off_new(__VA_ARGS__)
 #define jitscope_profile_read(...) jitscope_off_read(__VA_ARGS__, NULL, sizeof(uint64_t))
 #define jitscope_site_read(...) jitscope_off_read(__VA_ARGS__, sizeof(struct jitscope_value))
+#define jitscope_export_memory(...) jitscope_off_export(__VA_ARGS__)
 #define jitscope_flush(...) JITSCOPE_OFF(jitscope_flush(__VA_ARGS__), 0)
 #define jitscope_close(...) JITSCOPE_OFF(jitscope_close(__VA_ARGS__), 0)
 #define jitscope_set_detail(...) JITSCOPE_OFF(jitscope_set_detail(__VA_ARGS__), 0)
@@ -727,7 +738,6 @@ static inline int jitscope_off_result(int result)
 #define jitscope_add_opcodes(...) JITSCOPE_OFF(jitscope_add_opcodes(__VA_ARGS__), 0)
 #define jitscope_add_source(...) JITSCOPE_OFF(jitscope_add_source(__VA_ARGS__), 0)
 #define jitscope_add_image(...) JITSCOPE_OFF(jitscope_add_image(__VA_ARGS__), 0)
-#define jitscope_export_image(...) JITSCOPE_OFF(jitscope_export_image(__VA_ARGS__), 0)
 #define jitscope_subscribe(...) JITSCOPE_OFF(jitscope_subscribe(__VA_ARGS__), 0)
 #define jitscope_unsubscribe(...) JITSCOPE_OFF(jitscope_unsubscribe(__VA_ARGS__), 0)
 #define jitscope_replay(...) JITSCOPE_OFF(jitscope_replay(__VA_ARGS__), 0)
@@ -741,7 +751,7 @@ static inline int jitscope_off_result(int result)
 #define jitscope_output_status(...) JITSCOPE_OFF(jitscope_output_status(__VA_ARGS__), -ENOENT)
 #define jitscope_lookup(...) JITSCOPE_OFF(jitscope_lookup(__VA_ARGS__), -ENOENT)
 #define jitscope_export(...) JITSCOPE_OFF(jitscope_export(__VA_ARGS__), -ENOENT)
-#define jitscope_export_memory(...) JITSCOPE_OFF(jitscope_export_memory(__VA_ARGS__), -ENOENT)
+#define jitscope_export_image(...) JITSCOPE_OFF(jitscope_export_image(__VA_ARGS__), -ENOENT)
 #define jitscope_export_file(...) JITSCOPE_OFF(jitscope_export_file(__VA_ARGS__), -ENOENT)
 #define jitscope_counter_read(...) JITSCOPE_OFF(jitscope_counter_read(__VA_ARGS__), -ENOENT)
 #define jitscope_wants(...) (0 ? jitscope_wants(__VA_ARGS__) : 0u)

@@ -78,7 +78,8 @@ void image_write(struct vm *vm, const char *path)
     jitscope_add_batch(vm->scope, codes, count);
     char signature[SIGNATURE_SIZE];
     struct jitscope_image image = describe_image(path, header, size, signature);
-    check(jitscope_export_image(vm->scope, &image), "write the map of", path);
+    if (vm->scope)
+        check(jitscope_export_image(vm->scope, &image), "write the map of", path);
     jitscope_remove(vm->scope, header, size);
 
     for (size_t i = 0; i < count; i++)

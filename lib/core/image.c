@@ -104,7 +104,7 @@ int jitscope_export_image(struct jitscope *scope, const struct jitscope_image *i
     struct jscope_reason reason = {"out of memory"};
     char path[JSCOPE_PATH_MAX + IMAGE_SIGNATURE_MOST + sizeof ".ni..map"];
     if (!scope)
-        return 0;
+        return -ENOENT;
     int error = image_begin(scope, &map.image, image);
     if (error)
         return error;

@@ -20,7 +20,7 @@ int jscope_log_open(struct jitscope *scope)
     scope->log_to_stderr = jscope_span_is(jscope_span_of(value), "stderr");
     if (scope->log_to_stderr || jscope_span_is(jscope_span_of(value), "none"))
         return 0;
-    scope->log_path = jscope_string_new(&scope->heap, value, strlen(value));
+    scope->log_path = jscope_path_new(scope, value);
     return scope->log_path ? 0 : -ENOMEM;
 }
 

@@ -88,7 +88,7 @@ static const char *profile_fault(const struct jitscope_profile_opts *opts)
 static int profile_check(struct jitscope *scope, const struct jitscope_profile_opts *opts)
 {
     if (opts->flags & ~JITSCOPE_PROFILE_ATOMIC || opts->reserved)
-        return -E2BIG;
+        return jscope_complain(scope, -EINVAL, "a profile has an unknown flag; zero its options");
     if (!profile_is_named(opts->name))
         return jscope_complain(scope, -EINVAL, "a profile needs a name of 1 to %u bytes",
                                JITSCOPE_MAX_NAME);

@@ -8,6 +8,7 @@
 #include "core/describe.h"
 #include "core/profile.h"
 #include "core/tier.h"
+#include "os/path.h"
 
 uint32_t jitscope_version(void)
 {
@@ -82,6 +83,19 @@ const char *jscope_getenv(struct jitscope *scope, const char *name)
     return value && *value && !jscope_os_is_privileged() ? value : NULL;
 }
 
+char *jscope_path_new(struct jitscope *scope, const char *path)
+{
+    char folder[JSCOPE_PATH_MAX];
+    jscope_os_path_prefix(path, folder); /* failing that, it stays relative */
+    size_t prefix = strlen(folder), size = strlen(path) + 1;
+    char *whole = jscope_alloc(&scope->heap, prefix + size);
+    if (whole) {
+        memcpy(whole, folder, prefix);
+        memcpy(whole + prefix, path, size);
+    }
+    return whole;
+}
+
 uint32_t jscope_output_detail(const struct jitscope *scope)
 {
     return scope->set_detail ? scope->set_detail : JITSCOPE_DETAIL_SRC;
@@ -150,7 +164,7 @@ static int scope_choose_dir(struct jitscope *scope, const char *hosts_choice)
         dir = hosts_choice && *hosts_choice ? hosts_choice : jscope_getenv(scope, "TMPDIR");
     if (!dir)
         dir = jscope_os_temp_dir();
-    scope->dir = jscope_string_new(&scope->heap, dir, strlen(dir));
+    scope->dir = jscope_path_new(scope, dir);
     return scope->dir ? 0 : -ENOMEM;
 }
 

@@ -51,6 +51,9 @@ int jscope_unlock(struct jitscope *scope, int result);
 /* NULL if the variable is unset or empty, or the program is set-id. */
 const char *jscope_getenv(struct jitscope *scope, const char *name);
 
+/* A copy of a path that keeps its meaning after chdir, for jscope_string_free; or NULL. */
+char *jscope_path_new(struct jitscope *scope, const char *path);
+
 /* The level that outputs get, and the wants that a level stands for. */
 uint32_t jscope_output_detail(const struct jitscope *scope);
 uint32_t jscope_detail_wants(uint32_t detail);

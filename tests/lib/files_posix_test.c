@@ -81,7 +81,8 @@ TEST(the_folder_is_honoured_and_a_missing_one_is_explained)
 {
     struct world placed = {.env = {"JITSCOPE=jitdump", "JITSCOPE_DIR=chosen"}};
     assert_int_equal(world_open(&placed), 0);
-    assert_non_null(strstr(placed.log, "cannot create a folder in chosen: No such file"));
+    assert_non_null(strstr(placed.log, "cannot create a folder in /"));
+    assert_non_null(strstr(placed.log, "/chosen: No such file"));
     assert_int_equal(jitscope_add(placed.scope, world_code, 4, "early"), 0);
     assert_int_equal(jitscope_flush(placed.scope), -ENOENT);
     assert_int_equal(mkdir("chosen", 0700), 0);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 
 #include "support/check.h"
@@ -52,6 +53,25 @@ TEST(a_child_writes_its_own_files_and_never_its_parents)
     assert_int_equal(jitscope_flush(world.scope), 0);
     assert_dump(getpid(), 1, 0);
     assert_string_equal(map_take_names(getpid()), "fff\n");
+}
+
+TEST(relative_paths_keep_their_meaning_in_a_daemon)
+{
+    const char *variables[][2] = {{"JITSCOPE_DIR", "."}, {"JITSCOPE_LOG", "daemon.log"}};
+    assert_int_equal(mkdir("elsewhere", 0700), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        struct jitscope *scope = NULL;
+        for (size_t i = 0; i < 2; i++)
+            setenv(variables[i][0], variables[i][1], 1);
+        _exit(jitscope_open(NULL, &scope) || chdir("elsewhere") ||
+              jitscope_output_open(scope, "jitdump,mistyped") != -EINVAL ||
+              jitscope_add(scope, world_code, 4, "fff") || jitscope_close(scope));
+    }
+    assert_int_equal(child_wait(child), 0);
+    assert_dump(child, 1, 0);
+    assert_int_equal(unlink("daemon.log"), 0);
+    assert_int_equal(rmdir("elsewhere"), 0);
 }
 
 static void *churn(void *base)
@@ -221,6 +241,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_child_writes_its_own_files_and_never_its_parents),
+        WORLD_TEST(relative_paths_keep_their_meaning_in_a_daemon),
         WORLD_TEST(an_output_that_opens_while_a_thread_reports_has_no_gap),
         WORLD_TEST(fork_is_safe_while_other_threads_report),
         cmocka_unit_test(exit_loses_nothing_while_other_threads_report),

@@ -145,7 +145,7 @@ TEST(bad_requests_are_refused)
         assert_int_equal(jitscope_profile_get(scope, &opts, &profile), -EINVAL);
     }
     opts.flags = 2;
-    assert_int_equal(jitscope_profile_get(scope, &opts, &profile), -E2BIG);
+    assert_int_equal(jitscope_profile_get(scope, &opts, &profile), -EINVAL);
     profile = profiles_get(scope, "f");
     assert_int_equal(jitscope_profile_bind(profile, profiles_code(0)), -ENOENT);
     assert_null(jitscope_profile_site(profile, JITSCOPE_SITE_VALUE, 1));

@@ -29,6 +29,8 @@ TEST(a_null_scope_ignores_every_call)
     assert_int_equal((jitscope_wants)(NULL), 0);
     assert_null(jitscope_notes_new(NULL));
     assert_int_equal(jitscope_output_open(NULL, "jitdump"), 0);
+    assert_int_equal(jitscope_export_image(NULL, NULL), -ENOENT);
+    assert_int_equal(jitscope_export_file(NULL, "perfmap", "map"), -ENOENT);
     assert_int_equal(jitscope_flush(NULL), 0);
     assert_int_equal(jitscope_close(NULL), 0);
     assert_int_equal(jitscope_version() / 10000, JITSCOPE_VERSION_MAJOR);
