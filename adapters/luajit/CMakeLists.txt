@@ -15,7 +15,7 @@ add_library(jitscope_luajit MODULE module.c)
 set_target_properties(jitscope_luajit PROPERTIES PREFIX "" OUTPUT_NAME jitscope)
 target_include_directories(jitscope_luajit SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIR})
 target_include_directories(jitscope_luajit PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_definitions(jitscope_luajit PRIVATE _POSIX_C_SOURCE=200809L)
+target_compile_definitions(jitscope_luajit PRIVATE _GNU_SOURCE)
 target_link_libraries(jitscope_luajit PRIVATE jitscope)
 # It calls its own copy of the library, whose exit and fork handlers must outlive lua_close.
 target_link_options(jitscope_luajit PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)

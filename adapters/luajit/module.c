@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -11,6 +10,12 @@
 #include <lua.h>
 
 #include <jitscope.h>
+
+/* Bytes that are searched for the names of functions. */
+enum {
+    MAX_LINE = 512,
+    MAX_FILE = 16 << 20
+};
 
 static const unsigned char traces_lua[] = {
 #include "traces.inc"
@@ -59,38 +64,48 @@ static int set_source(lua_State *lua)
     return 0;
 }
 
-/* Reading a pipe or a terminal would block, or take the program's input. */
-static FILE *open_regular(const char *path)
+/* Gives a table from the number of each line that holds the word `function` to its start. */
+static int push_function_lines(lua_State *lua, const char *text, size_t size)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    lua_newtable(lua);
+    for (int number = 1; size > 0; number++) {
+        const char *end = memchr(text, '\n', size);
+        size_t length = end ? (size_t)(end - text) : size;
+        size_t kept = length < MAX_LINE ? length : MAX_LINE;
+        if (memmem(text, kept, "function", strlen("function"))) {
+            lua_pushlstring(lua, text, kept);
+            lua_rawseti(lua, -2, number);
+        }
+        text += length + (end != NULL);
+        size -= length + (end != NULL);
+    }
+    return 1;
 }
 
-/* read_line(path, number) gives the start of that line, or "". */
-static int read_line(lua_State *lua)
+/* lines_of_text(text) */
+static int lines_of_text(lua_State *lua)
+{
+    size_t size = 0;
+    const char *text = luaL_checklstring(lua, 1, &size);
+    return push_function_lines(lua, text, size);
+}
+
+/* lines_of_file(path). Reading a pipe or a terminal would block, or take the program's input. */
+static int lines_of_file(lua_State *lua)
 {
     const char *path = luaL_checkstring(lua, 1);
-    lua_Integer wanted = luaL_checkinteger(lua, 2);
     int program_errno = errno; /* the program may be about to ask ffi.errno() */
-    char *text = NULL;
-    size_t room = 0;
-    ssize_t length = 0;
-
-    FILE *file = open_regular(path);
-    if (file) {
-        for (lua_Integer line = 1; line <= wanted && length >= 0; line++)
-            length = getline(&text, &room, file);
+    struct stat status;
+    size_t size = 0;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        size = status.st_size < MAX_FILE ? (size_t)status.st_size : MAX_FILE;
+    char *text = lua_newuserdata(lua, size); /* before the file is open, since it may raise */
+    FILE *file = size ? fopen(path, "re") : NULL;
+    size = file ? fread(text, 1, size, file) : 0;
+    if (file)
         fclose(file);
-    }
-    char start[512];
-    size_t kept = length > 0 ? (size_t)length - (text[length - 1] == '\n') : 0;
-    kept = kept < sizeof start ? kept : sizeof start;
-    if (kept)
-        memcpy(start, text, kept);
-    free(text); /* before Lua can raise an error */
     errno = program_errno;
-    lua_pushlstring(lua, start, kept);
-    return 1;
+    return push_function_lines(lua, text, size);
 }
 
 /* Finalizers that run later may still compile; a NULL scope ignores them. */
@@ -120,7 +135,8 @@ static int start(lua_State *lua)
         {"add", add_trace},
         {"remove_all", remove_all},
         {"set_source", set_source},
-        {"read_line", read_line},
+        {"lines_of_text", lines_of_text},
+        {"lines_of_file", lines_of_file},
     };
     struct jitscope_opts opts = {.size = sizeof opts, .name = "luajit"};
     int error = jitscope_open(&opts, push_scope_slot(lua));

@@ -4,7 +4,7 @@ local scope, registry = ...
 
 -- The program may replace any global later.
 local pairs, pcall, type = pairs, pcall, type
-local find, gmatch, match, sub = string.find, string.gmatch, string.match, string.sub
+local find, match, sub = string.find, string.match, string.sub
 local floor = math.floor
 
 local has_jit, jit = pcall(require, "jit")
@@ -17,7 +17,7 @@ jit.off(true, true) -- the adapter must make no traces of its own
 
 ---- Names ----
 
-local chunks = {} -- by source: its file, its text if it has no file, and its functions' names
+local chunks = {} -- by source: its file, its text if it has none, its functions' lines and names
 local text_count = 0
 
 local function find_chunk(source)
@@ -39,16 +39,10 @@ local function find_chunk(source)
 end
 
 local function line_of(chunk, number)
-    if chunk.on_disk then
-        return scope.read_line(chunk.file, number)
-    end
-    for line in gmatch((chunk.text or "") .. "\n", "([^\n]*)\n") do
-        number = number - 1
-        if number == 0 then
-            return sub(line, 1, 512)
-        end
-    end
-    return ""
+    chunk.lines = chunk.lines
+        or chunk.on_disk and scope.lines_of_file(chunk.file)
+        or scope.lines_of_text(chunk.text or "")
+    return chunk.lines[number] or ""
 end
 
 -- Lua functions have no names, and the caller's word for one is wrong after a tail call or
