@@ -114,7 +114,8 @@ static void compact(struct vm *vm)
         if (code->destination == code->start)
             continue;
         copy_code(code->destination, code->start, code->size);
-        jitscope_move(vm->scope, code->start, code->destination, code->size);
+        /* The spare room moves too, or stock perf could no longer unwind the code. */
+        jitscope_move(vm->scope, code->start, code->destination, code->size + code->spare);
         if (is_entry(vm, code))
             table_set(&vm->table, code->function, code->destination);
         code->start = code->destination;

@@ -14,8 +14,7 @@ static void watch(struct vm *vm, const char *name, const char *display_name, con
         .watch = variable,
         .watch_size = sizeof *variable,
     };
-    struct jitscope_counter *counter;
-    jitscope_counter_new(vm->scope, &opts, &counter);
+    jitscope_counter_new(vm->scope, &opts, NULL);
 }
 
 void publish_counters(struct vm *vm)

@@ -1,11 +1,13 @@
 """The example JIT's language gives the right results, however it is compiled."""
 
 import re
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import DEMO, MINIJIT, TOOL, run
+from jitfiles import LOAD, UNWINDING_INFO
 
 MODES = {
     "tiered": [],
@@ -109,6 +111,20 @@ def test_the_demo_tiers_up_inlines_evicts_and_compacts():
 def test_a_tiny_cache_evicts_and_moves():
     counts = stats("--cache", "2000", "-e", CASES["churn"][0])
     assert counts["evicted"] > 40 and counts["moved"] > 0
+
+
+def test_moved_code_keeps_the_tables_that_stock_perf_unwinds_with():
+    done = run(MINIJIT, "--stats", "--cache", "2000", "-e", CASES["churn"][0],
+               env={"JITSCOPE": "jitdump", "JITSCOPE_DIR": "."})
+    assert "moved=0" not in done.stderr
+    data = next(Path().glob("*/jit-*.dump")).read_bytes()
+    at, previous, unwinds = 40, None, []
+    while at < len(data):
+        kind, size = struct.unpack_from("=II", data, at)
+        if kind == LOAD and b"_stub\0" not in data[at:at + size]:
+            unwinds.append(previous == UNWINDING_INFO)
+        at, previous = at + size, kind
+    assert unwinds and all(unwinds)
 
 
 def test_a_warm_start_inlines_without_a_baseline_run():
