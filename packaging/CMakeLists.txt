@@ -22,8 +22,13 @@ endif()
 install(TARGETS jitscope_cli)
 install(FILES jitscope.bash RENAME jitscope
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+foreach(folder site-functions vendor-completions) # under /usr, Debian's zsh reads only the second
+    install(FILES jitscope.zsh RENAME _jitscope DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${folder})
+endforeach()
+install(FILES jitscope.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(FILES ../README.md ../LICENSE TYPE DOC)
-install(DIRECTORY ../docs TYPE DOC)
+install(DIRECTORY ../docs ../examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+install(DIRECTORY ../adapters TYPE DOC FILES_MATCHING PATTERN README.md PATTERN itt EXCLUDE)
 
 # The man pages come from the tool's --help and from the header, so they cannot drift from them.
 if(NOT CMAKE_CROSSCOMPILING)

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from harness import BUILD, run
 
 
 @pytest.fixture(autouse=True)
@@ -12,6 +13,14 @@ def clean_environment(tmp_path, monkeypatch):
     # perf keeps a cache of binaries under HOME.
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """A folder into which the build has been installed."""
+    folder = tmp_path_factory.mktemp("prefix")
+    run("cmake", "--install", BUILD, "--prefix", folder)
+    return folder
 
 
 def pytest_unconfigure(config):

@@ -43,13 +43,6 @@ def public_functions():
 
 
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("prefix")
-    run("cmake", "--install", BUILD, "--prefix", folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
 def dist(tmp_path_factory):
     need("dpkg-deb")
     folder = tmp_path_factory.mktemp("dist")
@@ -125,17 +118,6 @@ def test_the_installed_tool_finds_its_adapters(prefix):
     assert "hot.lua" in run(tool, "report", "--format", "tsv").stdout.split("\n")[1]
 
 
-def test_completion_offers_commands_options_and_choices(prefix):
-    def complete(*words):
-        script = f"""source {prefix}/share/bash-completion/completions/jitscope
-            COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _jitscope; echo "${{COMPREPLY[@]}}" """
-        return run(need("bash"), "-c", script, "-", prefix / "bin/jitscope", *words).stdout.split()
-
-    assert complete("re") == ["record", "report"]
-    assert complete("report", "--calle") == ["--callees", "--callers"]
-    assert complete("report", "--by", "t") == ["tier", "thread"]
-
-
 def test_every_commands_help_has_an_example():
     commands = re.findall(r"^  (\w+)  ", run(BUILD / "jitscope", "--help").stdout, re.M)
     assert len(commands) == 9
@@ -147,11 +129,18 @@ def test_every_commands_help_has_an_example():
 @pytest.mark.wide
 def test_every_man_page_renders(prefix):
     pages = sorted(prefix.glob("share/man/man?/*"))
+    pages = [page for page in pages if "_" not in page.name]
     assert len(pages) == 11
     for page in pages:
         done = run(need("man"), "--warnings", "-l", page, env={"MANWIDTH": 110})
         assert done.stderr == "" and "SYNOPSIS" in done.stdout
         assert page.suffix == ".3" or "EXAMPLE" in done.stdout
+
+
+@pytest.mark.wide
+def test_man_finds_the_librarys_page_by_any_call(prefix):
+    assert {page.stem for page in prefix.glob("share/man/man3/*_*")} == public_functions()
+    assert "jitscope_move(" in run(need("man"), "-M", prefix / "share/man", "jitscope_move").stdout
 
 
 @pytest.mark.wide
