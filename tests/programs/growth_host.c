@@ -139,6 +139,7 @@ static void ranges(size_t count)
     for (size_t i = 0; i < count; i++) {
         jitscope_notes_range(notes, scattered(i, count) * 16, name_of(i));
         jitscope_notes_line(notes, i * 16, NULL, (uint32_t)i + 1, 1);
+        jitscope_notes_inlined(notes, i * 16, jitscope_notes_call(notes, 0, "g", NULL, 1, 1));
         jitscope_notes_prologue(notes, i * 16);
     }
     add(0, count * 16);
