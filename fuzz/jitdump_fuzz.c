@@ -1,8 +1,9 @@
 /* The jitdump reader, with lint's checks. If the input holds a second header, what follows is read
- * as the staging file of what comes before. */
+ * as the staging file of what comes before. Also the walk with which `record` translates pids. */
 #include "code_table.h"
 #include "model/finding.h"
 #include "read/jitdump.h"
+#include "record/dump.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -19,5 +20,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     exercise_table(table);
     findings_free(&findings);
     code_table_free(table);
+
+    char *copy = memcpy(xmalloc(size), data, size);
+    dump_replace_pids(copy, size, 1);
+    free(copy);
     return 0;
 }

@@ -8,8 +8,20 @@
 
 enum {
     DIGIT_BITS = 11,
-    DIGITS = 1 << DIGIT_BITS
+    DIGITS = 1 << DIGIT_BITS,
+    FEW_KEYS = 64 /* are sorted sooner than the digits of one pass are counted */
 };
+
+static void sort_by_insertion(struct code_key *keys, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct code_key key = keys[i];
+        size_t at = i;
+        for (; at > 0 && keys[at - 1].key > key.key; at--)
+            keys[at] = keys[at - 1];
+        keys[at] = key;
+    }
+}
 
 static void sort_by_digit(const struct code_key *from, struct code_key *to, size_t count,
                           unsigned shift)
@@ -28,6 +40,10 @@ static void sort_by_digit(const struct code_key *from, struct code_key *to, size
 
 void code_sort(struct code_key *keys, size_t count)
 {
+    if (count <= FEW_KEYS) {
+        sort_by_insertion(keys, count);
+        return;
+    }
     bool sorted = true;
     uint64_t varying = 0;
     for (size_t i = 1; i < count; i++) {

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/message.h"
-#include "read/input.h"
 
 enum column {
     TIME,
@@ -117,7 +116,7 @@ static bool is_header(const char *line)
     return strncmp(line, TRACKS_HEADER, length) == 0 && (!line[length] || line[length] == '\t');
 }
 
-static void read_lines(struct tracks *tracks, const struct input *input)
+void tracks_read_input(struct tracks *tracks, const struct input *input)
 {
     char line[MAX_LINE] = "";
     size_t at = 0, skipped = 0, first_number = 0;
@@ -151,7 +150,7 @@ void tracks_read_beside(struct tracks *tracks, const char *perf_data)
     if (access(path, F_OK) == 0)
         input = input_open(path, "file of counters", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
     if (input && input->size > 0)
-        read_lines(tracks, input);
+        tracks_read_input(tracks, input);
     input_close(input);
     free(path);
 }

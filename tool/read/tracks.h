@@ -3,9 +3,11 @@
 #define TOOL_READ_TRACKS_H
 
 #include "model/tracks.h"
+#include "read/input.h"
 
 /* Adds the counters that lie beside a perf.data, if there are any. Lines that cannot be used get
  * one warning, and the rest are kept. */
 void tracks_read_beside(struct tracks *tracks, const char *perf_data);
+void tracks_read_input(struct tracks *tracks, const struct input *input);
 
 #endif

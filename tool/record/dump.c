@@ -98,9 +98,11 @@ void dump_place(struct gathered_dump *dump, pid_t pid, const char *path,
         place = xformat("%s/jitscope-%d-%d", folder->path, pid, number);
 }
 
-static void replace_pids(char *bytes, size_t size, uint32_t pid)
+void dump_replace_pids(char *bytes, size_t size, uint32_t pid)
 {
     struct jscope_jitdump_header header;
+    if (size < sizeof header)
+        return;
     memcpy(&header, bytes, sizeof header);
     if (header.magic != JSCOPE_JITDUMP_MAGIC)
         return;
@@ -111,7 +113,8 @@ static void replace_pids(char *bytes, size_t size, uint32_t pid)
         memcpy(&record, bytes + at, sizeof record);
         if (record.size < sizeof record)
             break;
-        if (record.id == JSCOPE_JITDUMP_LOAD || record.id == JSCOPE_JITDUMP_MOVE)
+        if ((record.id == JSCOPE_JITDUMP_LOAD || record.id == JSCOPE_JITDUMP_MOVE) &&
+            record.size >= sizeof record + sizeof ids)
             memcpy(bytes + at + sizeof record, ids, sizeof ids);
     }
 }
@@ -123,10 +126,10 @@ static void translate_pids(const struct gathered_dump *dump)
     if (fd < 0)
         return;
     off_t size = lseek(fd, 0, SEEK_END);
-    if (size >= (off_t)sizeof(struct jscope_jitdump_header)) {
+    if (size > 0) {
         char *bytes = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (bytes != MAP_FAILED) {
-            replace_pids(bytes, (size_t)size, (uint32_t)dump->pid);
+            dump_replace_pids(bytes, (size_t)size, (uint32_t)dump->pid);
             munmap(bytes, (size_t)size);
         }
     }

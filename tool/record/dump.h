@@ -30,6 +30,9 @@ void dump_place(struct gathered_dump *dump, pid_t pid, const char *path,
  * other. With `move`, nothing of the original is left behind. */
 bool dump_save(const struct gathered_dump *dump, bool move);
 
+/* Makes a dump's bytes say that process `pid` wrote them. */
+void dump_replace_pids(char *bytes, size_t size, uint32_t pid);
+
 /* Removes the logs that V8 puts beside a dump, unless the user had it log something. Tells
  * whether there were any: the dump's own header may have been lost with V8's buffer. */
 bool dump_remove_v8_logs(const struct gathered_dump *dump);
