@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "core/scope.h"
 #include "read/live.h"
@@ -235,16 +236,16 @@ TEST(code_that_was_missed_has_no_name_rather_than_an_older_one)
     jitscope_add(world.scope, place(0, 0), 8, "first");
     jitscope_add(world.scope, place(1, 0), 8, "steady");
     struct live *live = live_attach(getpid());
-    uint64_t early = live_now();
+    uint64_t early = clock_now();
     live_follow(live, LIVE_THOROUGH, live_fill_table, table);
 
     jitscope_add(world.scope, place(0, 0), 8, "missed");
-    uint64_t middle = live_now();
+    uint64_t middle = clock_now();
     jitscope_add(world.scope, place(0, 0), 8, "last");
     for (uint32_t i = 0; i < 20000; i++)
         add(2, i);
     jitscope_add(world.scope, place(3, 0), 8, "brief");
-    uint64_t late = live_now();
+    uint64_t late = clock_now();
     jitscope_remove(world.scope, place(3, 0), 0);
     live_follow(live, LIVE_THOROUGH, live_fill_table, table);
 
@@ -253,7 +254,7 @@ TEST(code_that_was_missed_has_no_name_rather_than_an_older_one)
     assert_string_equal(name_at(table, 0, late), "last");
     assert_string_equal(name_at(table, 1, middle), "steady");
     assert_string_equal(name_at(table, 3, late), "brief");
-    assert_string_equal(name_at(table, 3, live_now()), "");
+    assert_string_equal(name_at(table, 3, clock_now()), "");
     live_free(live);
     code_table_free(table);
 }
@@ -268,8 +269,8 @@ TEST(a_record_larger_than_a_slab_is_read)
     live_follow(live, LIVE_THOROUGH, live_fill_table, table);
     jitscope_add(world.scope, place(1, 0), 8, name);
     live_follow(live, LIVE_GENTLE, live_fill_table, table);
-    assert_string_equal(name_at(table, 0, live_now()), name);
-    assert_string_equal(name_at(table, 1, live_now()), name);
+    assert_string_equal(name_at(table, 0, clock_now()), name);
+    assert_string_equal(name_at(table, 1, clock_now()), name);
     live_free(live);
     code_table_free(table);
 }

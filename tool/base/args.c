@@ -55,6 +55,11 @@ int64_t args_integer(const struct args *args, const char *option, int64_t least,
     return value;
 }
 
+pid_t args_pid(const struct args *args)
+{
+    return (pid_t)args_integer(args, "-p", 1, INT32_MAX);
+}
+
 double args_seconds(const struct args *args, const char *option)
 {
     static const struct {

@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* Wrong usage ends the tool with a message and STATUS_USAGE, so no function here fails. */
 struct args {
@@ -22,6 +23,7 @@ int args_next(const struct args *args);
 size_t args_choice(const struct args *args, const char *option, const char *const *choices,
                    size_t count);
 int64_t args_integer(const struct args *args, const char *option, int64_t least, int64_t most);
+pid_t args_pid(const struct args *args);
 double args_seconds(const struct args *args, const char *option); /* 1.5, 1.5s, 200ms, 2m */
 
 /* Checks the number of operands, and gives it. `what` names the first missing one. */

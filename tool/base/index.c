@@ -40,29 +40,3 @@ void index_free(struct index *index)
     free(index->slots);
     *index = (struct index){0};
 }
-
-static uint64_t word_at(const unsigned char *bytes)
-{
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-    return word;
-}
-
-uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length)
-{
-    const unsigned char *at = bytes;
-    uint64_t other = length; /* two lanes, so that the multiplications overlap */
-    for (; length >= 16; at += 16, length -= 16) {
-        hash = hash_word(hash, word_at(at));
-        other = hash_word(other, word_at(at + 8));
-    }
-    if (length >= 8) {
-        hash = hash_word(hash, word_at(at));
-        at += 8;
-        length -= 8;
-    }
-    uint64_t tail = 0;
-    for (size_t i = 0; i < length; i++)
-        tail = tail << 8 | at[i];
-    return hash_word(hash, hash_word(other, tail));
-}

@@ -13,6 +13,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/hash.h"
+
 struct index_slot {
     uint32_t hash;
     uint32_t id_plus_one; /* 0 in an empty slot */
@@ -55,7 +57,8 @@ void index_add(struct index *index, uint64_t hash, uint32_t id);
 /* Leaves it empty and usable. */
 void index_free(struct index *index);
 
-/* Folds one more word into a hash, which may start as any value. */
+/* Folds one more word into a hash, which may start as any value. Unlike jscope_hash_word, it
+ * tells (a, b) from (b, a), so it serves for pairs of small numbers. */
 static inline uint64_t hash_word(uint64_t hash, uint64_t word)
 {
     __extension__ unsigned __int128 product =
@@ -64,6 +67,9 @@ static inline uint64_t hash_word(uint64_t hash, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length);
+static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length)
+{
+    return hash_word(hash, jscope_hash(0, bytes, length));
+}
 
 #endif

@@ -8,7 +8,7 @@
 static void *checked(void *memory)
 {
     if (!memory) {
-        fputs("jitscope: out of memory\n", stderr);
+        fputs("jitscope: error: out of memory; free some, or raise `ulimit -v`\n", stderr);
         exit(EXIT_FAILURE);
     }
     return memory;

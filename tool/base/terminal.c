@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 enum {
     USUAL_WIDTH = 80,
@@ -33,15 +34,13 @@ size_t terminal_width(FILE *out)
 }
 
 static struct {
-    int64_t next_ms; /* 0 before the work starts */
+    uint64_t next_ms; /* 0 before the work starts */
     bool shown;
 } progress;
 
 void terminal_progress(const char *what, uint64_t done, uint64_t total)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    uint64_t now_ms = clock_now() / 1000000;
     if (progress.next_ms == 0)
         progress.next_ms = now_ms + QUIET_MS;
     if (now_ms < progress.next_ms)

@@ -1,9 +1,8 @@
-#include <libgen.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/args.h"
 #include "base/message.h"
+#include "base/path.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cmd/annotate_match.h"
@@ -125,8 +124,8 @@ static int show(const struct request *request, const struct profile *profile,
 static int search_and_show(const struct request *request, const char *path,
                            const struct profile *profile, struct code_table *table)
 {
-    char *copy = xstrdup(path);
-    struct annotator *annotator = annotator_new(profile, &annotation_natives, dirname(copy));
+    char *folder = path_folder(path);
+    struct annotator *annotator = annotator_new(profile, &annotation_natives, folder);
     struct matches matches;
     matches_begin(&matches, request->function, request->tier);
     if (profile) {
@@ -142,16 +141,13 @@ static int search_and_show(const struct request *request, const char *path,
                                                 : STATUS_FAILED;
     matches_free(&matches);
     annotator_free(annotator);
-    free(copy);
+    free(folder);
     return status;
 }
 
 static bool is_dump(const char *path)
 {
-    struct stat status;
-    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    struct input *input = input_open(path, "jitdump", INPUT_QUIET);
+    struct input *input = path ? input_open(path, "jitdump", INPUT_QUIET) : NULL;
     bool recognised = input && jitdump_recognise(input);
     input_close(input);
     return recognised;

@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "base/message.h"
+#include "base/number.h"
 #include "base/text.h"
 
 #define LISTED_MAX 20
@@ -158,20 +159,15 @@ void matches_search_table(struct matches *matches, struct code_table *table)
     free(sampled);
 }
 
-static int compare_numbers(uint64_t left, uint64_t right)
-{
-    return (left > right) - (left < right);
-}
-
 static int compare_candidates(const void *left_item, const void *right_item)
 {
     const struct candidate *first = left_item, *second = right_item;
     const struct annotation_target *left = first->target, *right = second->target;
-    int order = compare_numbers(right->self, left->self);
-    order = order ? order : compare_numbers(right->total, left->total);
-    order = order ? order : compare_numbers(right->time, left->time);
-    order = order ? order : compare_numbers(left->address, right->address);
-    order = order ? order : compare_numbers((uintptr_t)left, (uintptr_t)right);
+    int order = number_compare(right->self, left->self);
+    order = order ? order : number_compare(right->total, left->total);
+    order = order ? order : number_compare(right->time, left->time);
+    order = order ? order : number_compare(left->address, right->address);
+    order = order ? order : number_compare((uintptr_t)left, (uintptr_t)right);
     order = order ? order : first->inlined - second->inlined;
     return order ? order : strcmp(first->function, second->function);
 }

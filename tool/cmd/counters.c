@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/args.h"
+#include "base/clock.h"
 #include "base/message.h"
 #include "cmd/pace.h"
 #include "read/live.h"
@@ -53,7 +54,7 @@ static void add_pids(const struct args *args, struct request *request)
 {
     for (char *rest = optarg; rest;) {
         optarg = strsep(&rest, ",");
-        pid_t pid = (pid_t)args_integer(args, "-p", 1, INT32_MAX);
+        pid_t pid = args_pid(args);
         bool known = false;
         for (size_t i = 0; i < request->processes.count; i++)
             known |= request->processes.items[i].pid == pid;
@@ -141,14 +142,14 @@ static int print_repeatedly(struct request *request)
     int64_t wanted = request->count || request->interval > 0 ? request->count : 1, printed = 0;
     uint64_t step = (uint64_t)((request->interval > 0 ? request->interval : 1) * 1e9);
     struct readings readings = {0}, earlier = {0};
-    for (uint64_t next = live_now(); read_all(request, &readings) > 0;) {
+    for (uint64_t next = clock_now(); read_all(request, &readings) > 0;) {
         readings_set_rates(&readings, &earlier);
         print(request->format, &readings, printed == 0);
         readings_free(&earlier);
         earlier = readings;
         readings = (struct readings){0};
         /* Keep the beat, but do not hurry to make up for a stall. */
-        next = next + step > live_now() ? next + step : live_now() + step;
+        next = next + step > clock_now() ? next + step : clock_now() + step;
         if (++printed == wanted || fflush(stdout) != 0 || !pace_until(next))
             break;
     }
@@ -181,7 +182,7 @@ static int serve(struct request *request)
     struct metrics_server *server = metrics_server_start(request->listen, write_page, request);
     if (!server)
         return STATUS_FAILED;
-    while (pace_until(live_now() + CHECK_NANOSECONDS) && !all_have_ended(request))
+    while (pace_until(clock_now() + CHECK_NANOSECONDS) && !all_have_ended(request))
         continue;
     metrics_server_stop(server);
     return STATUS_OK;

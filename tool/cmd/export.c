@@ -1,12 +1,12 @@
 #include "cmd/commands.h"
 
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/message.h"
+#include "base/path.h"
 #include "cmd/export_code.h"
 #include "cmd/export_live.h"
 #include "cmd/filters.h"
@@ -81,7 +81,7 @@ static void parse(int argc, char **argv, struct request *request)
         else if (option == OPTION_LIVE_ONLY)
             request->live_only = true;
         else if (option == 'p')
-            request->pid = (pid_t)args_integer(&args, "-p", 1, INT32_MAX);
+            request->pid = args_pid(&args);
         else if (option == OPTION_FOLLOW)
             request->follow = true;
         else
@@ -194,12 +194,12 @@ static void gather(const struct request *request, const char *perf_data,
     if (request->format->flags & EXPORT_TRACKS) {
         tracks_read_beside(&input->tracks, perf_data);
         for (size_t i = 0; i < input->tracks.all.count; i++)
-            if (!export_wants_pid(&options->pids, input->tracks.all.items[i].pid))
+            if (!recording_ids_select(&options->pids, input->tracks.all.items[i].pid))
                 input->tracks.all.items[i].points.count = 0;
     }
     if (request->format->flags & EXPORT_CODE) {
-        char *folder = xstrdup(perf_data);
-        input->annotator = annotator_new(profile, &annotation_natives, dirname(folder));
+        char *folder = path_folder(perf_data);
+        input->annotator = annotator_new(profile, &annotation_natives, folder);
         free(folder);
     }
 }

@@ -5,6 +5,7 @@
 
 #include "base/message.h"
 #include "read/jitdump.h"
+#include "read/perfdata.h"
 #include "read/perfmap.h"
 
 enum file_type {
@@ -19,9 +20,7 @@ static enum file_type type_of(const char *path)
     enum file_type type = OTHER_FILE;
     if (input && jitdump_recognise(input))
         type = JITDUMP_FILE;
-    else if (input && input->size >= 8 && memcmp(input->data, "PERFILE2", 8) == 0)
-        type = OTHER_FILE; /* its samples could hold text that passes for a map's line */
-    else if (input && perfmap_recognise(input))
+    else if (input && !perfdata_recognise(input) && perfmap_recognise(input))
         type = MAP_FILE;
     input_close(input);
     return type;
@@ -84,21 +83,13 @@ static struct code_table *code_with_ancestors(const struct profile *profile, uin
     return table;
 }
 
-bool export_wants_pid(const struct recording_ids *pids, uint32_t pid)
-{
-    for (size_t i = 0; i < pids->count; i++)
-        if (pids->items[i] == pid)
-            return true;
-    return pids->count == 0;
-}
-
 /* For each process, 0 if it is no candidate; otherwise more for more samples in JIT code. */
 static uint64_t *score_processes(const struct profile *profile, const struct recording_ids *pids)
 {
     uint64_t *scores = xcalloc(profile->processes.count, sizeof *scores);
     for (size_t i = 0; i < profile->processes.count; i++) {
         const struct profile_process *process = &profile->processes.items[i];
-        scores[i] = export_wants_pid(pids, process->pid) && process->code &&
+        scores[i] = recording_ids_select(pids, process->pid) && process->code &&
                     code_table_count(process->code) > 0;
     }
     for (size_t i = 0; i < profile->samples.count; i++) {

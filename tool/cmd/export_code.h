@@ -10,8 +10,6 @@
 bool export_code_is_file(const char *path);
 struct code_table *export_code_of_file(const char *path);
 
-bool export_wants_pid(const struct recording_ids *pids, uint32_t pid);
-
 /* The code of one process, with what it inherited at a fork. Of those that `pids` allows, it takes
  * the one with most samples in JIT code. */
 struct code_table *export_code_of_recording(struct recording *recording,

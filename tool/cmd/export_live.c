@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "cmd/pace.h"
 #include "read/live.h"
@@ -73,16 +74,16 @@ static bool follow(const struct live_export *request, struct live *live)
         message_note("keeping %s up to date until process %d ends; Ctrl-C stops sooner",
                      request->output, request->pid);
     for (uint64_t next_write = 0; written && running;) {
-        bool goes_on = pace_until(live_now() + TICK_NANOSECONDS);
+        bool goes_on = pace_until(clock_now() + TICK_NANOSECONDS);
         running = live_follow(live, goes_on ? LIVE_GENTLE : LIVE_THOROUGH, take_event, &map);
-        uint64_t began = live_now();
+        uint64_t began = clock_now();
         /* The end of a process removes all of its code, but the map is still wanted. */
         if (!running && request->live_only)
             break;
         running &= goes_on;
         if (map.changed && (began >= next_write || !running)) {
             written = rewrite(request, &map);
-            next_write = began + WRITE_NANOSECONDS + (live_now() - began) * WRITE_REST;
+            next_write = began + WRITE_NANOSECONDS + (clock_now() - began) * WRITE_REST;
         }
     }
     code_table_free(map.table);

@@ -1,11 +1,10 @@
 #include "cmd/commands.h"
 
-#include <string.h>
-#include <sys/stat.h>
-
 #include "base/args.h"
 #include "base/message.h"
+#include "base/path.h"
 #include "read/lint.h"
+#include "read/perfdata.h"
 #include "write/findings.h"
 
 static const char help[] =
@@ -18,24 +17,17 @@ static const char help[] =
     "Example:\n"
     "  jitscope lint jit-1234.dump\n";
 
-static bool is_samples(const struct input *input)
-{
-    return input->size >= 8 &&
-           (memcmp(input->data, "PERFILE2", 8) == 0 || memcmp(input->data, "2ELIFREP", 8) == 0);
-}
-
 /* Gives false, after an error message, if there is nothing to check at the path. */
 static bool lint(const char *path, struct findings *findings)
 {
-    struct stat status = {0};
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+    if (path_is_folder(path))
         return lint_recording(path, findings);
     struct input *input = input_open(path, "file", INPUT_MAY_BE_PIPE);
     if (!input)
         return false;
-    if (is_samples(input)) {
+    if (perfdata_recognise(input)) {
         input_close(input);
-        if (S_ISREG(status.st_mode))
+        if (path_is_file(path))
             return lint_recording(path, findings);
         message_fail("lint cannot take a perf.data from a pipe. Save it beside its side files");
         return false;

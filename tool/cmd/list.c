@@ -1,15 +1,15 @@
 #include "cmd/commands.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
 #include "base/args.h"
 #include "base/memory.h"
 #include "base/message.h"
+#include "base/path.h"
 #include "model/code_sort.h"
 #include "read/jitdump.h"
 #include "read/live.h"
+#include "read/perfdata.h"
 #include "read/perfmap.h"
 #include "write/listing.h"
 
@@ -62,8 +62,7 @@ static int list_map(struct input *input, enum table_format format)
 
 static int list_file(const char *path, enum table_format format)
 {
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+    if (path_is_folder(path))
         return message_fail(
             "%s is a folder; give one of the dumps or maps in it, which this finds: "
             "find %s -name 'jit-*.dump' -o -name 'perf-*.map'",
@@ -73,9 +72,9 @@ static int list_file(const char *path, enum table_format format)
         return STATUS_FAILED;
     if (jitdump_recognise(input))
         return list_dump(input, format);
-    if (perfmap_recognise(input))
+    bool samples = perfdata_recognise(input);
+    if (!samples && perfmap_recognise(input))
         return list_map(input, format);
-    bool samples = input->size >= 8 && memcmp(input->data, "PERFILE2", 8) == 0;
     message_fail("%s is neither a jitdump nor a perf map. %s", input->path,
                  samples ? "It is a perf.data: try jitscope report"
                          : "Give a jit-PID.dump, or a map with lines of START SIZE NAME");
@@ -125,7 +124,7 @@ int cmd_list(int argc, char **argv)
     pid_t pid = 0;
     for (int option; (option = args_next(&args)) != -1;) {
         if (option == 'p')
-            pid = (pid_t)args_integer(&args, "-p", 1, INT32_MAX);
+            pid = args_pid(&args);
         else
             format = (enum table_format)args_choice(&args, "--format", table_format_names,
                                                     TABLE_FORMATS);

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "read/live.h"
+#include "base/clock.h"
 
 static sigset_t endings;
 
@@ -20,10 +20,10 @@ void pace_begin(void)
 bool pace_until(uint64_t time)
 {
     do {
-        uint64_t now = live_now(), left = time > now ? time - now : 0;
+        uint64_t now = clock_now(), left = time > now ? time - now : 0;
         struct timespec timeout = {(time_t)(left / 1000000000), (long)(left % 1000000000)};
         if (sigtimedwait(&endings, NULL, &timeout) > 0)
             return false;
-    } while (live_now() < time);
+    } while (clock_now() < time);
     return true;
 }

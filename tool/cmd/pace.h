@@ -8,7 +8,7 @@
 /* From now on SIGINT, SIGTERM and SIGHUP wait for pace_until, in threads started later too. */
 void pace_begin(void);
 
-/* Sleeps until that time of live_now. False if one of those signals came. */
+/* Sleeps until that time of clock_now. False if one of those signals came. */
 bool pace_until(uint64_t time);
 
 #endif

@@ -9,9 +9,11 @@
 #include <unistd.h>
 
 #include "base/args.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/message.h"
-#include "cmd/record_live.h"
+#include "cmd/observer.h"
+#include "cmd/sampling.h"
 #include "record/environment.h"
 #include "record/gather.h"
 #include "record/jvm_attach.h"
@@ -89,32 +91,23 @@ static uint32_t parse_call_graph(const struct args *args)
            ~7u;
 }
 
-static enum sampler_kind parse_sampler(const struct args *args)
-{
-    static const char *const kinds[] = {"perf", "ptrace"};
-    return args_choice(args, "--sampler", kinds, COUNT_OF(kinds)) ? SAMPLER_PTRACE : SAMPLER_PERF;
-}
-
 static struct record_options parse_options(int argc, char **argv)
 {
     enum {
         CALL_GRAPH = 256,
-        SAMPLER,
         NO_ENVIRONMENT
     };
     static const struct option long_options[] = {
         {"output", required_argument, NULL, 'o'},
-        {"pid", required_argument, NULL, 'p'},
         {"duration", required_argument, NULL, 'd'},
-        {"frequency", required_argument, NULL, 'F'},
         {"event", required_argument, NULL, 'e'},
         {"call-graph", required_argument, NULL, CALL_GRAPH},
-        {"sampler", required_argument, NULL, SAMPLER},
+        SAMPLING_OPTIONS,
         {"no-env", no_argument, NULL, NO_ENVIRONMENT},
         {"verbose", no_argument, NULL, 'v'},
         {0},
     };
-    const struct args args = {argc, argv, help, "+o:p:d:F:e:v", long_options};
+    const struct args args = {argc, argv, help, "+o:d:e:v" SAMPLING_LETTERS, long_options};
     struct record_options options = {
         .folder = DEFAULT_FOLDER, .words = argv, .sampler.event = &sampled_events[0]};
     bool has_call_graph = false;
@@ -122,22 +115,18 @@ static struct record_options parse_options(int argc, char **argv)
         has_call_graph |= option == CALL_GRAPH;
         if (option == 'o')
             options.folder = optarg;
-        else if (option == 'p')
-            options.sampler.pid = (pid_t)args_integer(&args, "-p", 1, INT32_MAX);
         else if (option == 'd')
             options.seconds = args_seconds(&args, "-d");
-        else if (option == 'F')
-            options.sampler.frequency = (uint32_t)args_integer(&args, "-F", 1, 100000);
         else if (option == 'e')
             options.sampler.event = parse_event(&args);
         else if (option == CALL_GRAPH)
             options.sampler.stack_bytes = parse_call_graph(&args);
-        else if (option == SAMPLER)
-            options.sampler.kind = parse_sampler(&args);
         else if (option == NO_ENVIRONMENT)
             options.no_environment = true;
-        else
+        else if (option == 'v')
             options.verbose = true;
+        else
+            sampling_option(&args, option, &options.sampler);
     }
     if (options.sampler.pid && optind < argc)
         exit(message_usage(argv[0], "give either -p PID or a command, not both"));
@@ -210,8 +199,8 @@ static bool tick(struct session *session)
 static bool sample(struct session *session)
 {
     double seconds = session->options->seconds;
-    uint64_t end = seconds > 0 ? record_now() + (uint64_t)(seconds * 1e9) : UINT64_MAX;
-    for (uint64_t now; (now = record_now()) < end;) {
+    uint64_t end = seconds > 0 ? clock_now() + (uint64_t)(seconds * 1e9) : UINT64_MAX;
+    for (uint64_t now; (now = clock_now()) < end;) {
         uint64_t left_ms = (end - now) / 1000000 + 1;
         bool running = sampler_poll(session->sampler, left_ms < TICK_MS ? (int)left_ms : TICK_MS);
         if (!tick(session) || !running)

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 
 #include "base/args.h"
+#include "base/clock.h"
 #include "base/message.h"
+#include "cmd/sampling.h"
 #include "read/live.h"
 #include "read/recording.h"
 #include "record/jvm_attach.h"
@@ -57,26 +59,18 @@ struct top {
 
 static void parse(int argc, char **argv, struct top *top)
 {
-    static const char *const kinds[] = {"perf", "ptrace"};
-    static const struct option options[] = {
-        {"pid", required_argument, NULL, 'p'},     {"interval", required_argument, NULL, 'i'},
-        {"count", required_argument, NULL, 'n'},   {"frequency", required_argument, NULL, 'F'},
-        {"sampler", required_argument, NULL, 's'}, {0},
-    };
-    const struct args args = {argc, argv, help, "p:i:n:F:", options};
+    static const struct option options[] = {{"interval", required_argument, NULL, 'i'},
+                                            {"count", required_argument, NULL, 'n'},
+                                            SAMPLING_OPTIONS,
+                                            {0}};
+    const struct args args = {argc, argv, help, "i:n:" SAMPLING_LETTERS, options};
     for (int option; (option = args_next(&args)) != -1;) {
-        if (option == 'p')
-            top->options.pid = (pid_t)args_integer(&args, "-p", 1, INT32_MAX);
-        else if (option == 'i')
+        if (option == 'i')
             top->interval = args_seconds(&args, "-i");
         else if (option == 'n')
             top->count = args_integer(&args, "-n", 1, INT64_MAX);
-        else if (option == 'F')
-            top->options.frequency = (uint32_t)args_integer(&args, "-F", 1, 100000);
-        else if (args_choice(&args, "--sampler", kinds, COUNT_OF(kinds)) == 0)
-            top->options.kind = SAMPLER_PERF;
         else
-            top->options.kind = SAMPLER_PTRACE;
+            sampling_option(&args, option, &top->options);
     }
     args_operands(&args, 0, 0, "");
 }
@@ -116,7 +110,7 @@ static bool start(struct top *top)
     const struct perf_event_attr *attr = sampler_attr(top->sampler);
     top->recording =
         recording_open_stream(attr, sizeof *attr, NULL, &(struct recording_options){0});
-    top->began = live_now();
+    top->began = clock_now();
     sampler_poll(top->sampler, 0);
     if (top->live)
         live_follow(top->live, LIVE_THOROUGH, take_event, top);
@@ -154,7 +148,7 @@ static void read_counters(struct top *top)
 
 static void end_interval(struct top *top)
 {
-    uint64_t now = live_now();
+    uint64_t now = clock_now();
     top->seconds = (double)(now - top->began) / 1e9;
     top->began = now;
     read_counters(top);
@@ -207,7 +201,7 @@ static bool holds_too_much(const struct top *top)
 
 static int watch(struct top *top)
 {
-    top->began = live_now();
+    top->began = clock_now();
     read_counters(top);
     if (top->full_screen)
         draw(top);
@@ -226,7 +220,7 @@ static int watch(struct top *top)
             message_note("process %d has ended", top->options.pid);
             break;
         }
-        if ((double)(live_now() - top->began) < top->interval * 1e9)
+        if ((double)(clock_now() - top->began) < top->interval * 1e9)
             continue;
         end_interval(top);
         draw(top);

@@ -6,18 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
+
 enum likeness {
     SAME_PLACE,
     SAME_LINE, /* in a file of the same base name */
     SAME_FILE,
     LIKENESSES
 };
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
 
 static char *key_of(const struct summary *summary, const struct summary_row *row,
                     enum likeness likeness)
@@ -29,11 +25,11 @@ static char *key_of(const struct summary *summary, const struct summary_row *row
     if (summary->by == BY_TIER || (summary->by != BY_FUNCTION && likeness == SAME_PLACE))
         return xformat("%d %s", kind, row->name);
     if (summary->by == BY_LINE)
-        return xformat("%d %s", kind, base_name(row->name));
+        return xformat("%d %s", kind, path_base_name(row->name));
     const char *file = function->file ? function->file : function->module ? function->module : "";
     const char *tier = summary->by == BY_SYMBOL && row->tier ? row->tier : "";
     return xformat("%d %s\n%s\n%s:%u", kind, function->name, tier,
-                   likeness == SAME_PLACE ? file : base_name(file),
+                   likeness == SAME_PLACE ? file : path_base_name(file),
                    likeness == SAME_FILE ? 0 : function->line);
 }
 

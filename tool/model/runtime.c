@@ -1,9 +1,9 @@
 #include "model/runtime.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
 #include "base/memory.h"
+#include "base/path.h"
 
 /* Every process of the command gets every row, since a wrapper may start any runtime. So no
  * setting may stop a runtime that is too old to know it, or make it print to standard output. */
@@ -158,7 +158,7 @@ const struct runtime runtimes[] = {
     },
     {
         .name = "jitscope",
-        .files = {"libjitscope.so*"},
+        .files = {"libjitscope.so*", "libjitscope_*.so", "jitscope.so", "jitscope-*.node"},
         .settings =
             {
                 {"JITSCOPE", "jitdump", .merge = RUNTIME_OUTPUT},
@@ -178,8 +178,7 @@ const size_t runtime_count = COUNT_OF(runtimes);
 
 const struct runtime *runtime_recognise(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
+    const char *name = path_base_name(path);
     for (const struct runtime *runtime = runtimes; runtime < runtimes + runtime_count; runtime++)
         for (size_t i = 0; i < RUNTIME_MAX_FILES && runtime->files[i]; i++)
             if (fnmatch(runtime->files[i], name, 0) == 0)

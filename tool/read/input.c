@@ -182,14 +182,20 @@ static struct input *load(const struct request *request, int fd, const struct st
         return refuse(request, xformat("its %" PRIu64 " bytes are above the limit of 1 TiB", size));
     struct source *source = source_new(request->path);
     int error = 0;
-    if (size <= COPY_LIMIT || !map_file(source, fd, size))
-        error = size > INPUT_MAX_STREAM ? errno : copy_file(source, fd, size);
+    if (size <= COPY_LIMIT)
+        error = copy_file(source, fd, size);
+    else if (!map_file(source, fd, size)) /* some file systems cannot */
+        error = errno == ENOMEM || size > INPUT_MAX_STREAM ? errno : copy_file(source, fd, size);
     source->input.data = source->memory;
     if (!error && (source->input.size > 0 || request->flags & INPUT_MAY_BE_EMPTY))
         return &source->input;
     input_close(&source->input);
     if (error == EFBIG)
         return refuse(request, xstrdup("a pipe may hold at most 4 GiB. Copy it to a file first"));
+    if (error == ENOMEM)
+        return refuse(request, xformat("its %" PRIu64 " bytes do not fit in the address space that "
+                                       "is allowed. Raise `ulimit -v`",
+                                       size));
     return error ? refuse_errno(request, error) : refuse(request, xstrdup("it is empty"));
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "read/jitdump_file.h"
 
 enum {
@@ -33,22 +34,10 @@ static void close_dump(struct code_origin *origin)
 
 /* ---- Paths ---- */
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-static bool is_regular_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
 /* For FOLDER/staging/NAME gives FOLDER/NAME; otherwise NULL. */
 static char *main_path_of(const char *path)
 {
-    const char *name = base_name(path), *folder = name > path ? name - 1 : name;
+    const char *name = path_base_name(path), *folder = name > path ? name - 1 : name;
     while (folder > path && folder[-1] != '/')
         folder--;
     size_t length = sizeof staging_folder - 1;
@@ -60,7 +49,7 @@ static char *main_path_of(const char *path)
 char *jitdump_main_path(const char *path)
 {
     char *main_path = main_path_of(path);
-    if (main_path && is_regular_file(main_path))
+    if (main_path && path_is_file(main_path))
         return main_path;
     free(main_path);
     return xstrdup(path);
@@ -154,10 +143,10 @@ static struct dump *open_dump(struct code_table *table, struct input *input,
 
 static struct input *open_staging(const char *path)
 {
-    const char *name = base_name(path);
+    const char *name = path_base_name(path);
     char *staging_path = xformat("%.*s%s/%s", (int)(name - path), path, staging_folder, name);
     struct input *input = NULL;
-    if (is_regular_file(staging_path))
+    if (path_is_file(staging_path))
         input = input_open(staging_path, "jitdump", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
     free(staging_path);
     if (input && (input->size < HEADER_SIZE || input->data[0] == 0)) {

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/number_map.h"
 #include "format/jitdump_layout.h"
 #include "model/finding.h"
 #include "read/jitdump.h"
-#include "read/number_map.h"
 
 enum {
     DUMP_PREFIX_SIZE = sizeof(struct jscope_jitdump_prefix),

@@ -1,4 +1,5 @@
 /* Tells records from other bytes. */
+#include "base/number.h"
 #include "read/jitdump_file.h"
 
 enum {
@@ -131,7 +132,7 @@ size_t dump_resynchronise(const struct dump *dump, size_t from, uint64_t time)
         if (dump_u32(dump, offset) > JSCOPE_JITDUMP_UNWINDING_INFO ||
             !dump_record_at(dump, offset, &record))
             continue;
-        uint64_t apart = record.time > time ? record.time - time : time - record.time;
+        uint64_t apart = number_distance(record.time, time);
         bool likely = record.id == JSCOPE_JITDUMP_LOAD
                           ? is_likely_load(dump, &record)
                           : (time == 0 || apart < NEAR_IN_TIME) && is_consistent(dump, &record) &&

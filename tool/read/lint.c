@@ -6,6 +6,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/number.h"
+#include "base/path.h"
 #include "read/perfdata.h"
 #include "read/perfmap.h"
 #include "read/recording_private.h"
@@ -24,6 +26,8 @@ struct linter {
     struct recording *recording;
     struct findings *findings;
     struct interner checked; /* real paths */
+    struct interner dump_names;
+    VEC(uint32_t) announcers; /* for each of those, the first process with a marker of that name */
     VEC(struct backed_range) backed;
 };
 
@@ -80,17 +84,12 @@ bool lint_file(struct input *input, struct findings *findings, struct jitdump_su
 
 /* ---- A dump against the samples ---- */
 
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : b - a;
-}
-
 static void check_counter(struct linter *linter, const char *path, uint64_t time)
 {
     const struct perfdata_info *info = linter->recording->info;
     uint64_t near = linter->recording->profile.start_time;
     uint64_t converted = info->counter.multiplier ? perfdata_counter_time(&info->counter, time) : 0;
-    if (distance(time, near) < distance(converted, near))
+    if (number_distance(time, near) < number_distance(converted, near))
         findings_add(linter->findings, FINDING_CLOCK_MISMATCH, path, 32,
                      "clock mismatch: the header claims CPU counter time, but the records hold "
                      "nanoseconds like the samples'");
@@ -124,24 +123,29 @@ static void check_clock(struct linter *linter, const char *path, uint64_t proces
         report_gap(linter, path, process_start - summary->last_time, "before its process began");
 }
 
-/* The process that announced a dump of this name, or NULL. */
-static const struct profile_process *find_announcer(const struct recording *recording,
-                                                    const char *path)
+static uint32_t dump_name_id(struct linter *linter, const char *path)
 {
-    for (size_t process = 0; process < recording->states.count; process++) {
-        const struct process_state *state = &recording->states.items[process];
+    return intern_id(&linter->dump_names, path_base_name(path), strlen(path_base_name(path)));
+}
+
+static void list_announcers(struct linter *linter)
+{
+    for (uint32_t process = 0; process < linter->recording->states.count; process++) {
+        const struct process_state *state = &linter->recording->states.items[process];
         for (size_t i = 0; i < state->markers.count; i++)
-            if (strcmp(path_base_name(state->markers.items[i].path), path_base_name(path)) == 0)
-                return &recording->profile.processes.items[process];
+            if (dump_name_id(linter, state->markers.items[i].path) == linter->announcers.count)
+                *vec_push(&linter->announcers) = process;
     }
-    return NULL;
 }
 
 static void check_dump(struct linter *linter, const char *path,
                        const struct jitdump_summary *summary)
 {
     const struct profile *profile = &linter->recording->profile;
-    const struct profile_process *process = find_announcer(linter->recording, path);
+    uint32_t id = dump_name_id(linter, path);
+    const struct profile_process *process =
+        id < linter->announcers.count ? &profile->processes.items[linter->announcers.items[id]]
+                                      : NULL;
     if (!process)
         findings_add(linter->findings, FINDING_NO_MARKER, path, FINDING_NO_OFFSET,
                      "%s has no marker mapping of this dump", linter->recording->path);
@@ -280,9 +284,12 @@ bool lint_recording(const char *path, struct findings *findings)
     if (damage)
         findings_add(findings, FINDING_SAMPLES_DAMAGED, linter.recording->path, FINDING_NO_OFFSET,
                      "%s", damage);
+    list_announcers(&linter);
     check_side_files(&linter);
     check_maps(&linter);
     free(linter.backed.items);
+    free(linter.announcers.items);
+    interner_free(&linter.dump_names);
     interner_free(&linter.checked);
     recording_free(linter.recording);
     return true;

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/message.h"
 #include "read/live_private.h"
@@ -13,13 +12,6 @@ enum {
     MOST_SCOPES = 4096,
     TRIES = 8 /* a list breaks if a scope closes just as we pass it */
 };
-
-uint64_t live_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * LIVE_SECOND + (uint64_t)now.tv_nsec;
-}
 
 static bool read_header(const struct live *live, uint64_t address, struct jscope_live_scope *header)
 {

@@ -44,9 +44,6 @@ size_t live_scope_count(const struct live *live); /* as of the last snapshot or 
 /* Whether damage or an unknown layout has kept something from being read. */
 bool live_had_trouble(const struct live *live);
 
-/* Our own CLOCK_MONOTONIC. */
-uint64_t live_now(void);
-
 /* ---- Snapshots. Each is false if the process has ended, and its result is then of no use. ---- */
 
 /* Loads the code that is live, as each scope had it at one moment. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "read/live_private.h"
 
@@ -139,7 +140,7 @@ static bool walk_counters(const struct collector *collector)
 static void read_scope(struct live *live, struct live_scope *scope, struct readings *readings)
 {
     struct readings own = {0};
-    struct collector collector = {live, scope, &own, live_now()};
+    struct collector collector = {live, scope, &own, clock_now()};
     if (!live_scope_refresh(live, scope))
         return;
     if (!walk_counters(&collector))

@@ -2,6 +2,7 @@
 #ifndef TOOL_READ_LIVE_PRIVATE_H
 #define TOOL_READ_LIVE_PRIVATE_H
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "read/live.h"
 
@@ -53,7 +54,7 @@ static inline bool live_fetch(const struct live *live, uint64_t address, void *i
 
 static inline uint64_t live_host_now(const struct live *live)
 {
-    return live_now() + (uint64_t)live->host->clock_lead;
+    return clock_now() + (uint64_t)live->host->clock_lead;
 }
 
 /* ---- live.c ---- */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/number.h"
 #include "read/native_image.h"
 
 #define START_CODE_MAX 96
@@ -51,11 +52,6 @@ void native_set_free(struct native_set *set)
     free(set);
 }
 
-static int compare_numbers(uint64_t left, uint64_t right)
-{
-    return (left > right) - (left < right);
-}
-
 static int compare_images(const void *left_item, const void *right_item)
 {
     const struct native_image *left = left_item, *right = right_item;
@@ -63,11 +59,11 @@ static int compare_images(const void *left_item, const void *right_item)
     if (order == 0)
         order = memcmp(left->wanted.build_id, right->wanted.build_id, NATIVE_BUILD_ID_MAX);
     if (order == 0)
-        order = compare_numbers(left->wanted.inode, right->wanted.inode);
+        order = number_compare(left->wanted.inode, right->wanted.inode);
     if (order == 0)
-        order = compare_numbers(left->is_kernel, right->is_kernel);
+        order = number_compare(left->is_kernel, right->is_kernel);
     if (order == 0)
-        order = compare_numbers(left->anchor_address, right->anchor_address);
+        order = number_compare(left->anchor_address, right->anchor_address);
     return order;
 }
 

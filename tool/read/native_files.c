@@ -12,6 +12,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/path.h"
 #include "read/native_image.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -92,7 +93,7 @@ static bool open_copy(struct native_image *image, const char *path)
 
     if (wanted->build_id_size == 0)
         return false;
-    if (folder && (open_by_build_id(file, xformat("%s/%s", folder, basename(path)), wanted) ||
+    if (folder && (open_by_build_id(file, xformat("%s/%s", folder, path_base_name(path)), wanted) ||
                    open_by_build_id(file, xformat("%s/%s", folder, path), wanted)))
         return true;
     if (!home)

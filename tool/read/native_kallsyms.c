@@ -1,6 +1,5 @@
 #include "read/native_kallsyms.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/kernel.h"
 #include "base/memory.h"
 
 #define CACHE_FORMAT "jitscope-ksym-1"
@@ -50,24 +50,7 @@ struct entry {
 struct native_file kallsyms_identity(void)
 {
     struct native_file kernel = {0};
-    uint8_t notes[4096];
-    FILE *file = fopen("/sys/kernel/notes", "re");
-    if (!file)
-        return kernel;
-    size_t size = fread(notes, 1, sizeof notes, file);
-    (void)fclose(file);
-
-    Elf32_Nhdr note;
-    for (size_t at = 0; at + sizeof note <= size;) {
-        memcpy(&note, notes + at, sizeof note);
-        size_t name = at + sizeof note, body = name + ((size_t)note.n_namesz + 3) / 4 * 4;
-        at = body + ((size_t)note.n_descsz + 3) / 4 * 4;
-        if (at <= size && note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
-            memcmp(notes + name, "GNU", 4) == 0 && note.n_descsz <= NATIVE_BUILD_ID_MAX) {
-            kernel.build_id_size = note.n_descsz;
-            memcpy(kernel.build_id, notes + body, note.n_descsz);
-        }
-    }
+    kernel.build_id_size = kernel_build_id(kernel.build_id, sizeof kernel.build_id);
     return kernel;
 }
 

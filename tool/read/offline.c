@@ -10,9 +10,10 @@
 
 #include "base/interner.h"
 #include "base/message.h"
+#include "base/number_map.h"
+#include "base/path.h"
 #include "model/finding.h"
 #include "read/lines.h"
-#include "read/number_map.h"
 #include "read/pe.h"
 #include "read/perfmap.h"
 
@@ -156,8 +157,6 @@ struct hunt {
 static void consider(struct hunt *hunt, const char *folder, const char *name)
 {
     size_t prefix_length = strlen(hunt->prefix), length = strlen(name);
-    if (strncmp(name, hunt->prefix, prefix_length) != 0)
-        return;
     const char *rest = name + prefix_length, *signature = hunt->image.signature;
     char **slot = NULL;
     if (strcmp(rest, "r2rmap") == 0) {
@@ -173,14 +172,43 @@ static void consider(struct hunt *hunt, const char *folder, const char *name)
         *slot = xformat("%s/%s", folder, name);
 }
 
-static void search_folder(struct hunt *hunt, const char *folder)
+/* A name may hold ".ni." more than once, and so have several stems. */
+static void list_folder(struct offline_folders *folders, const char *folder)
 {
-    DIR *listing = folder ? opendir(folder) : NULL;
+    size_t known = folders->listed.texts.count;
+    DIR *listing =
+        intern_id(&folders->listed, folder, strlen(folder)) == known ? opendir(folder) : NULL;
     if (!listing)
         return;
-    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
-        consider(hunt, folder, entry->d_name);
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
+        const char *name = entry->d_name;
+        for (const char *at = strstr(name, ".ni."); at; at = strstr(at + 1, ".ni.")) {
+            char *key = xformat("%s/%.*s.ni.", folder, (int)(at - name), name);
+            text_list *names = text_lists_at(&folders->maps, key);
+            *vec_push(names) = intern(&folders->names, name);
+            free(key);
+        }
+    }
     closedir(listing);
+}
+
+void offline_folders_free(struct offline_folders *folders)
+{
+    interner_free(&folders->listed);
+    interner_free(&folders->names);
+    text_lists_free(&folders->maps);
+}
+
+static void search_folder(struct hunt *hunt, const char *folder)
+{
+    if (!folder)
+        return;
+    list_folder(hunt->search->folders, folder);
+    char *key = xformat("%s/%s", folder, hunt->prefix);
+    const text_list *names = text_lists_at(&hunt->search->folders->maps, key);
+    for (size_t i = 0; i < names->count; i++)
+        consider(hunt, folder, names->items[i]);
+    free(key);
 }
 
 static struct input *open_image(const struct hunt *hunt)
@@ -234,16 +262,13 @@ static bool use_found_map(struct code_table *table, struct hunt *hunt)
 static bool read_map_of(struct code_table *table, const struct offline_search *search,
                         const struct code_image *image)
 {
-    const char *slash = strrchr(image->path, '/');
-    struct hunt hunt = {.search = search, .image = *image, .name = slash ? slash + 1 : image->path};
+    struct hunt hunt = {.search = search, .image = *image, .name = path_base_name(image->path)};
     const char *dot = strrchr(hunt.name, '.');
     size_t stem = dot && dot > hunt.name ? (size_t)(dot - hunt.name) : strlen(hunt.name);
     if (stem > 3 && strcmp(hunt.name + stem - 3, ".ni.dll") == 0) /* the old crossgen's output */
         stem -= 3;
     hunt.prefix = xformat("%.*s.ni.", (int)stem, hunt.name);
-    char *folder =
-        slash ? xstrndup(image->path, (size_t)(slash - image->path) + (slash == image->path))
-              : xstrdup(".");
+    char *folder = path_folder(image->path);
     search_folder(&hunt, search->folder);
     search_folder(&hunt, folder);
 
@@ -271,8 +296,7 @@ size_t offline_maps_read(struct code_table *table, const struct offline_search *
     size_t count = 0, used = 0;
     const struct code_image *images = code_table_images(table, &count);
     struct interner paths = {0};
-    struct number_map at_base = {
-        0}; /* the newest image there, as a hash of its path and signature */
+    struct number_map at_base = {0}; /* a hash of the newest image there */
     /* An image that a dump and the image log both have is taken from the dump, with its time. */
     for (int timed = 1; timed >= 0; timed--) {
         for (size_t i = 0; i < count; i++) {

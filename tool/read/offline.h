@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/text_lists.h"
 #include "model/code.h"
 #include "read/input.h"
 
@@ -20,12 +21,22 @@ struct offline_mapping {
     uint64_t start, length, offset;
 };
 
+/* What was found in folders, so that each is listed once. Zero is empty. */
+struct offline_folders {
+    struct interner listed, names;
+    struct text_lists maps; /* "FOLDER/STEM.ni." -> the names that begin so */
+};
+
+/* Leaves it empty and usable. */
+void offline_folders_free(struct offline_folders *folders);
+
 struct offline_search {
     /* They give the base of an image that was logged without one, and reveal the .NET images that
      * were never logged. May be empty. */
     const struct offline_mapping *mappings;
     size_t mapping_count;
     const char *folder; /* the recording's, searched before the image's own folder; or NULL */
+    struct offline_folders *folders;
 };
 
 /* Adds the offline map of each image to the table, as code with CODE_FROM_IMAGE, which should win

@@ -7,6 +7,7 @@
 
 #include "base/message.h"
 #include "base/terminal.h"
+#include "read/jitdump.h"
 #include "read/perfdata_private.h"
 #include "read/perfmap.h"
 
@@ -38,8 +39,7 @@ void perfdata_free(struct perfdata *reader)
     free(reader->info.file_ids.items);
     interner_free(&reader->strings);
     free(reader->damage);
-    free(reader->ids.items);
-    index_free(&reader->id_index);
+    number_map_free(&reader->ids);
     free(reader->chain);
     free(reader->plain.partial.items);
     free(reader->unpacked.partial.items);
@@ -182,7 +182,7 @@ static bool refuse_type(const struct input *input)
 {
     const char *hint = "give a folder made by 'jitscope record' or a file made by 'perf record'";
     const char *text = (const char *)input->data;
-    if (strncmp(text, "DTiJ", 4) == 0 || strncmp(text, "JiTD", 4) == 0)
+    if (jitdump_recognise(input))
         hint = "it is a jitdump, which has code but no samples; try 'jitscope list'";
     else if (perfmap_recognise(input))
         hint = "it is a perf map, which has code but no samples; try 'jitscope list'";
@@ -194,13 +194,19 @@ static bool refuse_type(const struct input *input)
     return false;
 }
 
+bool perfdata_recognise(const struct input *input)
+{
+    uint64_t magic = cursor_u64(&(struct cursor){.at = input->data, .left = input->size});
+    return magic == MAGIC || magic == __builtin_bswap64(MAGIC);
+}
+
 bool perfdata_read(struct perfdata *reader, struct input *input)
 {
-    struct cursor file = {.at = input->data, .left = input->size}, header = file;
-    uint64_t magic = cursor_u64(&header);
-    if (magic != MAGIC && magic != __builtin_bswap64(MAGIC))
+    if (!perfdata_recognise(input))
         return refuse_type(input);
-    reader->swapped = file.swapped = header.swapped = magic != MAGIC;
+    struct cursor file = {.at = input->data, .left = input->size}, header = file;
+    bool swapped = cursor_u64(&header) != MAGIC;
+    reader->swapped = file.swapped = header.swapped = swapped;
     uint64_t header_size = cursor_u64(&header);
     if (header_size == PIPE_HEADER_SIZE)
         read_records(reader, input, PIPE_HEADER_SIZE, input->size);

@@ -100,8 +100,15 @@ struct perfdata *perfdata_new(const struct perfdata_visitor *visitor);
 void perfdata_free(struct perfdata *reader);
 const struct perfdata_info *perfdata_info(const struct perfdata *reader);
 
+/* Ask this before perfmap_recognise: samples can hold text that passes for a map's line. */
+bool perfdata_recognise(const struct input *input);
+
 /* Reads a whole file. Gives false, after an error message, if it is no use at all. */
 bool perfdata_read(struct perfdata *reader, struct input *input);
+
+/* Ends the reading, for a reason; the first is kept. A visitor may call it. */
+void perfdata_stop(struct perfdata *reader, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* Why reading stopped early, with the place; or NULL. */
 const char *perfdata_damage(const struct perfdata *reader);

@@ -77,30 +77,17 @@ static struct perfdata_event parse_event(struct perfdata *reader, struct cursor 
     return event;
 }
 
-static bool find_id(const struct perfdata *reader, uint64_t id, uint32_t *event)
-{
-    struct index_probe probe = index_probe(&reader->id_index, hash_word(0, id));
-    for (uint32_t at; index_next(&probe, &at);) {
-        if (reader->ids.items[at].id == id) {
-            *event = reader->ids.items[at].event;
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Records that perf makes up have an id of 0, and belong to the first event. */
 uint32_t perfdata_event_of(const struct perfdata *reader, uint64_t id)
 {
-    uint32_t event = 0;
-    find_id(reader, id, &event);
-    return event;
+    uint64_t event = number_map_get(&reader->ids, id);
+    return event ? (uint32_t)(event - 1) : 0;
 }
 
 bool perfdata_take_event(struct perfdata *reader, struct cursor attr, struct cursor ids)
 {
-    uint32_t number = (uint32_t)reader->info.events.count, earlier;
-    if (number == PERFDATA_MAX_EVENTS || reader->ids.count + ids.left / 8 > MAX_EVENT_IDS) {
+    uint32_t number = (uint32_t)reader->info.events.count;
+    if (number == PERFDATA_MAX_EVENTS || reader->ids.items.count + ids.left / 8 > MAX_EVENT_IDS) {
         perfdata_stop(reader, "it is over the limit of %d events with %d ids", PERFDATA_MAX_EVENTS,
                       MAX_EVENT_IDS);
         reader->refused = true;
@@ -113,10 +100,8 @@ bool perfdata_take_event(struct perfdata *reader, struct cursor attr, struct cur
     *vec_push(&reader->info.events) = parse_event(reader, attr);
     while (ids.left >= sizeof(uint64_t)) {
         uint64_t id = cursor_u64(&ids);
-        if (find_id(reader, id, &earlier))
-            continue;
-        index_add(&reader->id_index, hash_word(0, id), (uint32_t)reader->ids.count);
-        *vec_push(&reader->ids) = (struct perfdata_event_id){id, number};
+        if (!number_map_get(&reader->ids, id))
+            number_map_set(&reader->ids, id, number + 1);
     }
     return true;
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <zstd.h>
 
-#include "base/index.h"
+#include "base/number_map.h"
 #include "read/perfdata.h"
 
 enum {
@@ -98,11 +98,6 @@ struct perfdata_deferred {
     uint64_t cookie;
 };
 
-struct perfdata_event_id {
-    uint64_t id;
-    uint32_t event;
-};
-
 struct perfdata {
     struct perfdata_visitor visitor;
     struct perfdata_info info;
@@ -113,8 +108,7 @@ struct perfdata {
     char *damage;
     uint64_t latest_time; /* of a sample; it stands in for records that have no time */
 
-    VEC(struct perfdata_event_id) ids;
-    struct index id_index;
+    struct number_map ids; /* of samples -> their event, plus one */
     VEC(struct perfdata_deferred) deferred;
     uint64_t *chain; /* room for two chains, to swap or join them */
 
@@ -123,10 +117,6 @@ struct perfdata {
     uint8_t *zstd_output;
     uint64_t packed_bytes, unpacked_bytes;
 };
-
-/* Stops the reading. The first reason is kept. */
-void perfdata_stop(struct perfdata *reader, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
 
 /* The text that ends at a NUL or with the cursor. */
 const char *perfdata_text(struct perfdata *reader, struct cursor cursor);

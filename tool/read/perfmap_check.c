@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/number_map.h"
+#include "base/path.h"
 #include "model/code_sort.h"
 #include "model/finding.h"
-#include "read/number_map.h"
 #include "read/perfmap.h"
 
 struct range {
@@ -73,7 +74,7 @@ static void sweep(struct overlaps *overlaps)
 
 static void check_file_name(const char *path, struct findings *findings)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = path_base_name(path);
     size_t digits = strncmp(name, "perf-", 5) == 0 ? strspn(name + 5, "0123456789") : 0;
     bool of_process = digits > 0 && strcmp(name + 5 + digits, ".map") == 0;
     if (!of_process && !strstr(name, ".ni.") && name[0] != '(' && strncmp(path, "/dev/", 5) != 0)

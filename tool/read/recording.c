@@ -6,6 +6,7 @@
 
 #include "base/allocator.h"
 #include "base/message.h"
+#include "base/path.h"
 #include "base/terminal.h"
 #include "read/recording_private.h"
 
@@ -51,8 +52,10 @@ static void on_sample(void *context, const struct perfdata_sample *sample)
     struct recording *recording = context;
     if (!recording->live && ++recording->sample_count > recording->options.max_samples)
         recording->too_large = true;
-    if (recording->too_large)
+    if (recording->too_large) {
+        perfdata_stop(recording->reader, "it is over the limit");
         return;
+    }
     if (sample->time > recording->latest_time)
         recording->latest_time = sample->time;
     queue_sample(&recording->queue, sample);
@@ -91,12 +94,6 @@ static struct recording *recording_new(const struct recording_options *options)
     return recording;
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 /* Goes down into the folder at `path` if it holds `name`. */
 static bool descend(char **path, const char *name)
 {
@@ -111,10 +108,8 @@ static bool descend(char **path, const char *name)
 /* The side files of a pipe are looked for in the working folder. */
 static char *folder_of(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    if (!slash || strncmp(path, "/dev/fd/", 8) == 0 || strcmp(path, "/dev/stdin") == 0)
-        return xstrdup(".");
-    return xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
+    bool is_pipe = strncmp(path, "/dev/fd/", 8) == 0 || strcmp(path, "/dev/stdin") == 0;
+    return is_pipe ? xstrdup(".") : path_folder(path);
 }
 
 static bool locate(struct recording *recording, const char *given)
@@ -130,12 +125,13 @@ static bool locate(struct recording *recording, const char *given)
     while (length > 1 && given[length - 1] == '/')
         length--;
     recording->path = xstrndup(given, length);
-    recording->own_folder = is_folder(recording->path) && descend(&recording->path, "perf.data");
+    recording->own_folder =
+        path_is_folder(recording->path) && descend(&recording->path, "perf.data");
     if (recording->own_folder)
         recording->search.entry_limit = FOLDER_ENTRIES;
 
     recording->search.folder = recording->folder = folder_of(recording->path);
-    if (is_folder(recording->path) && !descend(&recording->path, "data")) {
+    if (path_is_folder(recording->path) && !descend(&recording->path, "data")) {
         message_fail("%s is not a recording: %s", given,
                      access(given, X_OK) == 0
                          ? "it has no perf.data; make one with 'jitscope record -- COMMAND'"
@@ -249,17 +245,14 @@ void recording_free(struct recording *recording)
     recording_forget_code(recording);
     for (size_t i = 0; i < recording->states.count; i++) {
         struct process_state *state = &recording->states.items[i];
-        if (recording->profile.processes.items[i].code)
-            code_table_free(recording->profile.processes.items[i].code);
-        if (state->given_code)
-            code_table_free(state->given_code);
+        code_table_free(recording->profile.processes.items[i].code);
+        code_table_free(state->given_code);
         free(state->markers.items);
         free(state->file_mappings.items);
         free(state->side_files.items);
     }
     free(recording->states.items);
-    free(recording->latest_processes.items);
-    index_free(&recording->process_index);
+    number_map_free(&recording->latest_processes);
     index_free(&recording->thread_index);
     queue_free(&recording->queue);
     search_free(&recording->search);
@@ -272,7 +265,6 @@ void recording_free(struct recording *recording)
         native_set_free(recording->natives);
     free(recording->sites.items);
     index_free(&recording->site_index);
-    free(recording->known_code.items);
     free(recording->definitions.items);
     free(recording->causes.items);
     free(recording->callers.items);

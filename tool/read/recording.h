@@ -25,6 +25,14 @@ struct recording_ids {
     size_t count; /* 0 selects all */
 };
 
+static inline bool recording_ids_select(const struct recording_ids *ids, uint32_t id)
+{
+    for (size_t i = 0; i < ids->count; i++)
+        if (ids->items[i] == id)
+            return true;
+    return ids->count == 0;
+}
+
 /* Zero keeps every sample, and gives no lines. cmd/filters.h fills the filters. */
 struct recording_options {
     struct recording_ids pids, tids;

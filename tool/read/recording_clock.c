@@ -2,6 +2,7 @@
  * be on perf's default clock, and no file says how that relates to CLOCK_MONOTONIC. */
 #include <time.h>
 
+#include "base/number.h"
 #include "model/finding.h"
 #include "read/jitdump.h"
 #include "read/recording_private.h"
@@ -17,11 +18,6 @@ struct conversion {
     bool decided, convert;
 };
 
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : b - a;
-}
-
 /* Some writers claim the counter and write nanoseconds, so the claim must prove itself. */
 static uint64_t convert_time(void *context, uint64_t time, bool counter)
 {
@@ -31,7 +27,7 @@ static uint64_t convert_time(void *context, uint64_t time, bool counter)
     uint64_t converted = perfdata_counter_time(conversion->counter, time);
     if (!conversion->decided)
         conversion->convert =
-            distance(converted, conversion->near) < distance(time, conversion->near);
+            number_distance(converted, conversion->near) < number_distance(time, conversion->near);
     conversion->decided = true;
     return conversion->convert ? converted : time;
 }

@@ -28,18 +28,27 @@ static bool is_native(enum cause cause)
 static const struct process_state *files_owner(const struct recording *recording, uint32_t process)
 {
     const struct process_state *states = recording->states.items;
-    for (uint32_t at = process; at != PROFILE_NONE;
-         at = recording->profile.processes.items[at].parent)
+    for (uint32_t at = process, level = 0; at != PROFILE_NONE && level <= MAX_ANCESTORS;
+         at = recording->profile.processes.items[at].parent, level++)
         if (states[at].side_files.count || states[at].missing_dump || states[at].stale_map)
             return &states[at];
     return &states[process];
+}
+
+/* A runtime that has loaded one of our adapters needs no switch of its own, only an output. */
+static const char *remedy_for(const struct process_state *state, bool has_files)
+{
+    if (state->has_library && !has_files)
+        return "it has loaded jitscope, so set JITSCOPE=jitdump, or start it under `jitscope "
+               "record` and without --no-env";
+    return (state->runtime ? state->runtime : runtime_library())->unnamed_remedy;
 }
 
 static char *describe_unreported(const struct recording *recording, uint32_t process)
 {
     const struct process_state *state = files_owner(recording, process);
     const struct runtime *runtime = recording->states.items[process].runtime;
-    const char *remedy = (runtime ? runtime : runtime_library())->unnamed_remedy;
+    const char *remedy = remedy_for(&recording->states.items[process], state->side_files.count);
     const char *name = runtime ? runtime->name : recording->profile.processes.items[process].name;
     if (state->missing_dump)
         return xformat("in JIT code with no name, because %s is gone; put it in %s",
@@ -174,20 +183,21 @@ static void tell_groups(const struct recording *recording, const struct group *g
 static void tell_silent_runtime(const struct recording *recording, const uint64_t *frame_samples)
 {
     const struct profile *profile = &recording->profile;
-    const struct runtime *runtime = NULL;
+    const struct process_state *first = NULL; /* with a known runtime */
     uint64_t count = 0;
     for (size_t i = 0; i < profile->frames.count; i++) {
         const struct profile_frame *frame = &profile->frames.items[i];
-        const struct runtime *own = recording->states.items[frame->process].runtime;
+        const struct process_state *own = &recording->states.items[frame->process];
         enum frame_kind kind = profile->symbols.items[frame->symbol].kind;
         if (kind == FRAME_JIT || (kind == FRAME_UNKNOWN && frame_samples[i]))
             return;
-        runtime = runtime ? runtime : own;
-        count += own && own == runtime ? frame_samples[i] : 0;
+        if (!first && own->runtime)
+            first = own;
+        count += first && own->runtime == first->runtime ? frame_samples[i] : 0;
     }
-    if (runtime && count > profile->samples.count / 2 && !recording->side_files.count)
-        message_note("%s reported no code, so only its native functions show; %s", runtime->name,
-                     runtime->unnamed_remedy);
+    if (first && count > profile->samples.count / 2 && !recording->side_files.count)
+        message_note("%s reported no code, so only its native functions show; %s",
+                     first->runtime->name, remedy_for(first, false));
 }
 
 void recording_explain_names(const struct recording *recording, const uint64_t *stack_samples)

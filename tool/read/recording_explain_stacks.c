@@ -156,9 +156,11 @@ static void explain_frameless(const struct recording *recording)
 
 static bool has_unwinding_records(const struct recording *recording)
 {
-    for (size_t i = 0; i < recording->known_code.count; i++)
-        if (recording->known_code.items[i].code->flags & CODE_HAS_UNWINDING)
+    for (size_t i = 0; i < recording->profile.frames.count; i++) {
+        const struct code *code = recording->profile.frames.items[i].code;
+        if (code && code->flags & CODE_HAS_UNWINDING)
             return true;
+    }
     return false;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "read/perfmap.h"
 #include "read/recording_private.h"
 
@@ -126,7 +127,7 @@ static const char *search_beside_dump(struct recording *recording, uint32_t proc
     if (!state->markers.count || !state->side_files.count)
         return NULL;
     const char *dump = state->side_files.items[0];
-    char *folder = xformat("%.*s.", (int)(path_base_name(dump) - dump), dump);
+    char *folder = path_beside(dump, ".");
     const char *path =
         strcmp(folder, "/tmp/.") ? search_in(&recording->search, folder, name) : NULL;
     free(folder);
@@ -176,7 +177,7 @@ static void read_offline_maps(struct recording *recording, uint32_t process)
     struct profile_process *owner = &recording->profile.processes.items[process];
     struct process_state *state = &recording->states.items[process];
     struct offline_search search = {state->file_mappings.items, state->file_mappings.count,
-                                    recording->folder};
+                                    recording->folder, &recording->offline_folders};
     struct code_table *table = owner->code ? owner->code : code_table_new();
     if (offline_maps_read(table, &search) > 0) {
         owner->code = table;
@@ -246,8 +247,7 @@ static void renew(struct recording *recording, uint32_t process)
         changed = true;
     if (!changed)
         return;
-    if (owner->code)
-        code_table_free(owner->code);
+    code_table_free(owner->code);
     owner->code = NULL;
     state->side_files.count = state->markers_read = 0;
     state->searched = state->has_dump = false;
@@ -264,4 +264,5 @@ void recording_read_side_files(struct recording *recording)
         if (!recording->states.items[process].searched)
             read_unannounced(recording, process);
     }
+    offline_folders_free(&recording->offline_folders);
 }

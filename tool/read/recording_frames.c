@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "read/recording_private.h"
 
 enum {
@@ -45,11 +46,9 @@ static void add_frame(struct recording *recording, const struct profile_frame *f
 
 static uint32_t code_symbol(struct recording *recording, const struct code *code)
 {
-    uint64_t hash = hash_word(0, (uintptr_t)code);
-    struct index_probe probe = index_probe(&recording->known_code_index, hash);
-    for (uint32_t id; index_next(&probe, &id);)
-        if (recording->known_code.items[id].code == code)
-            return recording->known_code.items[id].symbol;
+    uint64_t known = number_map_get(&recording->code_symbols, (uintptr_t)code);
+    if (known)
+        return (uint32_t)(known - 1);
 
     struct name_parts parts;
     code_parts(code, &parts);
@@ -61,8 +60,7 @@ static uint32_t code_symbol(struct recording *recording, const struct code *code
                                         .kind = FRAME_JIT};
     uint32_t symbol =
         add_symbol(recording, name, keep_span(recording, parts.tier), &function, false);
-    index_add(&recording->known_code_index, hash, (uint32_t)recording->known_code.count);
-    *vec_push(&recording->known_code) = (struct known_code){code, symbol};
+    number_map_set(&recording->code_symbols, (uintptr_t)code, symbol + 1);
     return symbol;
 }
 
@@ -95,10 +93,11 @@ static bool find_definition(const struct definitions *definitions, struct name_p
 static const struct definitions *definitions_of(struct recording *recording,
                                                 struct code_table *table)
 {
-    for (size_t i = 0; i < recording->definitions.count; i++)
-        if (recording->definitions.items[i].table == table)
-            return &recording->definitions.items[i];
+    uint64_t place = number_map_get(&recording->definition_places, (uintptr_t)table);
+    if (place)
+        return &recording->definitions.items[place - 1];
     struct definitions *definitions = vec_push(&recording->definitions);
+    number_map_set(&recording->definition_places, (uintptr_t)table, recording->definitions.count);
     *definitions = (struct definitions){.table = table};
     for (size_t i = 0, count = code_table_count(table); i < count; i++) {
         struct name_parts parts;
@@ -121,8 +120,9 @@ static uint32_t inlined_symbol(struct recording *recording, const struct profile
     struct name_parts parts = {.function = {callee->name, strlen(callee->name)},
                                .file = {callee->file, strlen(callee->file)}};
     bool found = false;
-    for (uint32_t process = holder->process; process != PROFILE_NONE && !found;
-         process = profile->processes.items[process].parent) {
+    for (uint32_t process = holder->process, level = 0;
+         process != PROFILE_NONE && level <= MAX_ANCESTORS && !found;
+         process = profile->processes.items[process].parent, level++) {
         struct code_table *tables[] = {profile->processes.items[process].code,
                                        recording->states.items[process].given_code};
         for (size_t i = 0; i < COUNT_OF(tables) && !found; i++)
@@ -298,8 +298,8 @@ void recording_forget_code(struct recording *recording)
         recording->profile.frames.items[i].code = NULL;
     for (size_t i = 0; i < recording->states.count; i++)
         recording->states.items[i].generation = ++recording->generations;
-    recording->known_code.count = 0;
-    index_free(&recording->known_code_index);
+    number_map_free(&recording->code_symbols);
+    number_map_free(&recording->definition_places);
     for (size_t i = 0; i < recording->definitions.count; i++)
         index_free(&recording->definitions.items[i].index);
     recording->definitions.count = 0;

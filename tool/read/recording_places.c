@@ -3,10 +3,6 @@
 
 #include "read/recording_private.h"
 
-enum {
-    MAX_ANCESTORS = 256 /* through which forked code is inherited */
-};
-
 uint64_t recording_code_time(const struct recording *recording, uint32_t process, uint64_t time)
 {
     int64_t offset = recording->profile.processes.items[process].clock_offset;

@@ -7,6 +7,7 @@
 #ifndef TOOL_READ_RECORDING_PRIVATE_H
 #define TOOL_READ_RECORDING_PRIVATE_H
 
+#include "base/number_map.h"
 #include "model/code.h"
 #include "model/mappings.h"
 #include "model/runtime.h"
@@ -16,6 +17,10 @@
 #include "read/recording_queue.h"
 #include "read/recording_search.h"
 #include "read/unwind.h"
+
+enum {
+    MAX_ANCESTORS = 256 /* through which forked code is inherited */
+};
 
 /* The mapping by which a process announces a jitdump. */
 struct marker {
@@ -33,6 +38,7 @@ struct process_state {
     bool wanted;                   /* it or a descendant has samples */
     bool pid_had_marker;           /* in this program, or an earlier one */
     bool has_mappings;
+    bool has_library;        /* ours, on its own or in an adapter */
     bool has_anonymous_code; /* that it mapped itself */
     bool saw_unmapped;       /* an address was resolved to no mapping in this generation */
 
@@ -104,11 +110,6 @@ struct caller {
     enum space space;
 };
 
-struct known_code {
-    const struct code *code;
-    uint32_t symbol;
-};
-
 struct recording {
     struct recording_options options;
     struct profile profile;
@@ -126,12 +127,13 @@ struct recording {
     uint64_t sample_count;
     bool last_batch, too_large;
 
-    VEC(struct process_state) states; /* one for each of the profile's processes */
-    VEC(uint32_t) latest_processes;   /* one for each pid */
-    struct index process_index, thread_index;
+    VEC(struct process_state) states;   /* one for each of the profile's processes */
+    struct number_map latest_processes; /* a pid -> its process, plus one */
+    struct index thread_index;
     uint64_t generations;
 
     struct search search;
+    struct offline_folders offline_folders; /* while side files are read */
     VEC(const char *) side_files;
 
     struct mapping_pool mapping_pool;
@@ -143,10 +145,10 @@ struct recording {
 
     VEC(struct site) sites;
     struct index site_index;
-    VEC(struct known_code) known_code;
-    struct index known_code_index;
+    struct number_map code_symbols; /* a struct code -> its symbol, plus one */
     VEC(struct definitions) definitions;
-    VEC(uint8_t) causes; /* an enum cause for each frame */
+    struct number_map definition_places; /* a code table -> its place in those, plus one */
+    VEC(uint8_t) causes;                 /* an enum cause for each frame */
 
     VEC(struct caller) callers; /* of the sample in hand, innermost first */
     struct unwinder *unwinder;
@@ -196,14 +198,6 @@ const char *recording_home(const struct recording *recording);
 
 /* Says "N samples (P%) TEXT". */
 void recording_tell(const struct recording *recording, uint64_t count, const char *text);
-
-static inline bool ids_select(const struct recording_ids *ids, uint32_t id)
-{
-    for (size_t i = 0; i < ids->count; i++)
-        if (ids->items[i] == id)
-            return true;
-    return ids->count == 0;
-}
 
 static inline bool validity_holds(const struct validity *validity, uint64_t generation,
                                   uint64_t time)

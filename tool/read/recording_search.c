@@ -7,11 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-const char *path_base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
+#include "base/path.h"
 
 uint32_t path_dump_pid(const char *path)
 {
@@ -37,8 +33,7 @@ const char *search_in(struct search *search, const char *folder, const char *nam
     if (!folder)
         return NULL;
     const char *path = join(search, folder, name);
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? path : NULL;
+    return path_is_file(path) ? path : NULL;
 }
 
 static bool is_folder(const char *path, const struct dirent *entry)
@@ -64,8 +59,9 @@ static void scan(struct search *search)
             const char *name = entry->d_name;
             if (path_dump_pid(name) || fnmatch("perf*-*.map", name, 0) == 0) {
                 const char *path = search_in(search, folder, name);
+                text_list *namesakes = text_lists_at(&search->found, name);
                 if (path)
-                    *vec_push(&search->found) = path;
+                    *vec_push(namesakes) = path;
             } else if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
                        strcmp(name, ".") != 0 && strcmp(name, "..") != 0) {
                 const char *path = join(search, folder, name);
@@ -82,12 +78,8 @@ const char *search_next(struct search *search, const char *name, size_t *positio
 {
     if (!search->scanned)
         scan(search);
-    while (*position < search->found.count) {
-        const char *path = search->found.items[(*position)++];
-        if (strcmp(path_base_name(path), name) == 0)
-            return path;
-    }
-    return NULL;
+    const text_list *namesakes = text_lists_at(&search->found, name);
+    return *position < namesakes->count ? namesakes->items[(*position)++] : NULL;
 }
 
 const char *search_below(struct search *search, const char *name)
@@ -142,6 +134,6 @@ const char *search_moved(struct search *search, const char *path, uint64_t inode
 
 void search_free(struct search *search)
 {
-    free(search->found.items);
+    text_lists_free(&search->found);
     interner_free(&search->paths);
 }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/interner.h"
+#include "base/text_lists.h"
 
 /* Set the first two fields and zero the rest. Results last until search_free. */
 struct search {
@@ -13,12 +13,9 @@ struct search {
     size_t entry_limit; /* how much of the tree below it to look at */
 
     bool scanned;
-    VEC(const char *) found; /* every file below the folder that is named like a side file */
+    struct text_lists found; /* by name, every file below the folder that may be a side file */
     struct interner paths;
 };
-
-/* The part of a path after its last slash. */
-const char *path_base_name(const char *path);
 
 /* The pid in the name of a jitdump, or 0 for any other path. */
 uint32_t path_dump_pid(const char *path);

@@ -179,7 +179,8 @@ static bool selected(const struct recording *recording, const struct queued_samp
     if (options->thread_name &&
         strcmp(options->thread_name, profile->threads.items[sample->thread].name) != 0)
         return false;
-    return ids_select(&options->pids, chain->pid) && ids_select(&options->tids, chain->tid);
+    return recording_ids_select(&options->pids, chain->pid) &&
+           recording_ids_select(&options->tids, chain->tid);
 }
 
 static void play_sample(struct recording *recording, const struct queued_sample *sample)

@@ -3,35 +3,15 @@
 
 #include "read/recording_private.h"
 
-static uint32_t find_process(const struct recording *recording, uint32_t pid, uint32_t **latest)
-{
-    struct index_probe probe = index_probe(&recording->process_index, hash_word(0, pid));
-    for (uint32_t id; index_next(&probe, &id);) {
-        uint32_t *process = &recording->latest_processes.items[id];
-        if (recording->profile.processes.items[*process].pid == pid) {
-            *latest = process;
-            return *process;
-        }
-    }
-    return PROFILE_NONE;
-}
-
 /* Starts an address space, in place of any other with its pid. */
 static uint32_t add_process(struct recording *recording, struct profile_process process)
 {
     struct profile *profile = &recording->profile;
-    uint32_t id = (uint32_t)profile->processes.count, *latest = NULL;
-    bool pid_had_marker = false;
-    if (find_process(recording, process.pid, &latest) != PROFILE_NONE) {
-        struct process_state *earlier = &recording->states.items[*latest];
-        earlier->replaced = true;
-        pid_had_marker = earlier->pid_had_marker;
-    } else {
-        index_add(&recording->process_index, hash_word(0, process.pid),
-                  (uint32_t)recording->latest_processes.count);
-        latest = vec_push(&recording->latest_processes);
-    }
-    *latest = id;
+    uint32_t id = (uint32_t)profile->processes.count;
+    uint64_t replaced = number_map_set(&recording->latest_processes, process.pid, id + 1);
+    bool pid_had_marker = replaced && recording->states.items[replaced - 1].pid_had_marker;
+    if (replaced)
+        recording->states.items[replaced - 1].replaced = true;
     process.name = intern(&profile->strings, process.name);
     *vec_push(&profile->processes) = process;
     struct process_state state = {.generation = ++recording->generations,
@@ -41,6 +21,7 @@ static uint32_t add_process(struct recording *recording, struct profile_process 
         const struct process_state *parent = &recording->states.items[process.parent];
         state.runtime = parent->runtime;
         state.has_mappings = parent->has_mappings;
+        state.has_library = parent->has_library;
     }
     *vec_push(&recording->states) = state;
     return id;
@@ -48,9 +29,9 @@ static uint32_t add_process(struct recording *recording, struct profile_process 
 
 uint32_t recording_process(struct recording *recording, uint32_t pid)
 {
-    uint32_t *latest = NULL;
-    if (find_process(recording, pid, &latest) != PROFILE_NONE)
-        return *latest;
+    uint64_t latest = number_map_get(&recording->latest_processes, pid);
+    if (latest)
+        return (uint32_t)(latest - 1);
     return add_process(recording, (struct profile_process){.pid = pid,
                                                            .parent = PROFILE_NONE,
                                                            .name = pid ? "[unknown]" : "[idle]"});
@@ -127,6 +108,7 @@ static void note_mapping(struct recording *recording, uint32_t process,
         return;
     }
     const struct runtime *runtime = runtime_recognise(name);
+    state->has_library |= runtime == runtime_library();
     if (runtime && (!state->runtime || runtime < state->runtime))
         state->runtime = runtime;
     if (!state->searched)
@@ -176,7 +158,7 @@ static void play_sample(struct recording *recording, struct queued_sample *sampl
         recording->states.items[profile->threads.items[chain->thread].process].replaced) {
         uint32_t process = recording_process(recording, chain->pid);
         chain->thread = thread_of(recording, process, chain->tid);
-        if (ids_select(&recording->options.pids, chain->pid))
+        if (recording_ids_select(&recording->options.pids, chain->pid))
             want(recording, process);
     }
     sample->thread = chain->thread;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/message.h"
+#include "base/path.h"
 
 enum column {
     TIME,
@@ -144,8 +145,7 @@ void tracks_read_input(struct tracks *tracks, const struct input *input)
 
 void tracks_read_beside(struct tracks *tracks, const char *perf_data)
 {
-    const char *slash = strrchr(perf_data, '/');
-    char *path = xformat("%.*s" TRACKS_FILE, slash ? (int)(slash + 1 - perf_data) : 0, perf_data);
+    char *path = path_beside(perf_data, TRACKS_FILE);
     struct input *input = NULL;
     if (access(path, F_OK) == 0)
         input = input_open(path, "file of counters", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/kernel.h"
 #include "record/proc.h"
 
 enum {
@@ -34,21 +35,10 @@ static void put_entry(FILE *out, uint16_t mode, const char *path, const void *id
 
 static void add_kernel(FILE *out)
 {
-    FILE *notes = fopen("/sys/kernel/notes", "re");
-    if (!notes)
-        return;
-    Elf64_Nhdr note;
-    char body[1024];
-    while (fread(&note, sizeof note, 1, notes) == 1) {
-        size_t name_size = ((size_t)note.n_namesz + 3) & ~(size_t)3;
-        size_t size = name_size + (((size_t)note.n_descsz + 3) & ~(size_t)3);
-        if (size > sizeof body || fread(body, 1, size, notes) != size)
-            break;
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && memcmp(body, "GNU", 4) == 0 &&
-            note.n_descsz <= MAX_ID_BYTES)
-            put_entry(out, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", body + 4, note.n_descsz);
-    }
-    fclose(notes);
+    uint8_t id[MAX_ID_BYTES];
+    size_t size = kernel_build_id(id, sizeof id);
+    if (size > 0)
+        put_entry(out, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", id, size);
 }
 
 /* Opens the file as the process sees it or, if that has ended, the same file as we see it. */

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "format/jitdump_layout.h"
 #include "record/proc.h"
 
@@ -42,8 +43,8 @@ static void recognise_library(struct gathered_dump *dump, const char *folder_pat
 bool dump_open(struct gathered_dump *dump, pid_t viewer, const char *path)
 {
     *dump = (struct gathered_dump){.inner_pid = dump_pid_in_path(path)};
-    const char *name = strrchr(path, '/') + 1;
-    char *folder_path = xstrndup(path, name - path > 1 ? (size_t)(name - path - 1) : 1);
+    const char *name = path_base_name(path);
+    char *folder_path = path_folder(path);
     int folder = proc_open_folder(viewer, folder_path);
     if (folder < 0) /* it has ended already, and most likely saw what we see */
         folder = open(folder_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -85,7 +86,7 @@ void dump_place(struct gathered_dump *dump, pid_t pid, const char *path,
     dump->pid = pid;
     char *place = NULL;
     if (is_inside(path, folder->path) && !is_inside(path, folder->scratch)) {
-        place = xstrndup(path, (size_t)(strrchr(path, '/') - path));
+        place = path_folder(path);
     } else if (dump->library_folder) {
         char *own = xformat("%s/%s", folder->path, dump->library_folder);
         mkdir(own, 0700);
@@ -142,8 +143,7 @@ static void copy_listing(const struct gathered_dump *dump)
     char *name = xformat("ir-%d.txt", dump->inner_pid);
     struct side_file listing;
     if (side_file_open(&listing, dump->file.folder, name)) {
-        int length = (int)(strrchr(dump->target, '/') - dump->target);
-        char *target = xformat("%.*s/%s", length, dump->target, name);
+        char *target = path_beside(dump->target, name);
         side_file_save(&listing, target, false);
         side_file_close(&listing);
         free(target);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/path.h"
 #include "model/runtime.h"
 
 struct choice {
@@ -20,12 +21,6 @@ struct choice {
 };
 
 typedef VEC(struct choice) choices;
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
 
 /* The file that exec would run, with links resolved, or NULL. */
 static char *find_program(const char *name)
@@ -47,7 +42,7 @@ static char *find_program(const char *name)
 /* The first file to match a glob, taken from the folder that `program` is in, or NULL. */
 static char *find_beside(const char *program, const char *pattern)
 {
-    char *full = xformat("%.*s%s", (int)(base_name(program) - program), program, pattern);
+    char *full = path_beside(program, pattern);
     glob_t matches = {0};
     char *found = glob(full, 0, NULL, &matches) == 0 ? realpath(matches.gl_pathv[0], NULL) : NULL;
     globfree(&matches);
@@ -61,8 +56,7 @@ char *environment_find_adapter(const char *name)
                                           "../lib/*/jitscope"};
     char *tool = realpath("/proc/self/exe", NULL), *found = NULL;
     for (size_t i = 0; tool && !found && i < COUNT_OF(folders); i++) {
-        char *path = xformat("%.*s%s/%s", (int)(base_name(tool) - tool), tool, folders[i], name);
-        char *pattern = xformat("%s/%s", folders[i], name);
+        char *pattern = xformat("%s/%s", folders[i], name), *path = path_beside(tool, pattern);
         found = strchr(folders[i], '*') ? find_beside(tool, pattern) : realpath(path, NULL);
         free(pattern);
         free(path);
@@ -81,7 +75,7 @@ bool environment_needs_dwarf(const char *program)
     char *path = find_program(program);
     const struct runtime *runtime = path ? runtime_recognise(path) : NULL;
     bool needed = runtime && runtime->dwarf_program &&
-                  fnmatch(runtime->dwarf_program, base_name(path), 0) == 0;
+                  fnmatch(runtime->dwarf_program, path_base_name(path), 0) == 0;
     free(path);
     return needed;
 }
@@ -112,7 +106,7 @@ static bool is_disproved(const struct runtime_proof *proof, const char *command)
 {
     if (!proof->program)
         return false;
-    bool is_command = strcmp(base_name(command), proof->program) == 0;
+    bool is_command = strcmp(path_base_name(command), proof->program) == 0;
     char *program = find_program(is_command ? command : proof->program);
     char *path = program ? find_beside(program, proof->file) : NULL;
     bool disproved = path && file_disproves(path, proof);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "record/proc.h"
 #include "record/process.h"
@@ -163,7 +164,7 @@ static void finish_process(struct gather *gather, size_t index)
 
 void gather_tick(struct gather *gather)
 {
-    uint64_t now = record_now();
+    uint64_t now = clock_now();
     bool refresh = now - gather->refreshed > REFRESH_NANOSECONDS;
     if (refresh)
         gather->refreshed = now;

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "base/message.h"
+#include "base/path.h"
 #include "model/runtime.h"
 #include "record/environment.h"
 #include "record/proc.h"
@@ -231,7 +232,7 @@ static bool copy_file(const char *path, int to)
 /* For a JVM in a container, or one whose user may not be able to read our files. */
 static bool load_copy(struct jvm *jvm, int fd, const char *agent)
 {
-    const char *name = strrchr(agent, '/') + 1;
+    const char *name = path_base_name(agent);
     char *copy = xformat("/proc/self/fd/%d/XXXXXX-%s", jvm->tmp, name);
     int file = mkostemps(copy, (int)strlen(name) + 1, O_CLOEXEC);
     char *inside = xformat("/tmp%s", strrchr(copy, '/'));

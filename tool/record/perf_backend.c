@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "record/backend.h"
 #include "record/proc.h"
@@ -273,7 +274,7 @@ static void report_last_losses(struct perf_sampler *sampler, const struct record
     }
     uint32_t pid = (uint32_t)sampler->options.pid;
     if (lost > sampler->lost)
-        emit_lost(sink, (struct record_id){pid, pid, record_now()}, lost - sampler->lost);
+        emit_lost(sink, (struct record_id){pid, pid, clock_now()}, lost - sampler->lost);
 }
 
 static void perf_close(void *state, const struct record_sink *sink)

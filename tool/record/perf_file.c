@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/message.h"
 #include "jitscope.h"
@@ -211,7 +212,7 @@ static void put_wall_clock(FILE *out)
     put_u32(out, 1); /* the layout's version */
     put_u32(out, CLOCK_MONOTONIC);
     put_u64(out, (uint64_t)wall.tv_sec * 1000000000 + (uint64_t)wall.tv_nsec);
-    put_u64(out, record_now());
+    put_u64(out, clock_now());
 }
 
 static void put_feature(FILE *out, const struct perf_file *file, enum feature feature)

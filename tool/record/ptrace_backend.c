@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "record/backend.h"
 #include "record/ptrace_tracer.h"
@@ -126,7 +127,7 @@ static void ptrace_drain(void *state, const struct record_sink *sink)
     }
     uint32_t pid = (uint32_t)sampler->options.pid;
     if (lost)
-        emit_lost(sink, (struct record_id){pid, pid, record_now()}, lost);
+        emit_lost(sink, (struct record_id){pid, pid, clock_now()}, lost);
     full.count = 0;
     sampler->draining = full;
 }

@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 struct record_id tasks_id(const struct traced_thread *thread, uint64_t time)
 {
     return (struct record_id){(uint32_t)thread->process->pid, (uint32_t)thread->tid, time};
@@ -104,7 +106,7 @@ static void free_thread(struct traced_thread *thread)
 
 void tasks_remove(struct traced_tasks *tasks, struct traced_thread *thread)
 {
-    struct record_id id = tasks_id(thread, record_now());
+    struct record_id id = tasks_id(thread, clock_now());
     emit_task(&tasks->sink, PERF_RECORD_EXIT, id, id.pid);
     for (size_t i = 0; i < tasks->threads.count; i++)
         if (tasks->threads.items[i] == thread)
@@ -121,7 +123,7 @@ void tasks_free(struct traced_tasks *tasks)
 
 void tasks_exec(struct traced_tasks *tasks, struct traced_thread *thread)
 {
-    uint64_t now = record_now();
+    uint64_t now = clock_now();
     read_state(tasks, thread, now, true);
     proc_free_mappings(&thread->process->mappings);
     thread->process->scanned = now;
@@ -165,7 +167,7 @@ static bool is_known(const proc_mappings *known, const struct record_mapping *ra
 void tasks_scan_mappings(struct traced_tasks *tasks, const struct traced_thread *thread)
 {
     struct traced_process *process = thread->process;
-    uint64_t now = record_now();
+    uint64_t now = clock_now();
     proc_mappings found = proc_read_mappings(thread->tid, tasks->tables);
     if (!found.count)
         return;
@@ -182,7 +184,7 @@ void tasks_scan_mappings(struct traced_tasks *tasks, const struct traced_thread 
 
 bool tasks_is_running(struct traced_tasks *tasks, struct traced_thread *thread)
 {
-    return read_state(tasks, thread, record_now(), false) == 'R';
+    return read_state(tasks, thread, clock_now(), false) == 'R';
 }
 
 uint64_t tasks_cpu_time(const struct traced_thread *thread)

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "record/ptrace_sample.h"
 #include "record/ptrace_tasks.h"
 
@@ -77,7 +78,7 @@ static bool inspect(struct tracer *tracer, struct traced_thread *thread, bool wa
     if (!wanted || !has_earned_sample(tracer, thread))
         return false;
     ptrace_take_sample(tracer->sample, thread->tid, &registers, tracer->options.stack_bytes);
-    tracer->sample->id = tasks_id(thread, record_now());
+    tracer->sample->id = tasks_id(thread, clock_now());
     tracer->sample->period = tracer->period;
     return true;
 }
@@ -103,7 +104,7 @@ static pid_t event_thread(pid_t tid)
 static void handle_fork(struct tracer *tracer, pid_t child)
 {
     if (!tasks_find(&tracer->tasks, child) && proc_status(child, "TracerPid", 10))
-        tasks_add(&tracer->tasks, child, record_now());
+        tasks_add(&tracer->tasks, child, clock_now());
 }
 
 static void handle_exec(struct tracer *tracer, struct traced_thread *thread)
@@ -167,7 +168,7 @@ static void collect(struct tracer *tracer, pid_t tid)
         return;
     }
     if (!thread) /* a new thread or child, which stops before its first instruction */
-        thread = tasks_add(&tracer->tasks, tid, record_now());
+        thread = tasks_add(&tracer->tasks, tid, clock_now());
     if (thread)
         handle_stop(tracer, thread, WSTOPSIG(status), status >> 16);
     else
@@ -246,10 +247,10 @@ static void free_tracer(struct tracer *tracer)
 
 void tracer_run(struct tracer *tracer, const atomic_bool *stop)
 {
-    uint64_t tick = record_now();
+    uint64_t tick = clock_now();
     while (!tracer->ended && !atomic_load(stop)) {
         bool any = collect_any(tracer);
-        uint64_t now = record_now();
+        uint64_t now = clock_now();
         if (now >= tick) {
             if (tracer->sampling)
                 interrupt_running(tracer);
@@ -259,9 +260,9 @@ void tracer_run(struct tracer *tracer, const atomic_bool *stop)
         }
     }
     /* A transfer that stays blocked is in the end left short. */
-    uint64_t start = record_now();
-    while (settle(tracer) && record_now() - start < 2 * SECOND) {
-        tracer->leaving = record_now() - start > SECOND;
+    uint64_t start = clock_now();
+    while (settle(tracer) && clock_now() - start < 2 * SECOND) {
+        tracer->leaving = clock_now() - start > SECOND;
         wait_for_news(MILLISECOND);
     }
     free_tracer(tracer);

@@ -5,18 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
 bool record_may_hold_tables(const struct record_mapping *mapping)
 {
     return mapping->inode && mapping->protection == PROT_READ && !(mapping->flags & MAP_SHARED);
-}
-
-uint64_t record_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 struct record_id record_id_of(const struct perf_event_header *record)

@@ -69,7 +69,6 @@ struct record_lost {
  * stacks the samplers also report those that pass this test, flagged PERF_RECORD_MISC_MMAP_DATA. */
 bool record_may_hold_tables(const struct record_mapping *mapping);
 
-uint64_t record_now(void);
 struct record_id record_id_of(const struct perf_event_header *record);
 
 void emit_mmap(const struct record_sink *sink, struct record_id id,

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "record/proc.h"
 
@@ -49,14 +50,14 @@ static void handle_signal(struct supervisor *supervisor, int number)
         signal_command(supervisor, number);
     if (number == SIGTSTP || number == SIGTTIN) {
         supervisor->suspension = number;
-        supervisor->suspension_end = record_now() + SECOND;
+        supervisor->suspension_end = clock_now() + SECOND;
         supervisor->stopped_ticks = 0;
         return;
     }
     supervisor->signalled = true;
     /* An interactive program may well live on after Ctrl-C. */
     if (!supervisor->patience && (number == SIGTERM || number == SIGHUP))
-        supervisor->patience = record_now() + PATIENCE_SECONDS * SECOND;
+        supervisor->patience = clock_now() + PATIENCE_SECONDS * SECOND;
 }
 
 /* A traced command needs us in order to act on Ctrl-Z, so we stop after it, and only if it does. */
@@ -71,7 +72,7 @@ static void follow_suspension(struct supervisor *supervisor)
         supervisor->suspension = 0;
         if (!witness_saw(&supervisor->witness, SIGCONT))
             signal_command(supervisor, SIGCONT);
-    } else if (!stopped && record_now() > supervisor->suspension_end) {
+    } else if (!stopped && clock_now() > supervisor->suspension_end) {
         supervisor->suspension = 0;
     }
 }
@@ -85,15 +86,15 @@ bool supervisor_tick(struct supervisor *supervisor)
     }
     if (supervisor->suspension)
         follow_suspension(supervisor);
-    return !supervisor->patience || record_now() < supervisor->patience;
+    return !supervisor->patience || clock_now() < supervisor->patience;
 }
 
 /* Workers often end just after their parent. And a wrapper may die of a signal at once, while its
  * runtime is still writing a map. */
 static void wait_for_stragglers(const struct supervisor *supervisor)
 {
-    uint64_t end = record_now() + (supervisor->signalled ? 2 * SECOND : SECOND / 5);
-    while (gather_any_running(supervisor->gather, supervisor->group) && record_now() < end)
+    uint64_t end = clock_now() + (supervisor->signalled ? 2 * SECOND : SECOND / 5);
+    while (gather_any_running(supervisor->gather, supervisor->group) && clock_now() < end)
         poll(NULL, 0, WAIT_MS);
 }
 
@@ -106,7 +107,7 @@ int supervisor_finish(struct supervisor *supervisor, bool terminate)
     if (terminate) {
         signal_command(supervisor, SIGTERM);
         supervisor->signalled = true;
-        supervisor->patience = record_now() + PATIENCE_SECONDS * SECOND;
+        supervisor->patience = clock_now() + PATIENCE_SECONDS * SECOND;
     }
     while (!proc_has_ended(command->pid)) {
         if (!supervisor_tick(supervisor)) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 
 #define BOLD "1"
@@ -133,7 +134,7 @@ static void print_source(const struct printer *printer, const struct annotation_
         (void)fputs(row->line ? ", " : "", out);
     }
     if (row->file) {
-        text_put(out, basename(row->file));
+        text_put(out, path_base_name(row->file));
         (void)fprintf(out, ":%" PRIu32, row->line);
     } else if (row->line) {
         (void)fprintf(out, "line %" PRIu32, row->line);

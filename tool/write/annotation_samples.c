@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/number.h"
 #include "write/annotation_parts.h"
 
 /* The last stack to be counted is noted, so that recursion counts once. */
@@ -132,27 +133,22 @@ static void count_stack(struct counter *counter, uint32_t leaf, uint64_t samples
     }
 }
 
-static int compare_numbers(uint64_t left, uint64_t right)
-{
-    return (left > right) - (left < right);
-}
-
 static int compare_ranks(const void *left_id, const void *right_id, void *all)
 {
     const struct annotation_target *targets = all;
     const struct annotation_target *left = &targets[*(const uint32_t *)left_id];
     const struct annotation_target *right = &targets[*(const uint32_t *)right_id];
-    int order = compare_numbers(right->self, left->self);
+    int order = number_compare(right->self, left->self);
     if (order == 0)
-        order = compare_numbers(right->total, left->total);
+        order = number_compare(right->total, left->total);
     return order ? order : (left > right) - (left < right);
 }
 
 static int compare_spots(const void *left_item, const void *right_item)
 {
     const struct annotation_spot *left = left_item, *right = right_item;
-    int order = compare_numbers(left->target, right->target);
-    return order ? order : compare_numbers(left->offset, right->offset);
+    int order = number_compare(left->target, right->target);
+    return order ? order : number_compare(left->offset, right->offset);
 }
 
 static void sort_targets(struct annotator *annotator)

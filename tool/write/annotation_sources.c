@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "write/annotation_parts.h"
 
 #define SOURCE_SIZE_MAX (32 << 20)
@@ -50,7 +51,7 @@ static char *find_text(const struct annotator *annotator, struct code_table *tab
         path += strlen(FILE_URL);
     char *text = read_text(path);
     if (!text && annotator->folder) {
-        char *moved = xformat("%s/%s", annotator->folder, basename(path));
+        char *moved = xformat("%s/%s", annotator->folder, path_base_name(path));
         text = read_text(moved);
         free(moved);
     }

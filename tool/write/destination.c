@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "base/message.h"
+#include "base/path.h"
 
 static const char *volatile unfinished;
 
@@ -48,9 +49,7 @@ static mode_t new_file_mode(void)
 
 static FILE *open_temporary(struct destination *destination, mode_t mode)
 {
-    const char *target = destination->target, *slash = strrchr(target, '/');
-    int folder_length = slash ? (int)(slash + 1 - target) : 0;
-    destination->temporary = xformat("%.*s.jitscope-XXXXXX", folder_length, target);
+    destination->temporary = path_beside(destination->target, ".jitscope-XXXXXX");
     int descriptor = mkstemp(destination->temporary);
     if (descriptor < 0)
         return NULL;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "write/json.h"
 
 /* Each thread has tables of its own, with only the rows that it uses. */
@@ -142,7 +143,7 @@ static char *frame_text(const struct profile_function *function)
 {
     bool has_line = function->file && *function->file && function->line;
     const char *library = function->module ? function->module : frame_kind_name(function->kind);
-    char *place = xstrdup(has_line ? function->file : basename(library));
+    char *place = xstrdup(has_line ? function->file : path_base_name(library));
     /* The reader would take a bracket here for the end of the name. */
     for (char *at = place; (at = strpbrk(at, "()"));)
         *at = *at == '(' ? '[' : ']';

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
+
 uint32_t *outline_new_map(size_t count)
 {
     uint32_t *map = xcalloc(count, sizeof *map);
@@ -126,7 +128,7 @@ static const char *label_with_place(struct outline *outline,
 {
     const char *file = function->file;
     if (!file && function->module)
-        file = basename(function->module);
+        file = path_base_name(function->module);
     if (!file)
         return function->name;
     struct name_parts parts = {

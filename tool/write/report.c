@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "model/code.h"
 
@@ -66,10 +67,10 @@ static void put_place(struct table *table, const struct summary_row *row)
         table_textf(table, "%s:%" PRIu32, place.file, place.line);
     else if (place.file)
         table_text(table, place.file);
-    else if (function->module && strchr(function->module, '/'))
-        table_text(table, strrchr(function->module, '/') + 1);
+    else if (function->module)
+        table_text(table, path_base_name(function->module));
     else
-        table_text(table, row->kind == FRAME_JIT ? "[jit]" : function->module);
+        table_text(table, row->kind == FRAME_JIT ? "[jit]" : NULL);
 }
 
 static void put_name_cells(struct table *table, enum summary_by by, const struct summary_row *row)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "write/counters.h"
 #include "write/table.h"
@@ -136,7 +137,7 @@ static void put_function(struct table *table, const struct summary_row *row)
 {
     const struct profile_function *function = row->function;
     const char *path = function->file ? function->file : function->module;
-    const char *slash = path ? strrchr(path, '/') : NULL, *file = slash ? slash + 1 : path;
+    const char *file = path ? path_base_name(path) : NULL;
     table_colour(table, row->kind == FRAME_JIT ? TABLE_GREEN : TABLE_DIM);
     table_text(table, row->tier ? row->tier : "several");
     table_text(table, row->name);

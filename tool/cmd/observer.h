@@ -1,7 +1,7 @@
 /* The part of `record` that reads the recorded processes from outside: their counters, and the code
  * of those that write no jitdump themselves. */
-#ifndef TOOL_CMD_RECORD_LIVE_H
-#define TOOL_CMD_RECORD_LIVE_H
+#ifndef TOOL_CMD_OBSERVER_H
+#define TOOL_CMD_OBSERVER_H
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 /* A map from 64-bit numbers to 64-bit numbers, in which every key starts with the value 0. */
-#ifndef TOOL_READ_NUMBER_MAP_H
-#define TOOL_READ_NUMBER_MAP_H
+#ifndef TOOL_BASE_NUMBER_MAP_H
+#define TOOL_BASE_NUMBER_MAP_H
 
 #include "base/index.h"
 #include "base/memory.h"

@@ -1,19 +1,17 @@
-#include "cmd/record_live.h"
+#include "cmd/observer.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "read/live.h"
 #include "record/proc.h"
 #include "write/cell_dump.h"
-#include "write/counters.h"
+#include "write/track_file.h"
 
 #define READING_NANOSECONDS 100000000
 #define SLOWEST_SEARCH_NANOSECONDS 1000000000
@@ -46,9 +44,7 @@ struct observer {
     unsigned dump_count;
     VEC(struct observed *) processes;
     VEC(struct marker) markers; /* they wait until the process's own first records are out */
-    FILE *tracks;
-    bool tracks_failed;
-    struct readings started; /* the built-in counters that have a track */
+    struct track_file tracks;
 };
 
 /* ---- Code ---- */
@@ -70,7 +66,7 @@ static struct scope_dump open_dump(struct observed *process, const struct live_e
     struct cell_dump *dump = cell_dump_open(folder, &source, event->time);
     free(folder);
     if (cell_dump_path(dump)) {
-        struct record_id id = {pid, pid, process->born ? record_now() : 0};
+        struct record_id id = {pid, pid, process->born ? clock_now() : 0};
         *vec_push(&observer->markers) = (struct marker){id, xstrdup(cell_dump_path(dump))};
     }
     return (struct scope_dump){event->scope, dump};
@@ -147,56 +143,17 @@ static void emit_markers(struct observer *observer)
     observer->markers.count = 0;
 }
 
-/* ---- Counters ---- */
-
-static void fail_tracks(struct observer *observer)
-{
-    if (!observer->tracks_failed)
-        message_warn("cannot write %s/" TRACKS_FILE ": %s; the counters end there",
-                     observer->folder->path, strerror(errno));
-    observer->tracks_failed = observer->failed = true;
-}
-
-static bool open_tracks(struct observer *observer)
-{
-    if (!observer->tracks && !observer->tracks_failed) {
-        int fd = openat(observer->folder->fd, TRACKS_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                        0600);
-        observer->tracks = fd < 0 ? NULL : fdopen(fd, "w");
-        if (observer->tracks)
-            fputs(TRACKS_HEADER "\n", observer->tracks);
-        else
-            fail_tracks(observer);
-    }
-    return !observer->tracks_failed;
-}
-
-/* A built-in counter gets a track once it has left 0. */
-static bool deserves_track(struct observer *observer, const struct reading *reading)
-{
-    if (!reading->built_in)
-        return !reading->polled || !isnan(reading->age);
-    if (reading->value != 0)
-        readings_add(&observer->started, reading);
-    return readings_find(&observer->started, &reading->key) != NULL;
-}
+/* ---- Processes ---- */
 
 /* False if the process has ended. */
 static bool read_counters(struct observed *process)
 {
-    struct observer *observer = process->observer;
     struct readings readings = {0};
     bool running = live_read_counters(process->live, &readings);
-    for (size_t i = 0; i < readings.all.count; i++)
-        if (deserves_track(observer, &readings.all.items[i]) && open_tracks(observer))
-            counters_write_track(observer->tracks, &readings.all.items[i]);
-    if (observer->tracks && fflush(observer->tracks) != 0)
-        fail_tracks(observer);
+    track_file_add(&process->observer->tracks, &readings);
     readings_free(&readings);
     return running;
 }
-
-/* ---- Processes ---- */
 
 static void forget(struct observer *observer, size_t index)
 {
@@ -254,7 +211,10 @@ struct observer *observer_new(const struct output_folder *folder, struct record_
                               struct record_sink next)
 {
     struct observer *observer = xmalloc(sizeof *observer);
-    *observer = (struct observer){.folder = folder, .file = file, .next = next};
+    *observer = (struct observer){.folder = folder,
+                                  .file = file,
+                                  .next = next,
+                                  .tracks = {.folder = folder->fd, .folder_path = folder->path}};
     return observer;
 }
 
@@ -294,7 +254,7 @@ struct record_sink observer_sink(struct observer *observer)
 
 void observer_tick(struct observer *observer)
 {
-    uint64_t now = record_now();
+    uint64_t now = clock_now();
     for (size_t i = observer->processes.count; i-- > 0;)
         if (!look_at(observer->processes.items[i], now))
             forget(observer, i);
@@ -310,10 +270,7 @@ bool observer_finish(struct observer *observer)
         forget(observer, 0);
     }
     emit_markers(observer);
-    if (observer->tracks && fclose(observer->tracks) != 0)
-        fail_tracks(observer);
-    bool whole = !observer->failed;
-    readings_free(&observer->started);
+    bool whole = track_file_close(&observer->tracks) && !observer->failed;
     free(observer->processes.items);
     free(observer->markers.items);
     free(observer);

@@ -1,4 +1,4 @@
-#include "read/number_map.h"
+#include "base/number_map.h"
 
 #include <stdlib.h>
 

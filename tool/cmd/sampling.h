@@ -1,0 +1,26 @@
+/* The options that `record` and `top` share. */
+#ifndef TOOL_CMD_SAMPLING_H
+#define TOOL_CMD_SAMPLING_H
+
+#include <stdbool.h>
+
+#include "base/args.h"
+#include "record/sampler.h"
+
+enum {
+    SAMPLING_SAMPLER = 0x1000
+};
+
+/* clang-format off */
+#define SAMPLING_OPTIONS                                                                           \
+    {"pid", required_argument, NULL, 'p'},                                                         \
+    {"frequency", required_argument, NULL, 'F'},                                                   \
+    {"sampler", required_argument, NULL, SAMPLING_SAMPLER}
+/* clang-format on */
+
+#define SAMPLING_LETTERS "p:F:"
+
+/* Takes what args_next gave. Gives false if it is not one of these options. */
+bool sampling_option(const struct args *args, int option, struct sampler_options *options);
+
+#endif
