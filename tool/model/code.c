@@ -132,13 +132,13 @@ static void add_event(struct code_table *table, struct code_event event)
     table->indexed = false;
 }
 
-static struct code *add_code(struct code_table *table, struct code value, enum code_event_type type)
+static struct code *add_code(struct code_table *table, struct code value)
 {
     struct code *code = allocate(table, sizeof *code);
     *code = value;
     code->index = (uint32_t)table->loads.count;
     *vec_push(&table->loads) = code;
-    add_event(table, (struct code_event){code->loaded, code->start, code->length, code, type});
+    add_event(table, (struct code_event){code->loaded, code->start, code->length, code});
     return code;
 }
 
@@ -153,7 +153,7 @@ struct code *code_table_load(struct code_table *table, uint64_t time, uint64_t s
 {
     struct code code = {.start = start, .length = length, .loaded = time};
     code.name = keep_text(table, name, name_length);
-    return add_code(table, code, CODE_LOAD);
+    return add_code(table, code);
 }
 
 struct code *code_table_move(struct code_table *table, uint64_t time, const struct code *old,
@@ -165,12 +165,12 @@ struct code *code_table_move(struct code_table *table, uint64_t time, const stru
     code.flags |= CODE_MOVED;
     code.detail = NULL;
     code_table_unload(table, time, old->start, old->length);
-    return add_code(table, code, CODE_MOVE);
+    return add_code(table, code);
 }
 
 void code_table_unload(struct code_table *table, uint64_t time, uint64_t start, uint64_t length)
 {
-    add_event(table, (struct code_event){time, start, length, NULL, CODE_UNLOAD});
+    add_event(table, (struct code_event){time, start, length, NULL});
 }
 
 static void sort_events(struct code_table *table)

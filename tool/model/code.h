@@ -73,8 +73,12 @@ enum code_event_type {
 struct code_event {
     uint64_t time, start, length;
     const struct code *code; /* NULL for an unload */
-    enum code_event_type type;
 };
+
+static inline enum code_event_type code_event_type(const struct code_event *event)
+{
+    return !event->code ? CODE_UNLOAD : event->code->flags & CODE_MOVED ? CODE_MOVE : CODE_LOAD;
+}
 
 struct code_hit {
     const struct code *code;  /* or NULL */

@@ -7,6 +7,7 @@
 
 enum {
     FAN_OUT = 8,
+    LOOK_AHEAD = 32,   /* in the order of pivots, events lie far apart in memory */
     NEARBY_EVENTS = 16 /* where code is piled up, one of so many is likely to cover any address */
 };
 
@@ -71,6 +72,8 @@ static void widen(struct code_box *box, struct code_box part)
 
 static struct code_box event_box(const struct code_index *index, size_t place)
 {
+    if (place + LOOK_AHEAD < index->count)
+        __builtin_prefetch(&index->events[number_at(index, place + LOOK_AHEAD)]);
     uint32_t number = number_at(index, place);
     const struct code_event *event = &index->events[number];
     return (struct code_box){event->start, end_of(event), number, number};
@@ -171,9 +174,18 @@ static size_t run(struct search search)
     return search.found;
 }
 
+/* Samples come in order of time, so the answer is looked for near the last one first. */
 static size_t count_until(const struct code_index *index, uint64_t time)
 {
-    size_t low = 0, high = index->count;
+    size_t low = 0, high = index->count, last = index->last_count;
+    if (last > 0 && index->events[last - 1].time <= time) {
+        low = last;
+        for (size_t step = 1; step < high - low; low += step, step *= 2)
+            if (index->events[low + step - 1].time > time) {
+                high = low + step;
+                break;
+            }
+    }
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (index->events[middle].time <= time)
@@ -184,10 +196,9 @@ static size_t count_until(const struct code_index *index, uint64_t time)
     return low;
 }
 
-struct code_neighbours code_index_find(const struct code_index *index, uint64_t address,
-                                       uint64_t time)
+struct code_neighbours code_index_find(struct code_index *index, uint64_t address, uint64_t time)
 {
-    size_t earlier = count_until(index, time);
+    size_t earlier = index->last_count = count_until(index, time);
     size_t before = run((struct search){index, address, 0, earlier, true, CODE_NO_EVENT});
     return (struct code_neighbours){before, code_index_next(index, address, earlier)};
 }

@@ -28,6 +28,7 @@ struct code_index {
     uint32_t *order; /* the events' numbers, by pivot; NULL if that is their own order */
     struct code_level levels[CODE_INDEX_LEVELS]; /* from the bottom up */
     unsigned height;
+    size_t last_count; /* of the events up to the time that was last asked for */
 };
 
 /* Numbers of events, or CODE_NO_EVENT. */
@@ -40,8 +41,7 @@ void code_index_build(struct code_index *index, const struct code_event *events,
 void code_index_free(struct code_index *index);
 
 /* Of the events that cover the address: the last that is not later than `time`, and the next. */
-struct code_neighbours code_index_find(const struct code_index *index, uint64_t address,
-                                       uint64_t time);
+struct code_neighbours code_index_find(struct code_index *index, uint64_t address, uint64_t time);
 
 /* The first event from number `first` on that covers the address, or CODE_NO_EVENT. */
 size_t code_index_next(const struct code_index *index, uint64_t address, size_t first);

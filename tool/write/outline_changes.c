@@ -17,9 +17,9 @@ static const struct code *code_of(struct code_table *table, const struct code_ev
 static bool is_move(const struct code_event *unload, const struct code *gone,
                     const struct code_event *next)
 {
-    if (unload->type != CODE_UNLOAD || !next->code || next->time - unload->time > 1)
+    if (unload->code || !next->code || next->time - unload->time > 1)
         return false;
-    return next->type == CODE_MOVE ||
+    return code_event_type(next) == CODE_MOVE ||
            (gone && next->length == gone->length && strcmp(next->code->name, gone->name) == 0);
 }
 
@@ -46,7 +46,7 @@ static void add_process(struct outline *outline, uint32_t id, uint64_t from, uin
             .time = events[i].time - (uint64_t)process->clock_offset,
             .code = code_of(process->code, &events[i]),
             .process = id,
-            .type = events[i].type,
+            .type = code_event_type(&events[i]),
         };
         if (i + 1 < count && is_move(&events[i], change.code, &events[i + 1])) {
             change.code = events[++i].code;
