@@ -15,7 +15,7 @@ enum {
     ARENA_BYTES = 8 << 20,
     MOST_BLOCKS = 1024,
     MOST_PATCHES = 64,
-    MOST_CHANGES = 12000,
+    MOST_CHANGES = JSCOPE_LIVE_RING,
     MOST_LOOKS = 12,
     COUNTERS = 4,
     FILE_ADDRESS = 0x10000
@@ -33,6 +33,7 @@ struct patch {
 };
 
 static _Alignas(16) unsigned char arena[ARENA_BYTES];
+static FILE *nowhere;
 
 static struct {
     const uint8_t *input;
@@ -48,7 +49,6 @@ static struct {
     } * image;
     unsigned changes, looks, reads_until_change;
     bool forged;
-    FILE *out;
     struct cell_dump *dump;
 } run;
 
@@ -127,6 +127,14 @@ static void add(uint64_t number, uint64_t length, bool detailed)
     jitscope_notes_free(notes);
 }
 
+/* Overrunning the ring takes a hundred times as long as a usual script, so it is kept rare. */
+static void add_many(uint64_t places, uint64_t choice)
+{
+    uint64_t count = choice == 200 && places > 192 ? JSCOPE_LIVE_RING : choice % 16;
+    for (uint64_t i = 0; i < count && run.changes++ < MOST_CHANGES; i++)
+        add(i % places, 1 + i % 32, false);
+}
+
 static void touch_counter(uint64_t choice)
 {
     static const char *const names[COUNTERS] = {"a.b", "a_b_total", "a-b", "watched"};
@@ -159,8 +167,7 @@ static void change_host(uint64_t choice)
     else if (choice % 8 == 4)
         touch_counter(first);
     else if (choice % 8 == 5)
-        for (uint64_t i = 0; i < second * 10 && run.changes++ < MOST_CHANGES; i++)
-            add(i % (first + 1), 1 + i % 32, false);
+        add_many(first + 1, second);
     else if (choice % 8 == 6 && first % 2)
         jitscope_add_source(run.scope, "source", text, second * second);
     else if (choice % 8 == 6)
@@ -295,10 +302,10 @@ static void look(struct live *live, uint64_t choice)
     run.reads_until_change = 0;
     for (size_t i = 0; i < code_table_count(table); i++)
         check_name(code_table_at(table, i)->length, code_table_at(table, i)->name);
-    counters_write_table(run.out, &readings);
-    counters_write_csv(run.out, &readings, 0);
-    counters_write_json(run.out, &readings, 0);
-    counters_write_openmetrics(run.out, &readings);
+    counters_write_table(nowhere, &readings);
+    counters_write_csv(nowhere, &readings, 0);
+    counters_write_json(nowhere, &readings, 0);
+    counters_write_openmetrics(nowhere, &readings);
     readings_free(&readings);
     code_table_free(table);
 }
@@ -325,9 +332,16 @@ static void run_script(struct live *live)
     look(live, 1);
 }
 
-static void remove_dump(const char *folder)
+static char folder[] = "/tmp/live-fuzz-XXXXXX";
+
+static void remove_folder(void)
 {
-    static const char *const names[] = {"jit-1.dump", "ir-1.txt", ""};
+    remove(folder);
+}
+
+static void remove_dump(void)
+{
+    static const char *const names[] = {"jit-1.dump", "ir-1.txt"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         char *path = xformat("%s/%s", folder, names[i]);
         remove(path);
@@ -335,10 +349,18 @@ static void remove_dump(const char *folder)
     }
 }
 
+int LLVMFuzzerInitialize(const int *argc, char ***argv)
+{
+    (void)argc, (void)argv;
+    nowhere = fopen("/dev/null", "w");
+    if (!nowhere || !mkdtemp(folder))
+        abort();
+    return atexit(remove_folder);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct live_host host = {1, 0, read_host, give_anchors, never_ends, keep_open};
-    char folder[] = "/tmp/live-fuzz-XXXXXX";
     memset(arena, 0, run.arena_used);
     memset(&run, 0, sizeof run);
     run.input = data;
@@ -351,9 +373,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     run.image = allocate(NULL, sizeof *run.image);
     *run.image =
         (struct image){(uintptr_t)&run.image->root, {JSCOPE_LIVE_MAGIC, JSCOPE_LIVE_VERSION, 0}, 7};
-    run.out = fopen("/dev/null", "w");
-    if (!run.out || !mkdtemp(folder))
-        abort();
     run.dump =
         cell_dump_open(folder, &(struct cell_dump_source){1, 62, true, read_no_code, NULL}, 1);
     open_scope();
@@ -362,7 +381,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     live_free(live);
     jitscope_close(run.scope);
     cell_dump_close(run.dump);
-    remove_dump(folder);
-    fclose(run.out);
+    remove_dump();
     return 0;
 }

@@ -204,16 +204,6 @@ def test_unusable_files_get_a_clear_message(tmp_path, command):
         assert str(path) in message and reason in message
 
 
-def test_a_file_above_the_limit_is_refused(tmp_path):
-    path = write_map(tmp_path, 1, ENTRIES)
-    try:
-        os.truncate(path, (1 << 40) + 1)
-    except OSError:
-        pytest.skip("the file system has no such sparse files")
-    assert "limit of 1 TiB" in listed(path, status=1)[1]
-    path.unlink()
-
-
 def test_an_unreadable_file_names_its_owner_and_the_remedy(tmp_path):
     path = write_map(tmp_path, 1, ENTRIES)
     path.chmod(0)

@@ -158,6 +158,15 @@ def test_other_files(tmp_path, content, words):
     assert "thing" in done.stderr and words in done.stderr and not done.stdout
 
 
+@pytest.mark.parametrize("order", "<>")
+def test_samples_are_never_taken_for_a_map(tmp_path, order):
+    data = PerfData(order=order)
+    data.mmap(7, 1, 0x1000, 0x1000, "/a\n1000 10 forged\n")
+    path = data.write(tmp_path / "perf.data")
+    assert "It is a perf.data" in run(TOOL, "list", path, status=1).stderr
+    assert run(TOOL, "export", path, "--format", "perfmap", "-o", "-", status=1).stdout == ""
+
+
 def test_no_recording(tmp_path):
     assert "jitscope record" in run(TOOL, "report", status=1).stderr
     assert "no perf.data" in run(TOOL, "report", tmp_path, status=1).stderr

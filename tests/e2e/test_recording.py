@@ -213,6 +213,17 @@ def test_each_runtime_gets_its_switch(program, switch):
     assert "left no jitdump or perf map" in told and switch in told
 
 
+@pytest.mark.parametrize(
+    "program, adapter",
+    [("node", "jitscope-115.node"), ("java", "libjitscope_jvmti.so"), ("luajit", "jitscope.so")],
+)
+def test_a_loaded_adapter_needs_only_an_output(program, adapter):
+    data = start(program=program)
+    data.mmap(PID, SECOND, 0x90000, 0x1000, f"/gone/{adapter}")
+    _, told = finish(data, (2, 0x1010))
+    assert "left no jitdump or perf map" in told and "set JITSCOPE=jitdump" in told
+
+
 def test_interpreter_with_its_switch_off():
     data = start(program="python3")
     data.mmap(PID, SECOND, 0x90000, 0x1000, "/gone/python3")

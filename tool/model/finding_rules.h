@@ -82,6 +82,8 @@ FINDING(EQUAL_CODE, "equal-code", NOTE, false,
         "Record with perf record -B, or use a perf that also hashes the name.")
 FINDING(NAME_ENCODING, "name-encoding", WARNING, false, "samply shows an empty name.",
         "Write names as UTF-8.")
+FINDING(LONG_NAME, "long-name", WARNING, true, "jitscope leaves the code out.",
+        "Cut names to 1 MiB or less.")
 FINDING(UNKNOWN_MOVE, "unknown-move", ERROR, true,
         "perf looks for a file that it never wrote, and the moved code has no name.",
         "Give a move the code_index of a load in the same dump, or write it as a new load.")

@@ -149,21 +149,24 @@ static bool map_file(struct source *source, int fd, size_t size)
 /* Reads to the end of the file. Gives 0 or an errno. */
 static int copy_file(struct source *source, int fd, size_t expected)
 {
-    VEC(uint8_t) bytes = {0};
-    vec_reserve(&bytes, expected + 2);
-    ssize_t got = 0;
-    do {
-        if (bytes.capacity - bytes.count < 2)
-            vec_reserve(&bytes, READ_STEP);
-        got = read(fd, bytes.items + bytes.count, bytes.capacity - bytes.count - 1);
-        bytes.count += got > 0 ? (size_t)got : 0;
-    } while (bytes.count <= INPUT_MAX_STREAM && (got > 0 || (got < 0 && errno == EINTR)));
-    bytes.items[bytes.count] = 0;
-    source->memory = bytes.items;
-    source->input.size = bytes.count;
-    if (bytes.count > INPUT_MAX_STREAM)
-        return EFBIG;
-    return got < 0 ? errno : 0;
+    size_t room = 0, *size = &source->input.size;
+    for (ssize_t got = -1; got != 0;) {
+        if (*size == room) {
+            room = room ? room + room / 2 + READ_STEP : expected + 1;
+            uint8_t *larger = realloc(source->memory, room + 1);
+            if (!larger)
+                return ENOMEM;
+            source->memory = larger;
+        }
+        got = read(fd, source->memory + *size, room - *size);
+        if (got < 0 && errno != EINTR)
+            return errno;
+        *size += got > 0 ? (size_t)got : 0;
+        if (*size > INPUT_MAX_STREAM)
+            return EFBIG;
+    }
+    source->memory[*size] = 0;
+    return 0;
 }
 
 /* ---- Opening ---- */
@@ -192,6 +195,9 @@ static struct input *load(const struct request *request, int fd, const struct st
     input_close(&source->input);
     if (error == EFBIG)
         return refuse(request, xstrdup("a pipe may hold at most 4 GiB. Copy it to a file first"));
+    if (error == ENOMEM && size == 0)
+        return refuse(request, xstrdup("a pipe is held in memory, and this one does not fit. Copy "
+                                       "it to a file first"));
     if (error == ENOMEM)
         return refuse(request, xformat("its %" PRIu64 " bytes do not fit in the address space that "
                                        "is allowed. Raise `ulimit -v`",

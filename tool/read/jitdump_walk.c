@@ -133,11 +133,25 @@ static void expect_more_loads(struct walker *walker, size_t offset)
                       expected < MOST_EXPECTED_LOADS ? expected : MOST_EXPECTED_LOADS);
 }
 
+/* Passes over a load whose only fault is a name above the limit. */
+static bool skip_long_name(struct walker *walker, const struct dump_record *record)
+{
+    size_t fields = sizeof(struct jscope_jitdump_load);
+    const uint8_t *start = walker->dump->input->data + record->offset;
+    if (record->size <= fields + INPUT_MAX_NAME || memchr(start + fields, 0, INPUT_MAX_NAME + 1) ||
+        !dump_leads_on(walker->dump, record))
+        return false;
+    FOUND(walker, FINDING_LONG_NAME, record->offset,
+          "a load has a name of over 1 MiB, and was left out");
+    walker->pending = (struct dump_group){0};
+    return true;
+}
+
 static bool take_load(struct walker *walker, const struct dump_record *record)
 {
     struct dump_load load;
     if (!dump_parse_load(walker->dump, record, &load))
-        return false;
+        return skip_long_name(walker, record);
     struct dump_group group = walker->pending;
     group.load = record->offset;
     group.lines = take_lines(walker, &load);

@@ -91,7 +91,7 @@ static enum line_type parse_line(const struct lines *lines, struct parsed_line *
         start == lines->text && *first_gap == ' ' && size == first_gap + 1 && *second_gap == ' ';
     /* A name of blanks is a padded empty one; a line that ends at its gap was cut. */
     bool named = parsed->raw_name < lines->text + lines->length;
-    return named && entry->name_length <= INPUT_MAX_NAME ? LINE_ENTRY : LINE_BAD;
+    return named ? LINE_ENTRY : LINE_BAD;
 }
 
 bool perfmap_recognise(const struct input *input)
@@ -172,6 +172,10 @@ static bool accept_line(struct findings *findings, const struct lines *lines, en
     if (type == LINE_BAD) {
         report(findings, lines->ended ? FINDING_BAD_LINE : FINDING_CUT_OFF, lines,
                lines->ended ? "was rejected" : "is cut off, and was rejected");
+        return false;
+    }
+    if (entry->name_length > INPUT_MAX_NAME) {
+        report(findings, FINDING_LONG_NAME, lines, "has a name of over 1 MiB, and was left out");
         return false;
     }
     if (entry->start + entry->length < entry->start) {

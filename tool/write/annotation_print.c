@@ -245,7 +245,7 @@ void annotation_table_add(struct table *table, const struct annotation_target *t
         table_text(table, row->bytes ? row->text : NULL);
         table_text(table, row->target);
         table_text(table, row->file);
-        table_number(table, row->line);
+        table_number_or_null(table, row->line);
         table_text(table, row->inlined);
         table_text(table, ir);
         table_textf(table, "0x%" PRIx64, target->address);

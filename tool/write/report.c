@@ -158,14 +158,6 @@ static void write_tsv(FILE *out, const struct summary *summary)
     table_end(table);
 }
 
-static void put_number_or_null(struct table *table, uint32_t number)
-{
-    if (number)
-        table_number(table, number);
-    else
-        table_text(table, NULL);
-}
-
 /* Opens a JSON object, and writes the members that describe all samples. */
 static void put_json_extent(FILE *out, const struct summary *summary)
 {
@@ -203,11 +195,11 @@ static void write_json(FILE *out, const struct profile *profile, const struct su
         put_full_name(table, summary, row);
         table_text(table, function->name);
         table_text(table, function->file);
-        put_number_or_null(table, function->line);
+        table_number_or_null(table, function->line);
         table_text(table, function->module);
         table_text(table, row->tier);
-        put_number_or_null(table, row->pid);
-        put_number_or_null(table, row->tid);
+        table_number_or_null(table, row->pid);
+        table_number_or_null(table, row->tid);
     }
     table_end(table);
     fputs("}\n", out);

@@ -138,6 +138,14 @@ void table_number(struct table *table, uint64_t value)
     add_cell(table, first, true);
 }
 
+void table_number_or_null(struct table *table, uint64_t value)
+{
+    if (value)
+        table_number(table, value);
+    else
+        table_text(table, NULL);
+}
+
 void table_real(struct table *table, double value, int decimals)
 {
     char *text = isfinite(value) ? xformat("%.*f", decimals, value) : NULL;

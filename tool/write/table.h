@@ -60,6 +60,7 @@ void table_text(struct table *table, const char *text);
 void table_textf(struct table *table, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void table_number(struct table *table, uint64_t value);
+void table_number_or_null(struct table *table, uint64_t value);   /* null for 0 */
 void table_real(struct table *table, double value, int decimals); /* null if it is not finite */
 
 /* Writes what is left, and frees the table. */
