@@ -28,7 +28,7 @@ static void print_help(FILE *out)
     fputs("Usage: jitscope COMMAND [OPTION...]\n\nProfiles any JIT runtime.\n\nCommands:\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
-    fputs("\nEach command has its own --help.\n\n"
+    fputs("\nEach command has its own --help, and --version prints the release.\n\n"
           "Example:\n  jitscope record -- node app.js\n  jitscope report\n",
           out);
 }

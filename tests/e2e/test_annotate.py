@@ -100,11 +100,17 @@ def test_each_compilation_has_its_own_samples():
     "text, start",
     [
         ("run a.js:1", "0x1000"), ("b.js:7", "0x2000"), ("0x2000", "0x2000"),
-        ("next", "0x3000"), ("Token", "0x4000"), ("nexttoken", "0x4000"),
+        ("run (a.js:1:1)", "0x1000"), ("next", "0x3000"), ("Token", "0x4000"), ("nexttoken", "0x4000"),
     ],
 )
 def test_ways_to_name_a_function(text, start):
     assert instructions(several_functions(), text)[0]["start"] == start
+
+
+def test_mistakes_with_a_bare_dump_are_named():
+    path = loop_dump().write(Path.cwd())
+    assert "FUNCTION is missing" in annotate(path, status=2).stderr
+    assert "filters are ignored" in annotate(path, "loop", "--time", "1-2").stderr
 
 
 def several_functions():

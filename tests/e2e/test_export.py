@@ -12,6 +12,7 @@ import pytest
 import export_recording
 from export_recording import COUNTERS_HEADER, FOLDED, HOSTILE, MS, START
 from harness import PROGRAMS, TOOL, run
+from jitfiles import Dump
 from perfdata import IDENTIFIER, USUAL, Event, PerfData
 
 FORMATS = ["html", "pprof", "firefox", "speedscope", "folded", "perfmap"]
@@ -221,6 +222,18 @@ def test_perf_map_of_a_child_has_what_it_inherited(tmp_path):
     assert parent.stdout == "10000 10 early\n11000 10 late\n"
     assert "pid 7" in parent.stderr and "--pid" in parent.stderr
     assert "JIT code" in export(source, "perfmap", "--pid", "5", status=1).stderr
+
+
+def test_the_page_has_source_that_a_child_inherited(tmp_path):
+    dump, data = Dump(7), PerfData()
+    dump.source("[eval 1]", "return inherited;")
+    dump.lines(0x1000, [(0, "[eval 1]", 1)])
+    dump.load(0x1000, 16, "f")
+    data.marker(7, 1, dump.write(tmp_path))
+    data.fork(8, 5000, 7)
+    data.sample(8, 6000, 0x1008)
+    data.write(tmp_path / "perf.data")
+    assert "return inherited;" in run(TOOL, "export", tmp_path, "--format=html", "-o-").stdout
 
 
 def tracks(recording, text):

@@ -80,7 +80,7 @@ def test_callers_and_callees(recording):
         (1, 7, "jit", "main (/app/a.js:9:1)"),
         (5, 5, "jit", FIB),
     ]
-    for name in ("fib", FIB, "fib a.js:3", "fi"):
+    for name in ("fib", FIB, "fib a.js:3", "a.js:3", "fi"):
         assert selves(recording, "--callees", name) == {FIB: 5, "[libc.so]": 1}
     assert "'absent'" in run(TOOL, "report", "--callers", "absent", status=1).stderr
 
@@ -90,6 +90,7 @@ def test_callers_and_callees(recording):
     [
         (["--pid", f"1,{PID}"], 10),
         (["--pid", "1"], 0),
+        (["-e", "cpu-clock"], 10),
         (["--thread", PID], 8),
         (["--thread", "worker"], 2),
         (["--time", "2ms-5ms"], 3),
@@ -123,6 +124,20 @@ def test_credit_jit_is_offered_where_jit_code_only_calls(tmp_path):
 )
 def test_wrong_usage(options):
     assert "--help" in run(TOOL, "report", *options, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "words, hint",
+    [
+        (["report", "--call", "f"], "--call could be --callers or --callees"),
+        (["report", "--inline=3"], "--inline takes no value"),
+        (["report", "--outline"], "unknown option --outline"),
+        (["top", "123"], "-p PID"),
+        (["counters", "123"], "-p PID"),
+    ],
+)
+def test_a_mistake_is_named(words, hint):
+    assert hint in run(TOOL, *words, status=2).stderr
 
 
 def test_table(recording):

@@ -9,6 +9,25 @@
 #include "base/memory.h"
 #include "base/message.h"
 
+/* getopt_long takes any prefix that is unique, and gives the same answer for three mistakes. */
+static _Noreturn void refuse_long_option(const struct args *args, const char *word)
+{
+    const char *command = args->words[0], *name = word + strspn(word, "-");
+    const struct option *match = NULL;
+    size_t length = strcspn(name, "=");
+    for (const struct option *option = args->long_options; option->name && length; option++) {
+        if (strncmp(option->name, name, length) != 0)
+            continue;
+        if (match)
+            exit(message_usage(command, "%s could be --%s or --%s", word, match->name,
+                               option->name));
+        match = option;
+    }
+    if (match && name[length] == '=')
+        exit(message_usage(command, "--%s takes no value", match->name));
+    exit(message_usage(command, "unknown option %s", word));
+}
+
 int args_next(const struct args *args)
 {
     int in_order = args->short_options[0] == '+';
@@ -27,7 +46,7 @@ int args_next(const struct args *args)
     }
     if (optopt > ' ' && optopt < 0x7f && strncmp(word, "--", 2) != 0)
         exit(message_usage(command, "unknown option -%c", optopt));
-    exit(message_usage(command, "unknown option %s", word));
+    refuse_long_option(args, word);
 }
 
 size_t args_choice(const struct args *args, const char *option, const char *const *choices,

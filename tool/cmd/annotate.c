@@ -24,8 +24,8 @@ static const char help[] =
     "  --tier NAME        only compilations of this tier\n"
     "  --all              every compilation, not only the 8 with most samples\n"
     "  --bytes            show each instruction's bytes\n"
-    "  --syntax NAME      of x86 code: intel (the default) or att\n"
-    "  --format NAME      table (the default), or tsv or json with a row for each "
+    "  --syntax NAME      of x86 code: intel (default) or att\n"
+    "  --format FORMAT    table (default), or tsv or json with a row for each "
     "instruction\n" FILTER_HELP "\n"
     "Examples:\n"
     "  jitscope record -- node app.js && jitscope annotate parseLine\n"
@@ -34,7 +34,7 @@ static const char help[] =
 struct request {
     const char *path; /* NULL for the default recording */
     const char *function, *tier;
-    bool all;
+    bool all, has_filter;
     enum syntax syntax;
     enum table_format format;
     struct annotation_style style;
@@ -58,7 +58,7 @@ static void parse(const struct args *args, struct request *request)
             request->format =
                 (enum table_format)args_choice(args, "--format", table_format_names, TABLE_FORMATS);
         else
-            (void)filter_option(args, option, &request->filters);
+            request->has_filter |= filter_option(args, option, &request->filters);
     }
     int count = args_operands(args, 1, 2, "FUNCTION");
     request->path = count == 2 ? args->words[optind] : NULL;
@@ -153,10 +153,21 @@ static bool is_dump(const char *path)
     return recognised;
 }
 
+/* A function may well share its name with some folder or program. */
+static bool is_input(const char *word)
+{
+    char *inner = xformat("%s/perf.data", word);
+    bool found = path_is_file(inner) || is_dump(word);
+    free(inner);
+    return found;
+}
+
 static int annotate_dump(const struct request *request)
 {
     struct code_table *table = code_table_new();
     int status = STATUS_FAILED;
+    if (request->has_filter)
+        filters_warn_unused(request->path);
     if (jitdump_read(table, request->path, NULL, NULL))
         status = search_and_show(request, request->path, NULL, table);
     code_table_free(table);
@@ -188,10 +199,12 @@ int cmd_annotate(int argc, char **argv)
         FILTER_OPTIONS,
         {0},
     };
-    struct args args = {argc, argv, help, "", options};
+    struct args args = {argc, argv, help, FILTER_LETTERS, options};
     struct request request = {.style.colour = terminal_has_colour(stdout)};
     parse(&args, &request);
     if (request.function[0] == '\0')
         return message_usage(argv[0], "FUNCTION is empty");
+    if (!request.path && is_input(request.function))
+        return message_usage(argv[0], "FUNCTION is missing");
     return is_dump(request.path) ? annotate_dump(&request) : annotate_recording(&request);
 }

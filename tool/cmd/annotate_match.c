@@ -16,31 +16,12 @@
 /* The ways in which a user may know a piece of code. */
 struct identity {
     const char *symbol, *function, *tier;
-    const char *file; /* NULL or "" if unknown */
-    uint32_t line;
+    struct name_parts parts;
 };
 
 void matches_begin(struct matches *matches, const char *text, const char *tier)
 {
     *matches = (struct matches){.text = text, .tier = tier, .quality = QUALITY_NONE};
-}
-
-static bool has_file(const struct identity *identity)
-{
-    return identity->file && identity->file[0];
-}
-
-/* Whether `place` is FILE:LINE, with any number of the file's folders. */
-static bool is_at(const struct identity *identity, const char *place)
-{
-    if (!has_file(identity) || !strchr(place, ':'))
-        return false;
-    char *full = xformat("/%s:%" PRIu32, identity->file, identity->line);
-    size_t length = strlen(full), wanted = strlen(place);
-    bool same = wanted < length && full[length - wanted - 1] == '/' &&
-                strcmp(full + length - wanted, place) == 0;
-    free(full);
-    return same;
 }
 
 /* As "run" is in "void App.Main::run(int)" and in "vm::run<long>(long)". */
@@ -67,12 +48,8 @@ static bool holds_address(const struct annotation_target *target, const char *te
 
 static enum match_quality rate(const struct identity *identity, const char *text)
 {
-    size_t length = strlen(identity->function);
     if (strcmp(identity->symbol, text) == 0 || strcmp(identity->function, text) == 0 ||
-        is_at(identity, text))
-        return QUALITY_EXACT;
-    if (strncmp(text, identity->function, length) == 0 && text[length] == ' ' &&
-        is_at(identity, text + length + 1))
+        name_matches_place(&identity->parts, text))
         return QUALITY_EXACT;
     if (is_last_word(identity->function, text))
         return QUALITY_LAST_WORD;
@@ -95,9 +72,10 @@ static struct candidate *consider(struct matches *matches, const struct identity
         matches->candidates.count = 0;
     matches->quality = quality;
 
-    char *function = has_file(identity) ? xformat("%s %s:%" PRIu32, identity->function,
-                                                  identity->file, identity->line)
-                                        : xstrdup(identity->function);
+    struct name_span file = identity->parts.file;
+    char *function = file.length ? xformat("%s %.*s:%" PRIu32, identity->function, (int)file.length,
+                                           file.text, identity->parts.line)
+                                 : xstrdup(identity->function);
     struct candidate *candidate = vec_push(&matches->candidates);
     *candidate = (struct candidate){target, intern(&matches->functions, function), inlined};
     free(function);
@@ -115,8 +93,8 @@ void matches_search_profile(struct matches *matches, const struct profile *profi
         const struct profile_symbol *symbol = &profile->symbols.items[frame->symbol];
         const struct profile_function *function = &profile->functions.items[symbol->function];
         const char *tier = profile->tiers.items[profile->symbols.items[target->symbol].tier];
-        struct identity identity = {symbol->name, function->name, tier, function->file,
-                                    function->line};
+        struct identity identity = {symbol->name, function->name, tier,
+                                    profile_function_parts(function)};
         (void)consider(matches, &identity, target, frame->inlined);
     }
 }
@@ -128,8 +106,7 @@ static void consider_code(struct matches *matches, struct code_table *table,
     code_parts(code, &parts);
     char *function = xstrndup(parts.function.text, parts.function.length);
     char *tier = xstrndup(parts.tier.text, parts.tier.length);
-    char *file = xstrndup(parts.file.text, parts.file.length);
-    struct identity identity = {code->name, function, tier, file, parts.line};
+    struct identity identity = {code->name, function, tier, parts};
     struct annotation_target target = annotation_target_for(table, code);
     struct candidate *candidate = consider(matches, &identity, &target, false);
     if (candidate) {
@@ -137,7 +114,6 @@ static void consider_code(struct matches *matches, struct code_table *table,
         *kept = target;
         candidate->target = *vec_push(&matches->unsampled) = kept;
     }
-    free(file);
     free(tier);
     free(function);
 }

@@ -86,7 +86,8 @@ static void parse(int argc, char **argv, struct request *request)
         else
             request->listen = optarg;
     }
-    args_operands(&args, 0, 0, "");
+    if (request->processes.count > 0) /* or else that is the mistake to name */
+        args_operands(&args, 0, 0, "");
 }
 
 static const char *find_mistake(const struct request *request)

@@ -16,7 +16,7 @@
 #include "write/export.h"
 
 static const char help[] =
-    "Usage: jitscope export [RECORDING | -p PID] [--format FORMAT] -o FILE [OPTIONS]\n"
+    "Usage: jitscope export [OPTION...] [RECORDING | -p PID] -o FILE\n"
     "\n"
     "Writes a recording for another viewer. The file's name may stand in for the format.\n"
     "\n"
@@ -31,7 +31,8 @@ static const char help[] =
     "Options:\n"
     "  -o, --output FILE  where to write; - is standard output\n"
     "  --format FORMAT    one of the above\n"
-    "  -p PID             write the perf map of a running process that embeds the library\n"
+    "  -p PID             write the perf map of a running process that embeds the library;\n"
+    "                     to choose a process of a recording, use --pid\n"
     "  --follow           with -p, keep the map up to date until the process ends or Ctrl-C\n"
     "  --live-only        leave code that was unloaded out of a perf map\n" FILTER_HELP "\n"
     "Examples:\n"
@@ -72,7 +73,7 @@ static void parse(int argc, char **argv, struct request *request)
         FILTER_OPTIONS,
         {0},
     };
-    struct args args = {argc, argv, help, "o:p:", options};
+    struct args args = {argc, argv, help, "o:p:" FILTER_LETTERS, options};
     for (int option; (option = args_next(&args)) != -1;) {
         if (option == 'o')
             request->output = optarg;
@@ -266,5 +267,7 @@ int cmd_export(int argc, char **argv)
             request.input, request.format->name);
     if (would_replace(&request, request.input))
         return STATUS_FAILED;
+    if (request.has_filter)
+        filters_warn_unused(request.input);
     return write_code(&request, export_code_of_file(request.input));
 }

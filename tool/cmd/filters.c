@@ -73,3 +73,8 @@ bool filter_option(const struct args *args, int option, struct recording_options
         return false;
     }
 }
+
+void filters_warn_unused(const char *path)
+{
+    message_warn("%s has no samples to choose from, so the filters are ignored", path);
+}

@@ -1,5 +1,6 @@
 /* The options that choose samples, shared by the commands that read a recording. Put FILTER_OPTIONS
- * among the long options and FILTER_HELP in the help, and pass other options to filter_option. */
+ * among the long options, FILTER_LETTERS among the short and FILTER_HELP in the help, and pass
+ * other options to filter_option. */
 #ifndef TOOL_CMD_FILTERS_H
 #define TOOL_CMD_FILTERS_H
 
@@ -9,10 +10,10 @@
 #include "read/recording.h"
 
 enum {
+    FILTER_EVENT = 'e',
     FILTER_PID = 0x1000,
     FILTER_THREAD,
     FILTER_TIME,
-    FILTER_EVENT,
     FILTER_CREDIT_JIT,
     FILTER_INLINE
 };
@@ -27,15 +28,20 @@ enum {
     {"inline", no_argument, NULL, FILTER_INLINE}
 /* clang-format on */
 
+#define FILTER_LETTERS "e:"
+
 #define FILTER_HELP                                                                                \
     "  --pid PID,...      only these processes\n"                                                  \
     "  --thread TID,...   only these threads; a name selects the threads that have it\n"           \
     "  --time FROM-TO     only this span, from the first sample: 1-2.5, 200ms- or -3s\n"           \
-    "  --event NAME       only this event, of several that were recorded\n"                        \
+    "  -e, --event EVENT  only this event, of several that were recorded\n"                        \
     "  --credit-jit       count native and kernel time as the nearest JIT caller's own\n"          \
     "  --inline           show inlined callees in native code too (reads debug data)\n"
 
 /* Takes what args_next gave. Gives false if it is not one of these options. */
 bool filter_option(const struct args *args, int option, struct recording_options *options);
+
+/* For a dump or a map that was given together with filters. */
+void filters_warn_unused(const char *path);
 
 #endif

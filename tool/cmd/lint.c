@@ -8,11 +8,13 @@
 #include "write/findings.h"
 
 static const char help[] =
-    "Usage: jitscope lint (FILE | RECORDING) [--format table|tsv|json]\n"
+    "Usage: jitscope lint [OPTION...] (FILE | RECORDING)\n"
     "\n"
     "Checks a jitdump, a perf map, or a recording with all its side files. Each finding has its\n"
     "offset, its effect on perf or samply, and the remedy. The exit status is 1 if there is an\n"
     "error; warnings and notes leave it 0.\n"
+    "\n"
+    "  --format FORMAT    table (default), tsv or json\n"
     "\n"
     "Example:\n"
     "  jitscope lint jit-1234.dump\n";
@@ -47,7 +49,7 @@ int cmd_lint(int argc, char **argv)
     while (args_next(&args) != -1)
         format =
             (enum table_format)args_choice(&args, "--format", table_format_names, TABLE_FORMATS);
-    args_operands(&args, 1, 1, "the file or recording");
+    args_operands(&args, 1, 1, "FILE or RECORDING");
 
     struct findings findings = {0};
     bool checked = lint(argv[optind], &findings);

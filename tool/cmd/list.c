@@ -14,12 +14,14 @@
 #include "write/listing.h"
 
 static const char help[] =
-    "Usage: jitscope list (FILE | -p PID) [--format table|tsv|json]\n"
+    "Usage: jitscope list [OPTION...] (FILE | -p PID)\n"
     "\n"
     "Lists the code in a jitdump or a perf map: one row for each load, in the file's order.\n"
     "What is whole in a damaged file is listed, and what was lost goes to standard error.\n"
     "A FILE of - is standard input.\n"
-    "With -p, lists the live code of a running process that embeds the library, by address.\n"
+    "\n"
+    "  -p, --pid PID      the live code of a running process that embeds the library, by address\n"
+    "  --format FORMAT    table (default), tsv or json\n"
     "\n"
     "Examples:\n"
     "  jitscope list -p 1234\n"
@@ -133,6 +135,6 @@ int cmd_list(int argc, char **argv)
         return message_usage(argv[0], "give either -p PID or a file, not both");
     if (pid)
         return list_process(pid, format);
-    args_operands(&args, 1, 1, "the file");
+    args_operands(&args, 1, 1, "FILE, or -p PID,");
     return list_file(argv[optind], format);
 }

@@ -102,8 +102,7 @@ static void take_event(void *context, const struct live_event *event)
 /* The dumps that the library writes in that process, which `record` gathers anyway. */
 static size_t count_own_dumps(pid_t pid)
 {
-    pid_t inner = (pid_t)proc_status(pid, "NSpid", 10);
-    char *pattern = xformat("*/jitscope-[0-9]*-*/jit-%d.dump", inner ? inner : pid);
+    char *pattern = xformat("*/jitscope-[0-9]*-*/jit-%d.dump", proc_inner_pid(pid));
     proc_mappings mappings = proc_read_mappings(pid, false);
     size_t count = 0;
     for (size_t i = 0; i < mappings.count; i++) {

@@ -73,13 +73,13 @@ int cmd_report(int argc, char **argv)
 {
     static const struct option options[] = {VIEW_OPTIONS,
                                             {"callers", required_argument, NULL, 'r'},
-                                            {"callees", required_argument, NULL, 'e'},
+                                            {"callees", required_argument, NULL, 'c'},
                                             {0}};
     const struct args args = {argc, argv, help, VIEW_LETTERS, options};
     struct view view = {0};
     const char *focus = NULL;
     for (int option; (option = args_next(&args)) != -1;) {
-        if (option != 'r' && option != 'e') {
+        if (option != 'r' && option != 'c') {
             view_option(&args, option, &view);
             continue;
         }

@@ -72,7 +72,8 @@ static void parse(int argc, char **argv, struct top *top)
         else
             sampling_option(&args, option, &top->options);
     }
-    args_operands(&args, 0, 0, "");
+    if (top->options.pid) /* or else that is the mistake to name */
+        args_operands(&args, 0, 0, "");
 }
 
 static void take_record(void *context, const struct perf_event_header *record)

@@ -13,7 +13,7 @@
     FILTER_OPTIONS
 /* clang-format on */
 
-#define VIEW_LETTERS "n:"
+#define VIEW_LETTERS "n:" FILTER_LETTERS
 
 #define VIEW_HELP                                                                                  \
     "  --by WHAT          function (default), symbol, line, tier, process or thread\n"             \

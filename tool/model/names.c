@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -357,4 +358,41 @@ char *name_merged(const struct name_parts *parts)
     }
     *end = '\0';
     return merged;
+}
+
+static bool ends_with_path(const char *path, const char *end, size_t end_length)
+{
+    size_t length = strlen(path);
+    return end_length < length && path[length - end_length - 1] == '/' &&
+           memcmp(path + length - end_length, end, end_length) == 0;
+}
+
+static bool is_place(const struct name_parts *parts, const char *place)
+{
+    size_t length = strlen(place);
+    if (*place == '(' && place[length - 1] == ')') {
+        place++;
+        length -= 2;
+    }
+    int size = (int)parts->file.length;
+    char *forms[] = {xformat("/%.*s", size, parts->file.text),
+                     xformat("/%.*s:%u", size, parts->file.text, parts->line),
+                     xformat("/%.*s:%u:%u", size, parts->file.text, parts->line, parts->column)};
+    bool same = false;
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        same |= ends_with_path(forms[i], place, length);
+        free(forms[i]);
+    }
+    return same;
+}
+
+bool name_matches_place(const struct name_parts *parts, const char *text)
+{
+    size_t length = parts->function.length;
+    if (parts->file.length == 0)
+        return false;
+    if (strncmp(text, parts->function.text, length) == 0 && text[length] == ' ' &&
+        is_place(parts, text + length + 1))
+        return true;
+    return strchr(text, ':') && is_place(parts, text);
 }

@@ -2,6 +2,7 @@
 #ifndef TOOL_MODEL_NAMES_H
 #define TOOL_MODEL_NAMES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,5 +26,9 @@ void name_split(const char *symbol, struct name_parts *parts);
 /* "function (file:line:column)", less the parts that are absent. It is the same for all tiers of a
  * function, and differs between functions that only share a name. The caller frees it. */
 char *name_merged(const struct name_parts *parts);
+
+/* Whether a user's text names the function by its place: "NAME PLACE", or a PLACE with a line. That
+ * is FILE, FILE:LINE or FILE:LINE:COLUMN, perhaps in brackets, with any number of the folders. */
+bool name_matches_place(const struct name_parts *parts, const char *text);
 
 #endif

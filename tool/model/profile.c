@@ -28,6 +28,16 @@ uint32_t profile_add_function(struct profile *profile, const struct profile_func
     return id;
 }
 
+struct name_parts profile_function_parts(const struct profile_function *function)
+{
+    const char *file = function->file ? function->file : "";
+    return (struct name_parts){.function = {function->name, strlen(function->name)},
+                               .tier = {"", 0},
+                               .file = {file, strlen(file)},
+                               .line = function->line,
+                               .column = function->column};
+}
+
 uint32_t profile_add_symbol(struct profile *profile, const struct profile_symbol *symbol)
 {
     uint64_t hash = hash_word((uintptr_t)symbol->name, symbol->function);
@@ -90,44 +100,14 @@ enum match {
     MATCH_NONE
 };
 
-static bool ends_with_path(const char *path, const char *end, size_t end_length)
-{
-    size_t length = strlen(path);
-    return end_length < length && path[length - end_length - 1] == '/' &&
-           memcmp(path + length - end_length, end, end_length) == 0;
-}
-
-/* Whether `place` is the function's FILE, FILE:LINE or FILE:LINE:COLUMN, perhaps in brackets, with
- * any number of the file's folders. */
-static bool is_at(const struct profile_function *function, const char *place)
-{
-    if (!function->file)
-        return false;
-    size_t length = strlen(place);
-    if (*place == '(' && place[length - 1] == ')') {
-        place++;
-        length -= 2;
-    }
-    char *forms[] = {xformat("/%s", function->file),
-                     xformat("/%s:%u", function->file, function->line),
-                     xformat("/%s:%u:%u", function->file, function->line, function->column)};
-    bool same = false;
-    for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        same |= ends_with_path(forms[i], place, length);
-        free(forms[i]);
-    }
-    return same;
-}
-
 static enum match match_symbol(const struct profile *profile, size_t id, const char *text)
 {
     const struct profile_symbol *symbol = &profile->symbols.items[id];
     const struct profile_function *function = &profile->functions.items[symbol->function];
     if (strcmp(symbol->name, text) == 0 || strcmp(function->name, text) == 0)
         return MATCH_NAME;
-    size_t length = strlen(function->name);
-    if (strncmp(text, function->name, length) == 0 && text[length] == ' ' &&
-        is_at(function, text + length + 1))
+    struct name_parts parts = profile_function_parts(function);
+    if (name_matches_place(&parts, text))
         return MATCH_PLACE;
     return strstr(function->name, text) ? MATCH_PART : MATCH_NONE;
 }

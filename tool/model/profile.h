@@ -10,6 +10,7 @@
 #include "base/index.h"
 #include "base/interner.h"
 #include "base/memory.h"
+#include "model/names.h"
 
 struct code;         /* model/code.h */
 struct code_table;   /* model/code.h */
@@ -147,6 +148,8 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t fr
  * whose "FUNCTION FILE:LINE" or "FUNCTION (FILE:LINE:COLUMN)" it is; those whose name contains it.
  * Gives NULL if there is none. */
 bool *profile_match_symbols(const struct profile *profile, const char *text);
+
+struct name_parts profile_function_parts(const struct profile_function *function);
 
 void profile_free(struct profile *profile);
 

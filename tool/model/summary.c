@@ -361,10 +361,6 @@ char *summary_full_name(const struct summary *summary, const struct summary_row 
     const struct profile_function *function = row->function;
     if (summary->by != BY_FUNCTION || !function->file)
         return xstrdup(row->name);
-    struct name_parts parts = {.function = {row->name, strlen(row->name)},
-                               .tier = {"", 0},
-                               .file = {function->file, strlen(function->file)},
-                               .line = function->line,
-                               .column = function->column};
+    struct name_parts parts = profile_function_parts(function);
     return name_merged(&parts);
 }

@@ -67,7 +67,7 @@ static void explain_events(const struct recording *recording)
             *(first ? &second : &first) = profile->events.items[i].name;
     if (count > 1 && !recording->options.event)
         message_note("the samples of %zu events (%s, %s%s) are counted together; choose one with "
-                     "--event NAME",
+                     "--event EVENT",
                      count, first, second, count > 2 ? ", ..." : "");
 }
 

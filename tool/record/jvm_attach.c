@@ -272,8 +272,7 @@ static bool load(struct jvm *jvm, const char *agent)
     jvm->group = effective_id(jvm->pid, "\nGid:\t");
     if (geteuid() != 0 && (jvm->user != geteuid() || jvm->group != getegid()))
         return fail(jvm, "it belongs to another user or group", 0);
-    pid_t inner_pid = (pid_t)proc_status(jvm->pid, "NSpid", 10);
-    jvm->inner_pid = inner_pid ? inner_pid : jvm->pid;
+    jvm->inner_pid = proc_inner_pid(jvm->pid);
     jvm->tmp = proc_open_folder(jvm->pid, "/tmp");
     if (jvm->tmp < 0)
         return fail(jvm, "cannot open its /tmp", errno);

@@ -79,6 +79,12 @@ uint64_t proc_status(pid_t pid, const char *key, int base)
     return value;
 }
 
+pid_t proc_inner_pid(pid_t pid)
+{
+    pid_t inner = (pid_t)proc_status(pid, "NSpid", 10);
+    return inner ? inner : pid;
+}
+
 bool proc_has_ended(pid_t pid)
 {
     struct proc_stat stat;

@@ -33,6 +33,9 @@ bool proc_stat(pid_t pid, struct proc_stat *stat);
 /* The last number in a line of /proc/PID/status, such as "Tgid". It is 0 if there is none. */
 uint64_t proc_status(pid_t pid, const char *key, int base);
 
+/* The pid by which a process knows itself, which differs in a pid namespace. */
+pid_t proc_inner_pid(pid_t pid);
+
 /* Whether every thread has exited. */
 bool proc_has_ended(pid_t pid);
 bool proc_has_argument(pid_t pid, const char *prefix);

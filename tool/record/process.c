@@ -21,9 +21,8 @@ static time_t start_time(pid_t pid, time_t otherwise)
 struct recorded_process *process_new(pid_t pid, time_t earliest)
 {
     struct recorded_process *process = xcalloc(1, sizeof *process);
-    pid_t inner = (pid_t)proc_status(pid, "NSpid", 10);
     process->pid = pid;
-    process->inner_pid = inner ? inner : pid;
+    process->inner_pid = proc_inner_pid(pid);
     process->proc_fd = proc_open(pid, ".", O_RDONLY | O_DIRECTORY);
     process->tmp_fd = -1;
     process->started = start_time(pid, earliest);

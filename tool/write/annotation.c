@@ -40,6 +40,7 @@ void annotator_free(struct annotator *annotator)
         free(annotator->sources.items[i].text);
     }
     free(annotator->sources.items);
+    index_free(&annotator->source_index);
     interner_free(&annotator->paths);
     free(annotator->modules.items);
     free(annotator->spots.items);
@@ -135,22 +136,6 @@ static const char *name_sampled_callee(struct builder *builder, const struct ann
 
 /* ---- Source and IR ---- */
 
-/* A forked process has the source texts of its ancestors too. */
-static struct code_table *table_with_source(const struct builder *builder, const char *path)
-{
-    const struct annotation_target *target = builder->target;
-    struct code_table *table = target->table;
-    size_t length;
-    for (uint32_t id = target->code ? target->process : PROFILE_NONE;;) {
-        if (table && code_table_source(table, path, &length))
-            return table;
-        if (id == PROFILE_NONE)
-            return NULL;
-        table = builder->annotator->profile->processes.items[id].code;
-        id = builder->annotator->profile->processes.items[id].parent;
-    }
-}
-
 static struct annotation_row shown_position(const struct builder *builder, size_t depth)
 {
     const struct code_frame *frame = &builder->shown[depth];
@@ -197,8 +182,8 @@ static void add_source_rows(struct builder *builder, uint64_t offset)
         row.address = builder->target->address + offset;
         row.text = "";
         if (row.file)
-            row.text = annotator_source_line(
-                builder->annotator, table_with_source(builder, row.file), row.file, row.line);
+            row.text =
+                annotator_source_line(builder->annotator, builder->target, row.file, row.line);
         *vec_push(&builder->annotation->rows) = row;
     }
 }

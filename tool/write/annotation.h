@@ -94,9 +94,10 @@ const struct annotation_target *annotator_targets(const struct annotator *annota
 const struct annotation_target *annotator_target_of(const struct annotator *annotator,
                                                     uint32_t frame);
 
-/* A line of source without its end, or "". `table` may hold the text, or be NULL. */
-const char *annotator_source_line(struct annotator *annotator, struct code_table *table,
-                                  const char *path, uint32_t line);
+/* A line of source without its end, or "". The target's process may have reported the text. */
+const char *annotator_source_line(struct annotator *annotator,
+                                  const struct annotation_target *target, const char *path,
+                                  uint32_t line);
 
 /* A target for JIT code that has no samples. */
 struct annotation_target annotation_target_for(struct code_table *table, const struct code *code);

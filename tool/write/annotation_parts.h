@@ -39,6 +39,7 @@ struct annotator {
 
     struct interner paths;
     VEC(struct annotation_source) sources;
+    struct index source_index;
 };
 
 /* annotation_samples.c */

@@ -74,20 +74,45 @@ static void split_lines(struct annotation_source *source)
     }
 }
 
-const char *annotator_source_line(struct annotator *annotator, struct code_table *table,
-                                  const char *path, uint32_t line)
+/* A forked process has the source texts of its ancestors too. */
+static struct code_table *table_with_source(const struct annotator *annotator,
+                                            const struct annotation_target *target,
+                                            const char *path)
 {
-    struct annotation_source *source = NULL;
+    struct code_table *table = target->table;
+    for (uint32_t id = target->code ? target->process : PROFILE_NONE;;) {
+        if (table && code_table_source(table, path, NULL))
+            return table;
+        if (id == PROFILE_NONE)
+            return NULL;
+        table = annotator->profile->processes.items[id].code;
+        id = annotator->profile->processes.items[id].parent;
+    }
+}
+
+static const struct annotation_source *source_at(struct annotator *annotator,
+                                                 struct code_table *table, const char *path)
+{
     path = intern(&annotator->paths, path);
-    for (size_t i = annotator->sources.count; i-- > 0 && !source;) {
-        if (annotator->sources.items[i].path == path && annotator->sources.items[i].table == table)
-            source = &annotator->sources.items[i];
-    }
-    if (!source) {
-        source = vec_push(&annotator->sources);
-        *source = (struct annotation_source){
-            .path = path, .table = table, .text = find_text(annotator, table, path)};
-        split_lines(source);
-    }
+    uint64_t hash = hash_word((uintptr_t)table, (uintptr_t)path);
+    struct index_probe probe = index_probe(&annotator->source_index, hash);
+    for (uint32_t id; index_next(&probe, &id);)
+        if (annotator->sources.items[id].path == path &&
+            annotator->sources.items[id].table == table)
+            return &annotator->sources.items[id];
+    index_add(&annotator->source_index, hash, (uint32_t)annotator->sources.count);
+    struct annotation_source *source = vec_push(&annotator->sources);
+    *source = (struct annotation_source){
+        .path = path, .table = table, .text = find_text(annotator, table, path)};
+    split_lines(source);
+    return source;
+}
+
+const char *annotator_source_line(struct annotator *annotator,
+                                  const struct annotation_target *target, const char *path,
+                                  uint32_t line)
+{
+    const struct annotation_source *source =
+        source_at(annotator, table_with_source(annotator, target, path), path);
     return line >= 1 && line <= source->lines.count ? source->lines.items[line - 1] : "";
 }

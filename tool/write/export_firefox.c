@@ -22,6 +22,8 @@ struct firefox {
     const struct outline *outline;
     struct subset nodes, frames;
     VEC(uint32_t) pending; /* nodes that wait for their callers to be added */
+    /* Lists of changes, in order of time: the first of each process, and the next after each. */
+    uint32_t *first_change, *next_change;
 };
 
 static const char *const marker_names[] = {
@@ -186,8 +188,7 @@ static void put_marker(struct firefox *firefox, const struct outline_change *cha
     json_end_array(json);
 }
 
-static void put_thread(struct firefox *firefox, const struct outline_thread *thread,
-                       bool with_markers)
+static void put_thread(struct firefox *firefox, const struct outline_thread *thread)
 {
     const struct outline *outline = firefox->outline;
     const struct profile_thread *own = &outline->profile->threads.items[thread->thread];
@@ -208,9 +209,10 @@ static void put_thread(struct firefox *firefox, const struct outline_thread *thr
     begin_table(
         json, "markers",
         (const char *[]){"name", "startTime", "endTime", "phase", "category", "data", NULL});
-    for (size_t i = 0; with_markers && i < outline->changes.count; i++)
-        if (outline->changes.items[i].process == own->process)
-            put_marker(firefox, &outline->changes.items[i]);
+    /* A process's markers go on its first thread, which is its busiest. */
+    uint32_t *change = &firefox->first_change[own->process];
+    for (; *change != PROFILE_NONE; *change = firefox->next_change[*change])
+        put_marker(firefox, &outline->changes.items[*change]);
     end_table(json);
     json_end_object(json);
     subset_clear(&firefox->nodes);
@@ -260,7 +262,14 @@ void export_firefox(FILE *out, const struct export_profile *input)
         .outline = outline,
         .nodes.row_of = outline_new_map(outline->nodes.count),
         .frames.row_of = outline_new_map(outline->frames.count),
+        .first_change = outline_new_map(outline->profile->processes.count),
+        .next_change = outline_new_map(outline->changes.count),
     };
+    for (uint32_t i = (uint32_t)outline->changes.count; i-- > 0;) {
+        uint32_t *first = &firefox.first_change[outline->changes.items[i].process];
+        firefox.next_change[i] = *first;
+        *first = i;
+    }
     struct json *json = &firefox.json;
     json_begin_object(json, NULL);
     put_meta(json, input);
@@ -268,20 +277,15 @@ void export_firefox(FILE *out, const struct export_profile *input)
     json_raw(json, "processes", "[]");
     json_raw(json, "pausedRanges", "[]");
 
-    /* A process's markers go on its busiest thread. */
-    bool *marked = xcalloc(outline->profile->processes.count, sizeof *marked);
     json_begin_array(json, "threads");
-    for (size_t i = 0; i < outline->threads.count; i++) {
-        const struct outline_thread *thread = &outline->threads.items[i];
-        uint32_t process = outline->profile->threads.items[thread->thread].process;
-        put_thread(&firefox, thread, !marked[process]);
-        marked[process] = true;
-    }
+    for (size_t i = 0; i < outline->threads.count; i++)
+        put_thread(&firefox, &outline->threads.items[i]);
     json_end_array(json);
     json_end_object(json);
     putc('\n', out);
 
-    free(marked);
+    free(firefox.first_change);
+    free(firefox.next_change);
     free(firefox.nodes.row_of);
     free(firefox.nodes.members.items);
     free(firefox.frames.row_of);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/number.h"
 #include "base/terminal.h"
 #include "write/annotation.h"
 
@@ -29,8 +30,7 @@ static void pairs_add(struct pairs *pairs, uint32_t major, uint32_t minor)
 
 static int compare_words(const void *left, const void *right)
 {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return number_compare(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 /* Sorts what was added, and drops repeats. */
@@ -86,7 +86,7 @@ static int64_t excerpt_add(struct excerpt *excerpt, const struct annotation_row 
 
 /* Tabs stay as they are, because source is indented with them. */
 static void put_excerpt(struct json *json, struct excerpt *excerpt, struct annotator *annotator,
-                        struct code_table *table)
+                        const struct annotation_target *target)
 {
     json_begin_array(json, "files");
     for (size_t i = 0; i < excerpt->files.texts.count; i++)
@@ -102,7 +102,7 @@ static void put_excerpt(struct json *json, struct excerpt *excerpt, struct annot
         json_begin_array(json, NULL);
         json_integer(json, NULL, file);
         json_integer(json, NULL, line);
-        json_string(json, NULL, annotator_source_line(annotator, table, path, line));
+        json_string(json, NULL, annotator_source_line(annotator, target, path, line));
         json_end_array(json);
     }
     json_end_array(json);
@@ -159,7 +159,7 @@ static size_t put_listing(struct json *json, const struct export_profile *input,
         json_name(json, "problem", annotation->problem);
     struct excerpt excerpt = {0};
     size_t rows = put_rows(json, annotation, target, &excerpt);
-    put_excerpt(json, &excerpt, input->annotator, target->table);
+    put_excerpt(json, &excerpt, input->annotator, target);
     json_end_object(json);
     interner_free(&excerpt.files);
     free(excerpt.lines.words.items);

@@ -131,13 +131,8 @@ static const char *label_with_place(struct outline *outline,
         file = path_base_name(function->module);
     if (!file)
         return function->name;
-    struct name_parts parts = {
-        .function = {function->name, strlen(function->name)},
-        .tier = {"", 0},
-        .file = {file, strlen(file)},
-        .line = function->line,
-        .column = function->column,
-    };
+    struct name_parts parts = profile_function_parts(function);
+    parts.file = (struct name_span){file, strlen(file)};
     char *merged = name_merged(&parts);
     const char *label = intern(&outline->strings, merged);
     free(merged);
