@@ -22,11 +22,17 @@ static bool rewrite(const struct jscope_cpu *cpu, const struct jscope_cfi_piece 
                     const void *table, size_t size, struct jscope_buf *out)
 {
     struct jscope_buf unwind = {.heap = &heap}, dump = {.heap = &heap};
-    struct jscope_cfi_writer writer;
+    struct jscope_cfi_source source = {.eh_frame = table, .eh_frame_size = size};
+    struct jscope_cfi_piece before = {piece->code_start, piece->code_length, 0, piece->offset};
+    struct jscope_cfi_memo memo;
     struct jscope_reason reason = {{0}};
-    jscope_cfi_writer_open(&writer, &unwind, cpu, piece);
-    int error = jscope_cfi_read_eh_frame(&writer, table, size, &reason);
-    error = jscope_cfi_writer_close(&writer, error, &reason);
+    jscope_cfi_memo_init(&memo, &heap);
+    int error =
+        before.length ? jscope_cfi_convert(&unwind, cpu, &memo, &source, &before, &reason) : 0;
+    jscope_buf_clear(&unwind);
+    if (error == 0)
+        error = jscope_cfi_convert(&unwind, cpu, &memo, &source, piece, &reason);
+    jscope_cfi_memo_free(&memo);
     require(error == 0 || (unwind.size == 0 && reason.text[0]));
 
     struct jitscope_record record = {.start = piece->code_start + piece->offset,
@@ -45,7 +51,7 @@ static void round_trip(uint32_t machine, const uint8_t *data, size_t size, uint3
 {
     const struct jscope_cpu *cpu = jscope_cpu_find(machine);
     struct jscope_cfi_piece piece = {(uintptr_t)data - CODE_DISTANCE, CODE_LENGTH, offset,
-                                     CODE_LENGTH - 2 * offset, 0};
+                                     CODE_LENGTH - 2 * offset};
     struct jscope_buf first = {.heap = &heap}, second = {.heap = &heap};
     if (rewrite(cpu, &piece, data, size, &first)) {
         require(rewrite(cpu, &piece, first.data, first.size, &second));

@@ -126,6 +126,7 @@ int jitscope_add_batch(struct jitscope *scope, const struct jitscope_code *codes
         int error = code_add_described(scope, (const char *)codes + i * codes->size);
         first_error = first_error ? first_error : error;
     }
+    jscope_describe_end(scope);
     return jscope_commit(scope, first_error);
 }
 
@@ -154,6 +155,7 @@ uint32_t jitscope_spare(struct jitscope *scope, const struct jitscope_code *code
         return 0;
     if (code_read(scope, &ours, code) == 0)
         jscope_describe(scope, &ours, code_measure_spare, &spare, &reason);
+    jscope_describe_end(scope);
     jscope_unlock(scope, 0);
     return spare;
 }

@@ -100,8 +100,6 @@ static int describe_give(struct describe_job *job, uint32_t offset, uint32_t end
                                      .code_length = code->length,
                                      .offset = offset,
                                      .length = end - offset};
-    if (code->eh_frame_address)
-        piece.eh_frame_shift = code->eh_frame_address - (uintptr_t)code->eh_frame;
     struct jscope_entry entry = {
         .start = code->start + offset, .length = piece.length, .tier = job->tier};
     uint64_t bytes = (code->bytes ? (uintptr_t)code->bytes : code->start) + offset;
@@ -122,6 +120,7 @@ static struct jscope_describer *describe_new_space(const struct jscope_heap *hea
         space->sorted[i].heap = heap;
     space->label.heap = space->payload.heap = space->strings.heap = heap;
     space->inlined.heap = space->needed.heap = space->numbers.heap = heap;
+    jscope_cfi_memo_init(&space->frames, heap);
     return space;
 }
 
@@ -138,8 +137,15 @@ void jscope_describer_free(struct jitscope *scope)
     jscope_buf_free(&space->inlined);
     jscope_buf_free(&space->needed);
     jscope_buf_free(&space->numbers);
+    jscope_cfi_memo_free(&space->frames);
     jscope_free(&scope->heap, space, sizeof *space);
     scope->describer = NULL;
+}
+
+void jscope_describe_end(struct jitscope *scope)
+{
+    if (scope->describer)
+        jscope_cfi_memo_free(&scope->describer->frames);
 }
 
 int jscope_describe(struct jitscope *scope, const struct jitscope_code *code, jscope_entry_fn *take,

@@ -31,6 +31,9 @@ typedef int jscope_entry_fn(struct jitscope *scope, const struct jscope_entry *e
 int jscope_describe(struct jitscope *scope, const struct jitscope_code *code, jscope_entry_fn *take,
                     void *context, struct jscope_reason *reason);
 
+/* Before the host runs again, and so may change a table that the codes have shared. */
+void jscope_describe_end(struct jitscope *scope);
+
 void jscope_describer_free(struct jitscope *scope);
 
 #endif

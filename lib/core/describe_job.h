@@ -5,7 +5,7 @@
 
 #include "core/describe.h"
 #include "core/notes.h"
-#include "format/cfi.h"
+#include "format/cfi_state.h"
 
 enum {
     DESCRIBE_MEMO = 8
@@ -16,6 +16,7 @@ struct jscope_describer {
     struct jscope_buf sorted[JSCOPE_NOTES_CALLS], label, payload, strings;
     /* For a range: its inlined rows, the calls that they need, and each call's number there. */
     struct jscope_buf inlined, needed, numbers;
+    struct jscope_cfi_memo frames;
 };
 
 struct describe_table {

@@ -212,20 +212,19 @@ static void describe_put_unwind(struct describe_job *job, const struct jscope_cf
     struct jscope_buf *payload = &job->space->payload;
     struct jscope_reason reason;
     size_t before = payload->size;
-    int error = 0;
-    if (job->frames_refused)
+    bool has_table = code->eh_frame && (jitscope_wants(job->scope) & JITSCOPE_FRAMES);
+    if (job->frames_refused || (!has_table && frames->count == 0))
         return;
-    if (code->eh_frame && (jitscope_wants(job->scope) & JITSCOPE_FRAMES))
-        error =
-            jscope_cfi_from_eh_frame(payload, code->eh_frame, code->eh_frame_size, piece, &reason);
-    else if (frames->count > 0)
-        error = jscope_cfi_from_notes(payload, (const void *)frames->rows, frames->count, piece,
-                                      &reason);
+    struct jscope_cfi_source source = {.eh_frame = has_table ? code->eh_frame : NULL,
+                                       .eh_frame_size = code->eh_frame_size,
+                                       .notes = (const void *)frames->rows,
+                                       .note_count = frames->count};
+    if (code->eh_frame_address)
+        source.eh_frame_shift = code->eh_frame_address - (uintptr_t)code->eh_frame;
+    int error = jscope_cfi_put(payload, &job->space->frames, &source, piece, &reason);
     if (error && !payload->error) {
-        describe_fail(job, error == -EBADMSG ? error : -ENOBUFS,
-                      error == -ENOMEM ? "there was no memory for its frames" : reason.text);
+        describe_fail(job, error == -EBADMSG ? error : -ENOBUFS, reason.text);
         job->frames_refused = true;
-        payload->size = before;
     }
     detail->unwind_size = (uint32_t)(payload->size - before);
 }

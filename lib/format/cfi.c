@@ -9,45 +9,74 @@
 #define CFI_HEADER_SIZE 12u
 #define CFI_HEADER_ROW_SIZE 8u
 
-/* On Windows, frames that its tables cannot express are as bad as malformed ones. */
-static int cfi_finish(struct jscope_cfi_writer *writer, int error, struct jscope_reason *reason)
+void jscope_cfi_memo_init(struct jscope_cfi_memo *memo, const struct jscope_heap *heap)
 {
-    struct jscope_buf *out = writer->out;
-    error = jscope_cfi_writer_close(writer, error, reason);
-    if (out->size == writer->first_at || !JSCOPE_OS_IS_WINDOWS)
+    memo->index = (struct jscope_eh_index){.fdes.heap = heap};
+    memo->slicer.whole = (struct jscope_buf){.heap = heap};
+    memo->slicer.has_frame = false;
+}
+
+void jscope_cfi_memo_free(struct jscope_cfi_memo *memo)
+{
+    memo->index.eh_frame = NULL;
+    memo->slicer.has_frame = false;
+    if (memo->index.fdes.data) /* most reports use neither */
+        jscope_buf_free(&memo->index.fdes);
+    if (memo->slicer.whole.data)
+        jscope_buf_free(&memo->slicer.whole);
+}
+
+static int cfi_read_whole(struct jscope_buf *out, const struct jscope_cpu *cpu,
+                          struct jscope_eh_index *index, const struct jscope_cfi_source *source,
+                          const struct jscope_cfi_piece *piece, struct jscope_reason *reason)
+{
+    struct jscope_cfi_piece whole = {piece->code_start, piece->code_length, 0,
+                                     (uint32_t)piece->code_length};
+    struct jscope_cfi_writer writer;
+    jscope_cfi_writer_open(&writer, out, cpu, &whole);
+    int error = source->eh_frame
+                    ? jscope_cfi_read_eh_frame(&writer, index, source, reason)
+                    : jscope_cfi_read_notes(&writer, source->notes, source->note_count, reason);
+    return jscope_cfi_writer_close(&writer, error, reason);
+}
+
+int jscope_cfi_convert(struct jscope_buf *out, const struct jscope_cpu *cpu,
+                       struct jscope_cfi_memo *memo, const struct jscope_cfi_source *source,
+                       const struct jscope_cfi_piece *piece, struct jscope_reason *reason)
+{
+    if (piece->length == piece->code_length)
+        return cfi_read_whole(out, cpu, &memo->index, source, piece, reason);
+    if (piece->offset == 0) {
+        jscope_buf_clear(&memo->slicer.whole);
+        int error = cfi_read_whole(&memo->slicer.whole, cpu, &memo->index, source, piece, reason);
+        jscope_cfi_slicer_start(&memo->slicer, piece->code_length);
+        if (error)
+            return error;
+    }
+    struct jscope_cfi_writer writer;
+    jscope_cfi_writer_open(&writer, out, cpu, piece);
+    return jscope_cfi_writer_close(&writer, jscope_cfi_slice(&memo->slicer, &writer, reason),
+                                   reason);
+}
+
+int jscope_cfi_put(struct jscope_buf *out, struct jscope_cfi_memo *memo,
+                   const struct jscope_cfi_source *source, const struct jscope_cfi_piece *piece,
+                   struct jscope_reason *reason)
+{
+    const struct jscope_cpu *cpu = jscope_cpu_find(jscope_os_elf_machine());
+    size_t first_at = out->size;
+    int error = cpu ? jscope_cfi_convert(out, cpu, memo, source, piece, reason) : 0;
+    if (out->size == first_at || !JSCOPE_OS_IS_WINDOWS)
         return error;
-    struct jitscope_record record = {.length = writer->piece->length,
-                                     .unwind = out->data + writer->first_at,
-                                     .unwind_size = (uint32_t)(out->size - writer->first_at)};
+
+    /* On Windows, frames that its tables cannot express are as bad as malformed ones. */
+    struct jitscope_record record = {.length = piece->length,
+                                     .unwind = out->data + first_at,
+                                     .unwind_size = (uint32_t)(out->size - first_at)};
     error = jscope_win64_check(&record, reason);
     if (error)
-        out->size = writer->first_at;
+        out->size = first_at;
     return error;
-}
-
-int jscope_cfi_from_notes(struct jscope_buf *out, const struct jscope_frame_note *notes,
-                          size_t count, const struct jscope_cfi_piece *piece,
-                          struct jscope_reason *reason)
-{
-    const struct jscope_cpu *cpu = jscope_cpu_find(jscope_os_elf_machine());
-    if (!cpu || count == 0)
-        return 0;
-    struct jscope_cfi_writer writer;
-    jscope_cfi_writer_open(&writer, out, cpu, piece);
-    int error = jscope_cfi_read_notes(&writer, notes, count, reason);
-    return cfi_finish(&writer, error, reason);
-}
-
-int jscope_cfi_from_eh_frame(struct jscope_buf *out, const void *eh_frame, size_t size,
-                             const struct jscope_cfi_piece *piece, struct jscope_reason *reason)
-{
-    const struct jscope_cpu *cpu = jscope_cpu_find(jscope_os_elf_machine());
-    if (!cpu || !eh_frame)
-        return 0;
-    struct jscope_cfi_writer writer;
-    jscope_cfi_writer_open(&writer, out, cpu, piece);
-    int error = jscope_cfi_read_eh_frame(&writer, eh_frame, size, reason);
-    return cfi_finish(&writer, error, reason);
 }
 
 /* Fills the header's search table, whose addresses count from the header. */

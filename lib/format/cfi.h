@@ -23,18 +23,28 @@ struct jscope_frame_note {
 struct jscope_cfi_piece {
     uint64_t code_start, code_length;
     uint32_t offset, length;
-    uint64_t eh_frame_shift; /* from a copy of the table, to the address that it was made for */
 };
 
-/* Each appends the piece's `unwind` bytes to `out`, or nothing if no frames are known for it, or
- * gives -EBADMSG with a reason, or the buffer's error. The notes are sorted by offset, and none
- * lies beyond the code; a piece checks those that it needs. On CPUs other than x86-64 and AArch64
- * no frames are ever known. */
-int jscope_cfi_from_notes(struct jscope_buf *out, const struct jscope_frame_note *notes,
-                          size_t count, const struct jscope_cfi_piece *piece,
-                          struct jscope_reason *reason);
-int jscope_cfi_from_eh_frame(struct jscope_buf *out, const void *eh_frame, size_t size,
-                             const struct jscope_cfi_piece *piece, struct jscope_reason *reason);
+/* A table, or else notes that are sorted by offset, none of which lies beyond the code. */
+struct jscope_cfi_source {
+    const void *eh_frame;
+    size_t eh_frame_size;
+    uint64_t eh_frame_shift; /* from a copy of the table, to the address that it was made for */
+    const struct jscope_frame_note *notes;
+    size_t note_count;
+};
+
+/* What later pieces and later code reuse; cfi_state.h defines it. */
+struct jscope_cfi_memo;
+
+/* Appends the piece's `unwind` bytes to `out`, or nothing if no frames are known for it, or gives
+ * -EBADMSG or -ENOMEM with a reason. The pieces of one code must come in order, with none left out.
+ * On CPUs other than x86-64 and AArch64 no frames are ever known.
+ *
+ * A table must not change until the memo is freed. */
+int jscope_cfi_put(struct jscope_buf *out, struct jscope_cfi_memo *memo,
+                   const struct jscope_cfi_source *source, const struct jscope_cfi_piece *piece,
+                   struct jscope_reason *reason);
 
 /* Appends the data of a jitdump's unwinding record for a record with `unwind` bytes: an .eh_frame
  * and then its header, both placed as if they followed the code at a multiple of 8. Gives the size

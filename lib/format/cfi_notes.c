@@ -132,24 +132,6 @@ static bool cfi_notes_returns(const struct jscope_frame_note *notes, size_t coun
     return false;
 }
 
-/* The first note that matters at `offset`. Nothing before a prologue does. */
-static size_t cfi_notes_first(const struct jscope_frame_note *notes, size_t count, uint32_t offset)
-{
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (notes[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    while (low > 0 && notes[--low].type != JSCOPE_FRAME_PROLOGUE)
-        continue;
-    while (low > 0 && notes[low - 1].offset == notes[low].offset)
-        low--;
-    return low;
-}
-
 int jscope_cfi_read_notes(struct jscope_cfi_writer *writer, const struct jscope_frame_note *notes,
                           size_t count, struct jscope_reason *reason)
 {
@@ -162,21 +144,20 @@ int jscope_cfi_read_notes(struct jscope_cfi_writer *writer, const struct jscope_
     jscope_cfi_state_clear(&walk.before_return);
 
     jscope_cfi_frame_begin(writer, &(struct jscope_frame){.length = (uint32_t)length});
-    size_t first = cfi_notes_first(notes, count, writer->piece->offset);
-    for (size_t i = first; i < count && notes[i].offset < writer->to; i++) {
+    for (size_t i = 0; i < count && notes[i].offset < length; i++) {
         const char *fault = cfi_notes_fault(writer->cpu, &notes[i], length);
         if (fault)
             return jscope_reason_set(reason, -EBADMSG,
                                      "the frame note at offset %" PRIu32 " is wrong: %s",
                                      notes[i].offset, fault);
-        if (i == first || notes[i].offset != notes[i - 1].offset) {
+        if (i == 0 || notes[i].offset != notes[i - 1].offset) {
             cfi_notes_advance(&walk, notes[i].offset);
             if (walk.resumes_at == CFI_NOTES_NEVER && cfi_notes_returns(notes + i, count - i))
                 jscope_cfi_state_copy(&walk.before_return, &walk.state);
         }
         cfi_notes_apply(&walk, &notes[i]);
     }
-    cfi_notes_advance(&walk, writer->to);
+    cfi_notes_advance(&walk, length);
     jscope_cfi_frame_end(writer);
     return 0;
 }

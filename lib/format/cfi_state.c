@@ -67,6 +67,16 @@ void jscope_cfi_writer_open(struct jscope_cfi_writer *writer, struct jscope_buf 
     writer->first_at = out->size;
 }
 
+/* An address inside the entry is kept as an offset, so that it follows a move. */
+static void cfi_state_anchor(struct jscope_cfi_writer *writer, uint64_t *address, uint32_t flag)
+{
+    uint64_t offset = *address - (writer->piece->code_start + writer->piece->offset);
+    if (*address == 0 || offset >= writer->piece->length)
+        return;
+    *address = offset;
+    writer->frame.flags |= flag;
+}
+
 void jscope_cfi_frame_begin(struct jscope_cfi_writer *writer, const struct jscope_frame *frame)
 {
     const struct jscope_cfi_piece *piece = writer->piece;
@@ -77,6 +87,8 @@ void jscope_cfi_frame_begin(struct jscope_cfi_writer *writer, const struct jscop
     writer->frame = *frame;
     writer->frame.offset = (uint32_t)(writer->from - piece->offset);
     writer->frame.length = (uint32_t)(writer->to - writer->from);
+    cfi_state_anchor(writer, &writer->frame.personality, JSCOPE_FRAME_PERSONALITY_INSIDE);
+    cfi_state_anchor(writer, &writer->frame.lsda, JSCOPE_FRAME_LSDA_INSIDE);
     jscope_cfi_state_enter(&writer->written, writer->cpu);
 
     if (writer->out->size == writer->first_at) {
@@ -157,7 +169,7 @@ int jscope_cfi_writer_close(struct jscope_cfi_writer *writer, int error,
         error = jscope_reason_set(reason, -EBADMSG, "its frames need more than %u MiB of rules",
                                   JSCOPE_CFI_MAX_SIZE >> 20);
     if (error == 0 && writer->out->error)
-        error = jscope_reason_set(reason, writer->out->error, "there is no memory for its frames");
+        error = jscope_reason_set(reason, writer->out->error, "there was no memory for its frames");
     if (error)
         writer->out->size = writer->first_at;
     return error;

@@ -1,5 +1,5 @@
 /* Checks a ready-made .eh_frame (Linux Standard Base, "Exception Frames"), and takes from it the
- * FDEs of one piece of code. Those of other code, as in a whole module's table, are passed over. */
+ * FDEs of one piece of code. A whole module's table is indexed once for all its functions. */
 #include <errno.h>
 #include <inttypes.h>
 
@@ -11,17 +11,18 @@
 
 struct eh_read {
     struct jscope_cfi_writer *writer;
+    struct jscope_eh_index *index;
     const unsigned char *table, *table_end;
     const unsigned char *record; /* the one being read */
     const unsigned char *cie_at;
     struct jscope_eh_cie cie;
-    bool describes_code;
-    struct jscope_buf wanted; /* of struct eh_read_place */
 };
 
+/* An entry of the index. */
 struct eh_read_place {
-    uint64_t start;
-    const unsigned char *record;
+    uint64_t start, end;
+    uint32_t at;       /* in the table */
+    uint32_t farthest; /* of the places up to this one, that with the highest end */
 };
 
 struct eh_read_fde {
@@ -32,7 +33,7 @@ struct eh_read_fde {
 /* Gives a record's contents, which are empty for the terminator. */
 static struct jscope_eh_input eh_read_record(const struct eh_read *read, const unsigned char *at)
 {
-    struct jscope_eh_input in = {at, read->table_end, NULL, read->writer->piece->eh_frame_shift};
+    struct jscope_eh_input in = {at, read->table_end, NULL, read->index->shift};
     uint64_t length = jscope_eh_number(&in, 4);
     if (length > (size_t)(in.end - in.at))
         jscope_eh_fail(&in, "its length runs past eh_frame_size");
@@ -142,20 +143,9 @@ static const char *eh_read_fde(struct eh_read *read, struct jscope_eh_input in,
     return in.fault;
 }
 
-static bool eh_read_overlaps(const struct eh_read_fde *fde, uint64_t start, uint64_t length)
-{
-    return fde->length && fde->start < start + length && start < fde->start + fde->length;
-}
-
-static bool eh_read_within(const struct eh_read_fde *fde, uint64_t start, uint64_t length)
-{
-    return fde->start >= start && fde->start + fde->length <= start + length;
-}
-
-/* Checks the layout of the whole table, and lists the piece's FDEs. */
+/* Checks the layout of the whole table, and lists its FDEs. */
 static const char *eh_read_scan(struct eh_read *read)
 {
-    const struct jscope_cfi_piece *piece = read->writer->piece;
     for (read->record = read->table; read->record < read->table_end;) {
         struct jscope_eh_input in = eh_read_record(read, read->record);
         if (!jscope_eh_more(&in))
@@ -164,48 +154,13 @@ static const char *eh_read_scan(struct eh_read *read)
         const char *fault = eh_read_fde(read, in, &fde);
         if (fault)
             return fault;
-        if (eh_read_overlaps(&fde, piece->code_start, piece->code_length)) {
-            if (!eh_read_within(&fde, piece->code_start, piece->code_length))
-                return "its range goes outside the code";
-            read->describes_code = true;
-        }
-        if (eh_read_overlaps(&fde, piece->code_start + piece->offset, piece->length)) {
-            struct eh_read_place place = {fde.start, read->record};
-            jscope_buf_put(&read->wanted, &place, sizeof place);
-        }
+        struct eh_read_place place = {fde.start, fde.start + fde.length,
+                                      (uint32_t)(read->record - read->table), 0};
+        if (fde.length)
+            jscope_buf_put(&read->index->fdes, &place, sizeof place);
         read->record = in.end;
     }
     return NULL;
-}
-
-/* An address inside the entry is kept as an offset, so that it follows a move. */
-static uint32_t eh_read_anchor(const struct jscope_cfi_piece *piece, uint64_t *address,
-                               uint32_t flag)
-{
-    uint64_t offset = *address - (piece->code_start + piece->offset);
-    if (*address == 0 || offset >= piece->length)
-        return 0;
-    *address = offset;
-    return flag;
-}
-
-static const char *eh_read_convert(struct eh_read *read, const struct eh_read_fde *fde)
-{
-    const struct jscope_cfi_piece *piece = read->writer->piece;
-    struct jscope_frame frame = {.offset = (uint32_t)(fde->start - piece->code_start),
-                                 .length = (uint32_t)fde->length,
-                                 .flags = read->cie.flags,
-                                 .personality = read->cie.personality,
-                                 .lsda = fde->lsda};
-    if (fde->lsda) {
-        /* An LSDA counts from the start of its FDE, which therefore cannot be cut up. */
-        if (!eh_read_within(fde, piece->code_start + piece->offset, piece->length))
-            return "named ranges split a function with an LSDA; set JITSCOPE_CODE_RANGES_AS_IR";
-        frame.flags |= JSCOPE_FRAME_HAS_LSDA;
-    }
-    frame.flags |= eh_read_anchor(piece, &frame.personality, JSCOPE_FRAME_PERSONALITY_INSIDE);
-    frame.flags |= eh_read_anchor(piece, &frame.lsda, JSCOPE_FRAME_LSDA_INSIDE);
-    return jscope_eh_run(read->writer, &read->cie, &frame, fde->program);
 }
 
 static bool eh_read_is_before(const void *a, const void *b)
@@ -213,43 +168,108 @@ static bool eh_read_is_before(const void *a, const void *b)
     return ((const struct eh_read_place *)a)->start < ((const struct eh_read_place *)b)->start;
 }
 
-static const char *eh_read_convert_all(struct eh_read *read)
+static int eh_read_index(struct eh_read *read, const struct jscope_cfi_source *source)
 {
-    struct eh_read_place *places = (void *)read->wanted.data;
-    size_t count = read->wanted.size / sizeof *places;
-    if (!read->wanted.error)
-        read->wanted.error =
-            jscope_sort(read->wanted.heap, places, count, sizeof *places, eh_read_is_before);
-    uint64_t covered = 0;
-    const char *fault = NULL;
-    for (size_t i = 0; i < count && !fault && !read->wanted.error; i++) {
-        struct eh_read_fde fde;
-        read->record = places[i].record;
-        fault = eh_read_fde(read, eh_read_record(read, read->record), &fde);
-        if (!fault)
-            fault = fde.start < covered ? "it overlaps another FDE" : eh_read_convert(read, &fde);
-        covered = fde.start + fde.length;
+    struct jscope_eh_index *index = read->index;
+    if (index->eh_frame == source->eh_frame && index->size == source->eh_frame_size &&
+        index->shift == source->eh_frame_shift)
+        return 0;
+    index->eh_frame = NULL;
+    index->size = source->eh_frame_size;
+    index->shift = source->eh_frame_shift;
+    jscope_buf_clear(&index->fdes);
+    index->fault = eh_read_scan(read);
+    index->faulty_record = read->record;
+
+    struct eh_read_place *places = (void *)index->fdes.data;
+    size_t count = index->fdes.size / sizeof *places;
+    if (index->fdes.error ||
+        jscope_sort(index->fdes.heap, places, count, sizeof *places, eh_read_is_before) != 0)
+        return -ENOMEM;
+    for (uint32_t i = 0, farthest = 0; i < count; i++) {
+        farthest = places[i].end > places[farthest].end ? i : farthest;
+        places[i].farthest = farthest;
     }
+    index->eh_frame = source->eh_frame;
+    return 0;
+}
+
+/* How many of the table's FDEs start below `address`. */
+static size_t eh_read_count_below(const struct jscope_eh_index *index, uint64_t address)
+{
+    const struct eh_read_place *places = (const void *)index->fdes.data;
+    size_t low = 0, high = index->fdes.size / sizeof *places;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (places[middle].start < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Whether one of the first `count` FDEs goes past `address`. It becomes the current record. */
+static bool eh_read_crosses(struct eh_read *read, size_t count, uint64_t address)
+{
+    const struct eh_read_place *places = (const void *)read->index->fdes.data;
+    if (count == 0)
+        return false;
+    const struct eh_read_place *farthest = &places[places[count - 1].farthest];
+    read->record = read->table + farthest->at;
+    return farthest->end > address;
+}
+
+static const char *eh_read_convert(struct eh_read *read)
+{
+    struct eh_read_fde fde;
+    const char *fault = eh_read_fde(read, eh_read_record(read, read->record), &fde);
+    struct jscope_frame frame = {.offset = (uint32_t)(fde.start - read->writer->piece->code_start),
+                                 .length = (uint32_t)fde.length,
+                                 .flags = read->cie.flags | (fde.lsda ? JSCOPE_FRAME_HAS_LSDA : 0),
+                                 .personality = read->cie.personality,
+                                 .lsda = fde.lsda};
+    return fault ? fault : jscope_eh_run(read->writer, &read->cie, &frame, fde.program);
+}
+
+/* Converts the FDEs that lie in the code, and counts them. */
+static const char *eh_read_convert_all(struct eh_read *read, size_t *count)
+{
+    const struct eh_read_place *places = (const void *)read->index->fdes.data;
+    uint64_t start = read->writer->piece->code_start,
+             end = start + read->writer->piece->code_length;
+    if (end < start) /* the code holds the last address, which no FDE does */
+        end = UINT64_MAX;
+    size_t first = eh_read_count_below(read->index, start),
+           last = eh_read_count_below(read->index, end);
+    if (eh_read_crosses(read, first, start) || eh_read_crosses(read, last, end))
+        return "its range goes outside the code";
+    const char *fault = NULL;
+    for (size_t i = first; i < last && !fault; i++) {
+        read->record = read->table + places[i].at;
+        bool overlaps = i > first && places[i].start < places[i - 1].end;
+        fault = overlaps ? "it overlaps another FDE" : eh_read_convert(read);
+    }
+    *count = last - first;
     return fault;
 }
 
-int jscope_cfi_read_eh_frame(struct jscope_cfi_writer *writer, const void *eh_frame, size_t size,
-                             struct jscope_reason *reason)
+int jscope_cfi_read_eh_frame(struct jscope_cfi_writer *writer, struct jscope_eh_index *index,
+                             const struct jscope_cfi_source *source, struct jscope_reason *reason)
 {
-    struct eh_read read = {.writer = writer, .table = eh_frame, .wanted.heap = writer->out->heap};
-    read.table_end = read.table + size;
-    const char *fault = eh_read_scan(&read);
-    if (!fault)
-        fault = eh_read_convert_all(&read);
-    if (read.wanted.error)
-        writer->out->error = read.wanted.error;
-    jscope_buf_free(&read.wanted);
+    struct eh_read read = {.writer = writer, .index = index, .table = source->eh_frame};
+    read.table_end = read.table + source->eh_frame_size;
+    if (eh_read_index(&read, source) != 0)
+        return jscope_reason_set(reason, -ENOMEM, "there was no memory for its frames");
 
+    size_t count = 0;
+    read.record = index->faulty_record;
+    const char *fault = index->fault ? index->fault : eh_read_convert_all(&read, &count);
     if (fault)
         return jscope_reason_set(reason, -EBADMSG,
                                  "the record at byte %" PRIu32 " of its .eh_frame is wrong: %s",
                                  (uint32_t)(read.record - read.table), fault);
-    if (!read.describes_code)
+    if (count == 0)
         return jscope_reason_set(reason, -EBADMSG,
                                  "its .eh_frame has no FDE for this code; relative pointers count "
                                  "from the address in `eh_frame`, or from `eh_frame_address`");

@@ -191,11 +191,7 @@ static void eh_write_fde(struct eh_write *table, const struct jscope_frame *fram
 /* Makes a frame's handlers absolute, or drops them if the reader has no use for them. */
 static void eh_write_place_handlers(const struct eh_write *table, struct jscope_frame *frame)
 {
-    if (frame->flags & JSCOPE_FRAME_PERSONALITY_INSIDE)
-        frame->personality += table->record->start;
-    if (frame->flags & JSCOPE_FRAME_LSDA_INSIDE)
-        frame->lsda += table->record->start;
-    frame->flags &= ~(JSCOPE_FRAME_PERSONALITY_INSIDE | JSCOPE_FRAME_LSDA_INSIDE);
+    jscope_frame_place(frame, table->record->start);
     if (table->reader != JSCOPE_EH_UNWINDER) {
         frame->flags &= ~EH_WRITE_HANDLER_FLAGS;
         frame->personality = 0;

@@ -37,6 +37,15 @@ const struct jscope_cpu *jscope_cpu_find(uint32_t machine)
     return NULL;
 }
 
+void jscope_frame_place(struct jscope_frame *frame, uint64_t start)
+{
+    if (frame->flags & JSCOPE_FRAME_PERSONALITY_INSIDE)
+        frame->personality += start;
+    if (frame->flags & JSCOPE_FRAME_LSDA_INSIDE)
+        frame->lsda += start;
+    frame->flags &= ~(JSCOPE_FRAME_PERSONALITY_INSIDE | JSCOPE_FRAME_LSDA_INSIDE);
+}
+
 bool jscope_frames_open(struct jscope_frames *frames, const struct jitscope_record *record)
 {
     struct jscope_frames_header header;

@@ -46,8 +46,10 @@ struct jscope_frame {
     uint64_t personality, lsda;
 };
 
-/* CFA is the frame address. The types up to JSCOPE_RULE_COMPUTED say where the caller's `reg` is.
- */
+/* Makes a frame's handlers absolute, for an entry at `start`. */
+void jscope_frame_place(struct jscope_frame *frame, uint64_t start);
+
+/* CFA is the frame address. Types up to JSCOPE_RULE_COMPUTED say where the caller's `reg` is. */
 enum jscope_rule_type {
     JSCOPE_RULE_SAME,           /* still in `reg` */
     JSCOPE_RULE_LOST,           /* nowhere */

@@ -15,7 +15,7 @@
 #define BYTES(text) text, sizeof(text) - 1
 
 static const struct jscope_heap heap;
-static const struct jscope_cfi_piece whole = {CODE, 32, 0, 32, 0};
+static const struct jscope_cfi_piece whole = {CODE, 32, 0, 32};
 static struct jscope_buf unwind = {.heap = &heap}, table = {.heap = &heap};
 static struct jscope_reason reason;
 
@@ -52,28 +52,43 @@ static const char *result(int error)
     return text;
 }
 
+/* Converts the code before the piece first, as the library would. */
+static const char *convert(uint32_t machine, struct jscope_cfi_source source,
+                           struct jscope_cfi_piece piece)
+{
+    const struct jscope_cpu *cpu = jscope_cpu_find(machine);
+    struct jscope_cfi_piece before = {piece.code_start, piece.code_length, 0, piece.offset};
+    struct jscope_cfi_memo memo;
+    jscope_cfi_memo_init(&memo, &heap);
+    if (before.length)
+        assert_int_equal(jscope_cfi_convert(&unwind, cpu, &memo, &source, &before, &reason), 0);
+    jscope_buf_clear(&unwind);
+    int error = jscope_cfi_convert(&unwind, cpu, &memo, &source, &piece, &reason);
+    jscope_cfi_memo_free(&memo);
+    return result(error);
+}
+
 static const char *from_notes(uint32_t machine, struct jscope_cfi_piece piece,
                               const struct jscope_frame_note *notes, size_t count)
 {
-    struct jscope_cfi_writer writer;
-    jscope_buf_clear(&unwind);
-    jscope_cfi_writer_open(&writer, &unwind, jscope_cpu_find(machine), &piece);
-    int error = jscope_cfi_read_notes(&writer, notes, count, &reason);
-    return result(jscope_cfi_writer_close(&writer, error, &reason));
+    return convert(machine, (struct jscope_cfi_source){.notes = notes, .note_count = count}, piece);
 }
 
 /* Reads a copy of exactly that size, so that a sanitizer sees any read beyond it. */
+static const char *from_table_at(struct jscope_cfi_piece piece, size_t size, uint64_t address)
+{
+    void *copy = memcpy(malloc(size ? size : 1), table.data, size);
+    struct jscope_cfi_source source = {.eh_frame = copy,
+                                       .eh_frame_size = size,
+                                       .eh_frame_shift = address ? address - (uintptr_t)copy : 0};
+    const char *text = convert(X64, source, piece);
+    free(copy);
+    return text;
+}
+
 static const char *from_table(struct jscope_cfi_piece piece, size_t size)
 {
-    struct jscope_cfi_writer writer;
-    void *copy = memcpy(malloc(size ? size : 1), table.data, size);
-    if (piece.eh_frame_shift) /* tests give the address itself */
-        piece.eh_frame_shift -= (uintptr_t)copy;
-    jscope_buf_clear(&unwind);
-    jscope_cfi_writer_open(&writer, &unwind, jscope_cpu_find(X64), &piece);
-    int error = jscope_cfi_read_eh_frame(&writer, copy, size, &reason);
-    free(copy);
-    return result(jscope_cfi_writer_close(&writer, error, &reason));
+    return from_table_at(piece, size, 0);
 }
 
 static void assert_says(const char *text, const char *part)
@@ -128,7 +143,7 @@ TEST(a_piece_starts_with_the_state_that_holds_there)
     const struct jscope_frame_note notes[] = {{0, JSCOPE_FRAME_PROLOGUE, 0, 0},
                                               {10, JSCOPE_FRAME_SAVED, 3, -24},
                                               {20, JSCOPE_FRAME_SAVED, 3, 0}};
-    assert_string_equal(from_notes(X64, (struct jscope_cfi_piece){CODE, 32, 8, 8, 0}, notes, 3),
+    assert_string_equal(from_notes(X64, (struct jscope_cfi_piece){CODE, 32, 8, 8}, notes, 3),
                         "[0+8] 0:cfa/6/16 0:saved/6/-16 2:saved/3/-24");
 }
 
@@ -173,6 +188,15 @@ TEST(a_table_is_read_and_written_back)
         assert_says(from_table(whole, size), ".eh_frame");
 }
 
+TEST(a_piece_of_a_table_starts_with_every_kind_of_rule)
+{
+    start_table(PLAIN_CIE);
+    put_fde(CODE, 32, BYTES(every_instruction));
+    assert_string_equal(from_table((struct jscope_cfi_piece){CODE, 32, 4, 8}, table.size),
+                        "[0+8] 0:cfa/6/-16 0:moved/12/0 0:args/0/32 1:equals/13/-8 1:lost/14/0 "
+                        "2:cfa-expr/0/0 2:at/3/0 2:computed/15/0");
+}
+
 TEST(a_copy_is_read_as_at_the_address_that_it_was_made_for)
 {
     start_table(PLAIN_CIE);
@@ -181,10 +205,8 @@ TEST(a_copy_is_read_as_at_the_address_that_it_was_made_for)
     struct jitscope_record record = record_at(CODE);
     jscope_buf_clear(&table);
     jscope_eh_write(&table, &record, JSCOPE_EH_PERF); /* as if it lay right after the code */
-    struct jscope_cfi_piece piece = whole;
-    assert_says(from_table(piece, table.size), "no FDE for this code");
-    piece.eh_frame_shift = (uint64_t)CODE + 32;
-    assert_string_equal(from_table(piece, table.size), "[0+32] 1:cfa/7/16");
+    assert_says(from_table(whole, table.size), "no FDE for this code");
+    assert_string_equal(from_table_at(whole, table.size, (uint64_t)CODE + 32), "[0+32] 1:cfa/7/16");
 }
 
 TEST(only_the_codes_own_fdes_are_taken_from_a_module)
@@ -195,12 +217,14 @@ TEST(only_the_codes_own_fdes_are_taken_from_a_module)
     put_fde(CODE - 16, 16, BYTES(""));
     put_fde(CODE, 8, BYTES("\x42\x0e\x10"));
     assert_string_equal(from_table(whole, table.size), "[0+8] 2:cfa/7/16[16+16] 1:cfa/7/32");
-    struct jscope_cfi_piece between = {CODE, 32, 8, 8, 0}, elsewhere = {CODE + 64, 32, 0, 32, 0};
+    struct jscope_cfi_piece between = {CODE, 32, 8, 8}, elsewhere = {CODE + 64, 32, 0, 32};
     assert_string_equal(from_table(between, table.size), "");
     assert_says(from_table(elsewhere, table.size), "no FDE for this code");
-    assert_says(from_table((struct jscope_cfi_piece){CODE, 30, 0, 30, 0}, table.size), "outside");
+    assert_says(from_table((struct jscope_cfi_piece){CODE, 30, 0, 30}, table.size), "outside");
     put_fde(CODE + 4, 8, BYTES(""));
     assert_says(from_table(whole, table.size), "overlaps");
+    put_fde(CODE - 32, 33, BYTES("")); /* not the nearest below the code */
+    assert_says(from_table(whole, table.size), "outside");
 }
 
 struct fault {
@@ -265,8 +289,12 @@ TEST(an_lsda_inside_the_code_moves_with_it)
 {
     start_table(BYTES("\1zPLS\0\1\x78\x10\6\x83\x78\x56\x34\x12\3\x0c\7\x08\x90\1"));
     put_fde(CODE, 24, BYTES("\4\x18\0\1\0"));
-    assert_says(from_table((struct jscope_cfi_piece){CODE, 32, 0, 8, 0}, table.size),
-                "RANGES_AS_IR");
+    assert_says(from_table((struct jscope_cfi_piece){CODE, 32, 0, 8}, table.size), "RANGES_AS_IR");
+    struct jscope_frame frame; /* in a piece that does not hold the LSDA */
+    assert_string_equal(from_table((struct jscope_cfi_piece){CODE, 32, 0, 24}, table.size),
+                        "[0+24]");
+    memcpy(&frame, unwind.data + sizeof(struct jscope_frames_header), sizeof frame);
+    assert_int_equal(frame.lsda, CODE + 24);
     assert_string_equal(from_table(whole, table.size), "[0+24]");
 
     struct jitscope_record moved = record_at(0x50000);
@@ -340,6 +368,7 @@ int main(void)
         cmocka_unit_test(a_piece_starts_with_the_state_that_holds_there),
         cmocka_unit_test(malformed_notes_are_refused),
         cmocka_unit_test(a_table_is_read_and_written_back),
+        cmocka_unit_test(a_piece_of_a_table_starts_with_every_kind_of_rule),
         cmocka_unit_test(a_copy_is_read_as_at_the_address_that_it_was_made_for),
         cmocka_unit_test(only_the_codes_own_fdes_are_taken_from_a_module),
         cmocka_unit_test(malformed_programs_are_refused),

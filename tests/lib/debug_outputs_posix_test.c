@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "format/eh_write.h"
+#include "format/frames.h"
 #include "os/debugger.h"
+#include "os/os.h"
 #include "programs/toy_code.h"
 #include "support/check.h"
 #include "support/heap.h"
@@ -183,6 +186,122 @@ TEST(inlined_calls_are_cut_at_a_depth_that_debuggers_bear)
     close_scope(scope, notes);
 }
 
+/* Work that grew with the square of this would outlast the time limit of the suite. */
+#define MANY 400000u
+#define MANY_START 0x10000000u
+#define MANY_LENGTH 8u
+
+static const struct jscope_heap plain_heap;
+
+static int32_t distance_of(uint64_t address)
+{
+    return 16 + (int32_t)((address - MANY_START) / MANY_LENGTH) * 16;
+}
+
+struct frames_seen {
+    size_t count;
+    struct jscope_buf table; /* all of them, as an .eh_frame */
+};
+
+/* Each entry's last rule must be its own. */
+static void see_frames(void *context, const struct jitscope_event *event)
+{
+    struct frames_seen *seen = context;
+    struct jscope_frames frames;
+    struct jscope_frame frame;
+    struct jscope_rule rule = {0};
+    if (event->type != JITSCOPE_EVENT_ADD || !jscope_frames_open(&frames, event->record))
+        return;
+    assert_true(jscope_frames_next(&frames, &frame));
+    while (jscope_frames_next_rule(&frames, &rule))
+        continue;
+    assert_int_equal(rule.value, distance_of(event->record->start + event->record->length - 1));
+    seen->count++;
+    jscope_eh_write(&seen->table, event->record, JSCOPE_EH_UNWINDER);
+}
+
+/* Reports the codes to a scope of their own. */
+static struct frames_seen report_many(struct jitscope_code *codes, size_t count, bool has_ranges)
+{
+    struct frames_seen seen = {.table.heap = &plain_heap};
+    struct jitscope *scope = open_scope(NULL, NULL);
+    struct jitscope_subscriber subscriber = {sizeof subscriber, 0,    JITSCOPE_FRAMES, 0,
+                                             see_frames,        &seen};
+    assert_int_equal(jitscope_subscribe(scope, &subscriber), 0);
+    struct jitscope_notes *notes = jitscope_notes_new(scope);
+    const struct jscope_cpu *cpu = jscope_cpu_find(jscope_os_elf_machine());
+    for (size_t at = 0; count == 1 && at < codes->length; at += MANY_LENGTH) {
+        if (has_ranges)
+            jitscope_notes_range(notes, at, "range");
+        jitscope_notes_frame(notes, at + 4, cpu->stack_pointer, distance_of(MANY_START + at));
+    }
+    codes->notes = notes;
+    assert_int_equal(jitscope_add_batch(scope, codes, count), 0);
+    close_scope(scope, notes);
+    return seen;
+}
+
+static struct jitscope_code code_with_table(size_t index, size_t count,
+                                            const struct jscope_buf *table)
+{
+    return (struct jitscope_code){.size = sizeof(struct jitscope_code),
+                                  .flags = JITSCOPE_CODE_UNTRUSTED,
+                                  .start = MANY_START + index * MANY_LENGTH,
+                                  .length = count * MANY_LENGTH,
+                                  .eh_frame = table ? table->data : NULL,
+                                  .eh_frame_size = table ? (uint32_t)table->size : 0};
+}
+
+static void assert_same_frames(struct frames_seen seen, const struct frames_seen *expected)
+{
+    assert_int_equal(seen.count, MANY);
+    assert_int_equal(seen.table.size, expected->table.size);
+    assert_int_equal(memcmp(seen.table.data, expected->table.data, seen.table.size), 0);
+    jscope_buf_free(&seen.table);
+}
+
+TEST(many_ranges_and_large_modules_take_one_pass)
+{
+    if (sizeof(void *) < 8)
+        skip();
+    struct jitscope_code code = code_with_table(0, MANY, NULL);
+    struct frames_seen one_fde = report_many(&code, 1, false), module = report_many(&code, 1, true);
+    assert_int_equal(one_fde.count, 1);
+    assert_int_equal(module.count, MANY);
+
+    code = code_with_table(0, MANY, &one_fde.table);
+    assert_same_frames(report_many(&code, 1, true), &module);
+    code = code_with_table(0, MANY, &module.table);
+    assert_same_frames(report_many(&code, 1, true), &module);
+    struct jitscope_code *functions = calloc(MANY, sizeof *functions);
+    for (size_t i = 0; i < MANY; i++)
+        functions[i] = code_with_table(i, 1, &module.table);
+    assert_same_frames(report_many(functions, MANY, false), &module);
+    free(functions);
+    jscope_buf_free(&one_fde.table);
+    jscope_buf_free(&module.table);
+}
+
+TEST(a_table_may_change_between_calls)
+{
+    if (sizeof(void *) < 8)
+        skip();
+    struct jitscope_code code = code_with_table(0, 1, NULL);
+    struct frames_seen seen = report_many(&code, 1, false);
+    struct jitscope *scope = open_scope(NULL, "unwind");
+    uint64_t *start = (void *)(uintptr_t)(jscope_eh_next_fde(seen.table.data, NULL) + 8);
+    for (size_t i = 0; i < 4; i++) {
+        code = code_with_table(i, 1, &seen.table);
+        *start = code.start;
+        if (i % 2)
+            assert_int_equal(jitscope_add_code(scope, &code), 0);
+        else
+            assert_int_not_equal(jitscope_spare(scope, &code), 0);
+    }
+    close_scope(scope, NULL);
+    jscope_buf_free(&seen.table);
+}
+
 int main(void)
 {
     arena = toy_map(30000 * TOY_SLOT);
@@ -193,6 +312,8 @@ int main(void)
         cmocka_unit_test(a_late_output_gets_the_live_code_as_one_object),
         cmocka_unit_test(code_with_malformed_frames_keeps_its_name),
         cmocka_unit_test(inlined_calls_are_cut_at_a_depth_that_debuggers_bear),
+        cmocka_unit_test(many_ranges_and_large_modules_take_one_pass),
+        cmocka_unit_test(a_table_may_change_between_calls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -29,7 +29,7 @@
 static const char *encode(const struct jscope_frame_note *notes, size_t count)
 {
     static const struct jscope_heap heap;
-    static const struct jscope_cfi_piece piece = {0x1000, 1000, 0, 1000, 0};
+    static const struct jscope_cfi_piece piece = {0x1000, 1000, 0, 1000};
     static struct jscope_reason text;
     struct jscope_buf unwind = {.heap = &heap};
     struct jscope_cfi_writer writer;
