@@ -3,6 +3,7 @@
 #include "model/finding.h"
 #include "read/offline.h"
 #include "read/pe.h"
+#include "read/perfinfo.h"
 #include "read/perfmap.h"
 
 static void add_line(void *table, const struct perfmap_entry *entry)

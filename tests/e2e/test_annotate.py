@@ -100,7 +100,8 @@ def test_each_compilation_has_its_own_samples():
     "text, start",
     [
         ("run a.js:1", "0x1000"), ("b.js:7", "0x2000"), ("0x2000", "0x2000"),
-        ("run (a.js:1:1)", "0x1000"), ("next", "0x3000"), ("Token", "0x4000"), ("nexttoken", "0x4000"),
+        ("run (a.js:1:1)", "0x1000"),
+        ("next", "0x3000"), ("Token", "0x4000"), ("nexttoken", "0x4000"),
     ],
 )
 def test_ways_to_name_a_function(text, start):

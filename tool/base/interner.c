@@ -50,6 +50,13 @@ const char *intern(struct interner *interner, const char *text)
     return intern_n(interner, text, strlen(text));
 }
 
+const char *intern_take(struct interner *interner, char *text)
+{
+    const char *kept = intern(interner, text);
+    free(text);
+    return kept;
+}
+
 void interner_free(struct interner *interner)
 {
     for (size_t i = 0; i < interner->blocks.count; i++)

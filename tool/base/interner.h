@@ -24,6 +24,7 @@ uint32_t intern_id(struct interner *interner, const char *text, size_t length);
 /* The kept copy of a text. */
 const char *intern(struct interner *interner, const char *text);
 const char *intern_n(struct interner *interner, const char *text, size_t length);
+const char *intern_take(struct interner *interner, char *text); /* and frees it */
 
 void interner_free(struct interner *interner);
 

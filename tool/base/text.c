@@ -48,8 +48,9 @@ char *text_escape(const char *text)
     return escaped;
 }
 
-void text_put_json_n(FILE *out, const char *text, size_t length)
+void text_put_json(FILE *out, const char *text)
 {
+    size_t length = strlen(text);
     putc('"', out);
     for (size_t at = 0; at < length;) {
         uint32_t point = 0;
@@ -68,9 +69,4 @@ void text_put_json_n(FILE *out, const char *text, size_t length)
         at += step;
     }
     putc('"', out);
-}
-
-void text_put_json(FILE *out, const char *text)
-{
-    text_put_json_n(out, text, strlen(text));
 }

@@ -16,6 +16,5 @@ char *text_escape(const char *text);
 /* A quoted JSON string that is also safe inside an HTML script element. Invalid UTF-8 becomes the
  * text \xNN. */
 void text_put_json(FILE *out, const char *text);
-void text_put_json_n(FILE *out, const char *text, size_t length);
 
 #endif

@@ -175,7 +175,4 @@ struct code_frame {
 size_t code_frames(const struct code *code, uint64_t address, struct code_frame *frames,
                    size_t capacity);
 
-/* The innermost position alone. Gives false if the address has no line. */
-bool code_line(const struct code *code, uint64_t address, struct code_frame *frame);
-
 #endif

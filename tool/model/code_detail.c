@@ -81,17 +81,3 @@ size_t code_frames(const struct code *code, uint64_t address, struct code_frame 
     frames[count] = frame;
     return count + 1;
 }
-
-bool code_line(const struct code *code, uint64_t address, struct code_frame *frame)
-{
-    *frame = (struct code_frame){.file = ""};
-    if (!(code->flags & (CODE_HAS_LINES | CODE_HAS_NOTES)))
-        return false;
-    const struct jitscope_record *record = &code_detail(code)->record;
-    *frame = innermost_frame(record, address - code->start);
-    const struct jitscope_call *call =
-        call_of(record, jscope_detail_call_at(record, address - code->start));
-    if (call)
-        frame->name = record->strings + call->name;
-    return frame->line != 0;
-}

@@ -75,16 +75,11 @@ static void pair_rows(struct comparison *comparison, bool *old_paired, enum like
     interner_free(&keys);
 }
 
-static double share(struct amount part, struct amount all)
-{
-    return all.weight ? 100 * (double)part.weight / (double)all.weight : 0;
-}
-
 double comparison_change(const struct comparison *comparison, struct amount old, struct amount new)
 {
     if (comparison->same_unit)
         return (double)new.weight - (double)old.weight;
-    return share(new, comparison->new->all) - share(old, comparison->old->all);
+    return amount_percent(new, comparison->new->all) - amount_percent(old, comparison->old->all);
 }
 
 static int by_change(const void *left, const void *right, void *comparison)

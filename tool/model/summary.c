@@ -59,13 +59,6 @@ static uint32_t row_named(struct builder *builder, struct summary_row row)
     return id;
 }
 
-static const char *keep(struct profile *profile, char *text)
-{
-    const char *kept = intern(&profile->strings, text);
-    free(text);
-    return kept;
-}
-
 static uint32_t row_of_frame(struct builder *builder, const struct profile_frame *frame)
 {
     struct profile *profile = builder->profile;
@@ -86,7 +79,7 @@ static uint32_t row_of_frame(struct builder *builder, const struct profile_frame
         if (summary->by == BY_TIER)
             row = (struct summary_row){.name = row.tier, .kind = row.kind, .tier = row.tier};
         else if (summary->by == BY_LINE && frame->file)
-            row.name = keep(profile, xformat("%s:%u", frame->file, frame->line));
+            row.name = intern_take(&profile->strings, xformat("%s:%u", frame->file, frame->line));
         id = row_named(builder, row);
     }
     if (summary->rows.items[id].tier != row.tier)
@@ -197,9 +190,10 @@ static uint32_t row_of_thread(struct builder *builder, const struct profile_thre
     struct summary_row row = {.pid = process->pid};
     if (builder->summary->by == BY_THREAD) {
         row.tid = thread->tid;
-        row.name = keep(profile, xformat("%s (%u/%u)", thread->name, row.pid, row.tid));
+        row.name =
+            intern_take(&profile->strings, xformat("%s (%u/%u)", thread->name, row.pid, row.tid));
     } else {
-        row.name = keep(profile, xformat("%s (%u)", process->name, row.pid));
+        row.name = intern_take(&profile->strings, xformat("%s (%u)", process->name, row.pid));
     }
     return row_named(builder, row);
 }

@@ -38,6 +38,11 @@ struct amount {
     uint64_t weight; /* each sample weighs 1 if events of different units are mixed */
 };
 
+static inline double amount_percent(struct amount part, struct amount whole)
+{
+    return whole.weight ? 100 * (double)part.weight / (double)whole.weight : 0;
+}
+
 struct summary_row {
     struct amount self, total; /* recursion counts once */
     const char *name;

@@ -270,7 +270,7 @@ void input_close(struct input *input)
     struct source *source = (struct source *)input;
     if (!source)
         return;
-    if (source->shrank)
+    if (input_shrank(input))
         message_warn("%s shrank while it was read, so its end was lost. Read a copy of it",
                      input->path);
     if (source->mapped) {

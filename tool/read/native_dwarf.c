@@ -1,10 +1,10 @@
 /* Lines, inlined calls and unwinding rules of native code. Only libdw's lower half is used: its
  * upper half, libdwfl, maps files and may ask a debuginfod server. */
 #include <dwarf.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/interner.h"
 #include "read/native_image.h"
 
 #define NESTING_MAX 256
@@ -31,7 +31,7 @@ struct native_dwarf {
     Dwarf_CFI *eh_frame;
     VEC(struct unit) units;
     span_list unit_spans;
-    void *texts; /* a tsearch tree of the names and paths that were handed out */
+    struct interner texts; /* the names and paths that were handed out */
 };
 
 static struct native_dwarf *dwarf_of(struct native_image *image)
@@ -167,20 +167,6 @@ static size_t find_scopes(struct unit *unit, uint64_t address, Dwarf_Die scopes[
     return count;
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(left, right);
-}
-
-/* Takes over the text. */
-static const char *keep_text(struct native_dwarf *dwarf, char *text)
-{
-    char **kept = tsearch(text, &dwarf->texts, compare_texts);
-    if (!kept || *kept != text)
-        free(text);
-    return kept ? *kept : NULL;
-}
-
 static const char *text_attribute(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
@@ -198,7 +184,7 @@ static const char *function_name(struct native_dwarf *dwarf, Dwarf_Die *die)
 {
     const char *linkage = text_attribute(die, DW_AT_linkage_name);
     if (linkage && strncmp(linkage, "_Z", 2) == 0)
-        return keep_text(dwarf, native_demangle(linkage));
+        return intern_take(&dwarf->texts, native_demangle(linkage));
     return text_attribute(die, DW_AT_name);
 }
 
@@ -207,7 +193,7 @@ static const char *full_path(struct native_dwarf *dwarf, struct unit *unit, cons
     const char *folder = text_attribute(&unit->die, DW_AT_comp_dir);
     if (!file || file[0] == '/' || !folder || folder[0] != '/')
         return file;
-    return keep_text(dwarf, xformat("%s/%s", folder, file));
+    return intern_take(&dwarf->texts, xformat("%s/%s", folder, file));
 }
 
 static struct native_line call_site(struct native_dwarf *dwarf, struct unit *unit, Dwarf_Die *call)
@@ -278,7 +264,7 @@ void native_dwarf_free(struct native_dwarf *dwarf)
         free(dwarf->units.items[i].functions.items);
     free(dwarf->units.items);
     free(dwarf->unit_spans.items);
-    tdestroy(dwarf->texts, free);
+    interner_free(&dwarf->texts);
     (void)dwarf_cfi_end(dwarf->eh_frame);
     (void)dwarf_end(dwarf->debug);
     free(dwarf);

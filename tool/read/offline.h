@@ -11,10 +11,6 @@
 #include "model/code.h"
 #include "read/input.h"
 
-/* Adds the images in a perfinfo-PID.map to the table. Gives false after a warning. */
-bool perfinfo_read(struct code_table *table, const char *path);
-void perfinfo_read_input(struct code_table *table, struct input *input);
-
 /* Part of a file in the process's memory. */
 struct offline_mapping {
     const char *path;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "read/perfinfo.h"
 #include "read/perfmap.h"
 #include "read/recording_private.h"
 

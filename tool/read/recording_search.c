@@ -23,9 +23,7 @@ uint32_t path_dump_pid(const char *path)
 static const char *join(struct search *search, const char *folder, const char *name)
 {
     char *path = strcmp(folder, ".") == 0 ? xstrdup(name) : xformat("%s/%s", folder, name);
-    const char *kept = intern(&search->paths, path);
-    free(path);
-    return kept;
+    return intern_take(&search->paths, path);
 }
 
 const char *search_in(struct search *search, const char *folder, const char *name)

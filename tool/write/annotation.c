@@ -98,14 +98,6 @@ static struct referent find_referent(const struct builder *builder, uint64_t add
     return found;
 }
 
-/* Takes over the text. */
-static const char *keep(struct builder *builder, char *text)
-{
-    const char *kept = intern(&builder->annotation->texts, text);
-    free(text);
-    return kept;
-}
-
 static const char *name_target(struct builder *builder, const struct instruction *instruction)
 {
     uint64_t offset = instruction->target - builder->target->address;
@@ -115,7 +107,7 @@ static const char *name_target(struct builder *builder, const struct instruction
         builder->jumped_to[offset] = true;
         if (offset == 0 && instruction->flow == FLOW_CALL)
             return builder->target->name;
-        return keep(builder, xformat("+0x%" PRIx64, offset));
+        return intern_take(&builder->annotation->texts, xformat("+0x%" PRIx64, offset));
     }
     struct referent found = find_referent(builder, instruction->target);
     if (!found.name || found.offset == 0)
@@ -123,15 +115,17 @@ static const char *name_target(struct builder *builder, const struct instruction
     /* A constant that points into the middle of a function is probably no address. */
     if (instruction->flow == FLOW_ONWARD)
         return NULL;
-    return keep(builder, xformat("%s+0x%" PRIx64, found.name, found.offset));
+    return intern_take(&builder->annotation->texts,
+                       xformat("%s+0x%" PRIx64, found.name, found.offset));
 }
 
 static const char *name_sampled_callee(struct builder *builder, const struct annotation_spot *spot)
 {
     const struct profile *profile = builder->annotator->profile;
     uint32_t function = profile->symbols.items[spot->callee].function;
-    return keep(builder, xformat("%s%s (sampled)", profile->functions.items[function].name,
-                                 spot->many_callees ? " and others" : ""));
+    return intern_take(&builder->annotation->texts,
+                       xformat("%s%s (sampled)", profile->functions.items[function].name,
+                               spot->many_callees ? " and others" : ""));
 }
 
 /* ---- Source and IR ---- */

@@ -21,7 +21,7 @@ static char *with_unit(double amount, const char *unit)
     return xformat(is_whole ? "%.0f%s%s" : "%.3g%s%s", amount, space, unit);
 }
 
-char *counters_amount(double amount, const char *unit)
+static char *amount_text(double amount, const char *unit)
 {
     static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     static const char *const times[] = {"s", "ms", "us", "ns"};
@@ -53,14 +53,14 @@ char *counters_value(const struct reading *reading)
 {
     if (was_never_polled(reading))
         return xstrdup("-");
-    return counters_amount(reading_value(reading), unit_of_value(reading));
+    return amount_text(reading_value(reading), unit_of_value(reading));
 }
 
 char *counters_rate(const struct reading *reading)
 {
     if (isnan(reading->rate))
         return xstrdup("");
-    char *amount = counters_amount(reading->rate, unit_of_value(reading));
+    char *amount = amount_text(reading->rate, unit_of_value(reading));
     char *text = xformat("%s/s", amount);
     free(amount);
     return text;
@@ -99,19 +99,13 @@ char *counters_details(const struct reading *reading)
     char *text = xstrdup("");
     for (size_t i = 0; i < STATISTICS && has_statistic(reading, by_interest[i]); i++) {
         struct statistic statistic = statistic_of(reading, by_interest[i]);
-        char *amount = counters_amount((double)statistic.value * reading->scale, reading->unit);
+        char *amount = amount_text((double)statistic.value * reading->scale, reading->unit);
         char *longer = xformat("%s%s%s %s", text, i ? ", " : "", statistic.name, amount);
         free(amount);
         free(text);
         text = longer;
     }
     return text;
-}
-
-static void take_cell(struct table *table, char *text)
-{
-    table_text(table, text);
-    free(text);
 }
 
 void counters_write_table(FILE *out, const struct readings *readings)
@@ -126,11 +120,11 @@ void counters_write_table(FILE *out, const struct readings *readings)
             continue;
         table_number(table, reading->key.pid);
         table_text(table, reading->key.scope);
-        take_cell(table, reading_title(reading));
-        take_cell(table, counters_value(reading));
-        take_cell(table, counters_rate(reading));
+        table_take_text(table, reading_title(reading));
+        table_take_text(table, counters_value(reading));
+        table_take_text(table, counters_rate(reading));
         table_colour(table, TABLE_DIM);
-        take_cell(table, counters_details(reading));
+        table_take_text(table, counters_details(reading));
     }
     table_end(table);
 }

@@ -23,7 +23,6 @@ void counters_write_track(FILE *out, const struct reading *reading);
 char *counters_exact(int64_t value, double scale);
 
 /* For people, such as "1.5 MiB" and "2.31 ms". */
-char *counters_amount(double amount, const char *unit);
 char *counters_value(const struct reading *reading);
 char *counters_rate(const struct reading *reading);    /* empty if it has none */
 char *counters_details(const struct reading *reading); /* quantiles or age; may be empty */

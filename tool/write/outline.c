@@ -133,10 +133,7 @@ static const char *label_with_place(struct outline *outline,
         return function->name;
     struct name_parts parts = profile_function_parts(function);
     parts.file = (struct name_span){file, strlen(file)};
-    char *merged = name_merged(&parts);
-    const char *label = intern(&outline->strings, merged);
-    free(merged);
-    return label;
+    return intern_take(&outline->strings, name_merged(&parts));
 }
 
 static void add_labels(struct outline *outline)

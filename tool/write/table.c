@@ -116,6 +116,12 @@ void table_text(struct table *table, const char *text)
     add_cell(table, text, false);
 }
 
+void table_take_text(struct table *table, char *text)
+{
+    table_text(table, text);
+    free(text);
+}
+
 void table_textf(struct table *table, const char *format, ...)
 {
     va_list arguments;

@@ -57,6 +57,7 @@ void table_colour(struct table *table, enum table_colour colour);
 
 /* Each adds one cell. A NULL text is empty, and null in JSON. */
 void table_text(struct table *table, const char *text);
+void table_take_text(struct table *table, char *text); /* and frees it */
 void table_textf(struct table *table, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void table_number(struct table *table, uint64_t value);

@@ -77,12 +77,6 @@ static void put_sparkline(struct table *table, const struct top_history *history
     table_text(table, text);
 }
 
-static void take_cell(struct table *table, char *text)
-{
-    table_text(table, text);
-    free(text);
-}
-
 static bool is_shown(const struct reading *reading)
 {
     return !reading->built_in || reading->value != 0;
@@ -117,20 +111,15 @@ static void put_counters(FILE *out, const struct top_counters *counters, size_t 
         table_textf(table, "%s%s%s", names_scopes ? reading->key.scope : "",
                     names_scopes ? ": " : "", title);
         free(title);
-        take_cell(table, counters_value(reading));
-        take_cell(table, counters_rate(reading));
+        table_take_text(table, counters_value(reading));
+        table_take_text(table, counters_rate(reading));
         put_sparkline(table, &counters->histories[i], columns / (is_wide ? 6 : 4));
         if (is_wide) {
             table_colour(table, TABLE_DIM);
-            take_cell(table, counters_details(reading));
+            table_take_text(table, counters_details(reading));
         }
     }
     table_end(table);
-}
-
-static double percent(struct amount part, struct amount whole)
-{
-    return whole.weight ? 100 * (double)part.weight / (double)whole.weight : 0;
 }
 
 static void put_function(struct table *table, const struct summary_row *row)
@@ -161,8 +150,8 @@ static void put_functions(FILE *out, const struct summary *summary, size_t rows)
         const struct summary_row *row = &summary->rows.items[i];
         if (row->self.samples == 0)
             break;
-        table_textf(table, "%.1f%%", percent(row->self, summary->all));
-        table_textf(table, "%.1f%%", percent(row->total, summary->all));
+        table_textf(table, "%.1f%%", amount_percent(row->self, summary->all));
+        table_textf(table, "%.1f%%", amount_percent(row->total, summary->all));
         put_function(table, row);
     }
     table_end(table);
@@ -178,7 +167,7 @@ static void put_title(FILE *out, const struct top_frame *frame, size_t hidden)
     else if (summary)
         fprintf(out, ": %.0f%% CPU, %.0f%% in JIT code, %" PRIu64 " samples",
                 (double)summary->all.weight / 1e7 / frame->seconds,
-                percent(summary->kinds[FRAME_JIT], summary->all), summary->all.samples);
+                amount_percent(summary->kinds[FRAME_JIT], summary->all), summary->all.samples);
     if (hidden)
         fprintf(out, "; %zu counters do not fit", hidden);
     putc('\n', out);
