@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -242,6 +243,23 @@ static void check_snapshots(bool may_be_absent)
     }
 }
 
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+/* There are thousands of runs, and each makes a folder for its dump. */
+static void remove_dumps(void)
+{
+    char folder[512];
+    while (*dump_path_of(getpid())) {
+        snprintf(folder, sizeof folder, "%s", dump_path_of(getpid()));
+        *strchr(folder, '/') = '\0';
+        assert_int_equal(nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
+    }
+}
+
 /* Checks one run, and gives the number of outputs that it lost. */
 static size_t run(const char *outputs)
 {
@@ -273,6 +291,7 @@ static size_t run(const char *outputs)
     assert_false(*path && (dump.is_torn || dump.is_invalid));
     assert_true(!dump_worked || dump.load_count >= acknowledged);
     dump_free(&dump);
+    remove_dumps();
     const char *map = map_take_names(getpid());
     assert_null(strstr(map, "TORN"));
     assert_true(!map_worked || world.heap.tripped || world.messages || strstr(map, "large\n"));

@@ -201,6 +201,28 @@ TEST(a_poll_sends_counters_that_describe_themselves)
                                     "Sum=0 Min=0 Max=0 P50=0 P90=0 P99=0\n"));
 }
 
+TEST(any_allocation_may_fail)
+{
+    size_t nth = 0;
+    do {
+        struct jitscope_code code = world_function(0, 16, "f", NULL);
+        code.file = "a.js";
+        assert_int_equal(world_close(&world), 0);
+        memset(&etw, 0, sizeof etw);
+        world = (struct world){.heap.fail_at = ++nth};
+        if (world_open(&world) != 0 || jitscope_output_open(world.scope, "etw") != 0)
+            continue;
+        control(ENABLE, 3);
+        jitscope_add_code(world.scope, &code);
+        jitscope_move(world.scope, world_code, world_code + 16, 16);
+        if (etw.is_registered[JSCRIPT])
+            control(ENABLE, 2);
+        jitscope_counters_poll(world.scope, NULL, NULL);
+    } while (world.heap.tripped);
+    assert_in_range(nth, 8, 500);
+    assert_non_null(strstr(heard(), "MethodDCStart"));
+}
+
 static int set_up(void **state)
 {
     memset(&etw, 0, sizeof etw);
@@ -226,6 +248,7 @@ int main(void)
         CASE(a_failed_write_is_counted_and_is_not_final),
         CASE(a_refused_registration_leaves_nothing_behind),
         CASE(a_poll_sends_counters_that_describe_themselves),
+        CASE(any_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -241,6 +241,28 @@ TEST(code_with_no_free_pages_above_it_is_counted)
     assert_non_null(strstr(world.log, "leave 64 KiB"));
 }
 
+TEST(any_allocation_may_fail)
+{
+    DWORD64 base;
+    size_t nth = 0;
+    struct world faulty;
+    emit_pushes();
+    do {
+        struct jitscope_code function = {
+            .size = sizeof function, .start = (uintptr_t)code, .length = here, .notes = notes};
+        faulty = (struct world){.heap.fail_at = ++nth, .env = {"JITSCOPE=unwind"}};
+        world_open(&faulty);
+        jitscope_add_code(faulty.scope, &function);
+        jitscope_move(faulty.scope, code, code + 512, here);
+        assert_null(RtlLookupFunctionEntry((uintptr_t)code, &base, NULL));
+        assert_true(faulty.heap.tripped ||
+                    RtlLookupFunctionEntry((uintptr_t)code + 512, &base, NULL));
+        assert_int_equal(world_close(&faulty), 0);
+        assert_null(RtlLookupFunctionEntry((uintptr_t)code + 512, &base, NULL));
+    } while (faulty.heap.tripped);
+    assert_in_range(nth, 8, 500);
+}
+
 static int set_up(void **state)
 {
     int error = world_set_up(state) || jitscope_output_open(world.scope, "unwind");
@@ -268,6 +290,7 @@ int main(void)
         CASE(a_walk_follows_moves_and_ends_with_the_code),
         CASE(a_frame_that_windows_cannot_express_is_refused_alone),
         CASE(code_with_no_free_pages_above_it_is_counted),
+        CASE(any_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

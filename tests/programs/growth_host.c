@@ -145,6 +145,44 @@ static void ranges(size_t count)
     add(0, count * 16);
 }
 
+static void ranges_in_one_frame(size_t count)
+{
+    jitscope_notes_prologue(notes, 0);
+    for (size_t i = 0; i < count; i++) {
+        jitscope_notes_range(notes, i * 16, name_of(i));
+        jitscope_notes_return(notes, i * 16 + 12, 4);
+    }
+    add(0, count * 16);
+}
+
+/* As a compiler gives it: each function of a module comes with the whole module's table. */
+static void one_eh_frame(size_t count)
+{
+    /* A CIE with absolute addresses, and the rules at a function's entry. */
+#ifdef __aarch64__
+    static const unsigned char cie[24] = {20, [8] = 1, 0, 1, 0x78, 30, 0x0c, 31, 0};
+#else
+    static const unsigned char cie[24] = {20, [8] = 1, 0, 1, 0x78, 16, 0x0c, 7, 8, 0x90, 1};
+#endif
+    static struct {
+        unsigned char cie[sizeof cie];
+        struct fde {
+            uint32_t size, cie;
+            uint64_t start, length;
+        } fdes[MOST];
+    } table;
+    static struct jitscope_code codes[MOST];
+    memcpy(table.cie, cie, sizeof cie);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t at = (uint32_t)(sizeof cie + i * sizeof(struct fde));
+        codes[i] = world_function(scattered(i, count) * 16, 16, "f", NULL);
+        codes[i].eh_frame = &table;
+        codes[i].eh_frame_size = (uint32_t)(sizeof cie + count * sizeof(struct fde));
+        table.fdes[i] = (struct fde){sizeof(struct fde) - 4, at + 4, codes[i].start, 16};
+    }
+    MUST(jitscope_add_batch(world.scope, codes, count));
+}
+
 /* ---- Profiles ---- */
 
 static struct jitscope_profile *get_profile(const char *name, uint64_t hash, uint64_t *counters)
@@ -223,14 +261,24 @@ static const struct pattern {
     const char *name;
     void (*work)(size_t count);
 } patterns[] = {
-    PATTERN(descending),     PATTERN(one_huge_move),
-    PATTERN(sparse),         PATTERN(replaced_at_random),
-    PATTERN(every_tier),     PATTERN(history),
-    PATTERN(sources),        PATTERN(images),
-    PATTERN(unsorted_notes), PATTERN(many_calls),
-    PATTERN(deep_calls),     PATTERN(ranges),
-    PATTERN(profiles),       PATTERN(profiles_of_one_name),
-    PATTERN(lent_arrays),    PATTERN(entries),
+    PATTERN(descending),
+    PATTERN(one_huge_move),
+    PATTERN(sparse),
+    PATTERN(replaced_at_random),
+    PATTERN(every_tier),
+    PATTERN(history),
+    PATTERN(sources),
+    PATTERN(images),
+    PATTERN(unsorted_notes),
+    PATTERN(many_calls),
+    PATTERN(deep_calls),
+    PATTERN(ranges),
+    PATTERN(profiles),
+    PATTERN(profiles_of_one_name),
+    PATTERN(lent_arrays),
+    PATTERN(entries),
+    PATTERN(ranges_in_one_frame),
+    PATTERN(one_eh_frame),
 };
 
 /* The test counts the instructions of each call of this. */
