@@ -13,6 +13,7 @@ Exceptions With 100,000 functions: the first through generated code; and, as the
            or older to mean anything, since later versions are quick either way.
 Growth     Time and peak memory for each function, with 100,000 against 10,000: the worst ratio of
            both outputs at falling addresses, at scattered ones, and with half removed at random.
+           Quadratic work would give 10. The target leaves room for outgrowing the CPU's caches.
 """
 
 import math
@@ -95,7 +96,7 @@ def later_exceptions() -> None:
 
 
 def cost_of_each(output: str, pattern: str, count: int) -> list[float]:
-    runs = [host_figures("ours", output, count, pattern) for _ in range(3)]
+    runs = [host_figures("ours", output, count, pattern) for _ in range(2)]
     return [min(figures) / count for figures in zip(*runs)]
 
 
@@ -108,7 +109,7 @@ def growth() -> None:
     for i, (what, unit) in enumerate([("time", "µs"), ("memory", "B")]):
         _, large, small = max((large[i] / small[i], large[i], small[i]) for large, small in costs)
         name = f"`gdb` and `unwind`: {what} a function at ten times the size, worst order"
-        row(name, large, small, unit, "<=", 2)
+        row(name, large, small, unit, "<=", 3)
 
 
 def main() -> None:

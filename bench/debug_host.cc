@@ -5,10 +5,10 @@
 // SECONDS of CPU time cut off the first exception, by SIGPROF.
 #include <algorithm>
 #include <ctime>
+#include <fstream>
 #include <random>
 #include <string>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -119,11 +119,22 @@ struct jit {
     }
 };
 
+// getrusage would count the peak of the parent too.
+long peak_bytes()
+{
+    std::ifstream status("/proc/self/status");
+    std::string word;
+    while (status >> word && word != "VmHWM:")
+        continue;
+    long kilobytes = 0;
+    TOY_CHECK(status >> kilobytes);
+    return kilobytes * 1024;
+}
+
 // Prints the CPU time, and the bytes that the process grew by at its peak.
 void report_awkwardly(const jit &jit, const std::string &pattern, size_t count)
 {
-    rusage before, after;
-    getrusage(RUSAGE_SELF, &before);
+    long before = peak_bytes();
     double start = cpu_microseconds();
     std::mt19937_64 dice;
     const size_t prime = 2654435761;
@@ -132,8 +143,7 @@ void report_awkwardly(const jit &jit, const std::string &pattern, size_t count)
         if (pattern == "churn" && i % 2)
             TOY_CHECK(jitscope_remove(jit.scope, jit.arena + dice() % i * TOY_SLOT, 0) == 0);
     }
-    getrusage(RUSAGE_SELF, &after);
-    printf("%f %ld\n", cpu_microseconds() - start, (after.ru_maxrss - before.ru_maxrss) * 1024);
+    printf("%f %ld\n", cpu_microseconds() - start, peak_bytes() - before);
 }
 
 } // namespace
