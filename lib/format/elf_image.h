@@ -17,7 +17,7 @@ struct jscope_elf_plan {
     size_t size;
 };
 
-/* Lays out a file for one or more units in address order. Gives -ENOMEM also if it would pass 2
+/* Lays out a file for any number of units in address order. Gives -ENOMEM also if it would pass 2
  * GiB. The plan must be freed either way. */
 int jscope_elf_plan(struct jscope_elf_plan *plan, const struct jscope_heap *heap,
                     const struct jscope_unit *const *units, size_t count);

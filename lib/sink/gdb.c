@@ -4,7 +4,11 @@
  * added, and gives up on those that it cannot find, so no live function may be missing then. LLDB,
  * when a file is removed, forgets any other that starts at the same address. So one new file is
  * told only after the old ones have gone. Any others are told before that, and once more
- * afterwards. */
+ * afterwards.
+ *
+ * GDB also leaves its breakpoints in the code of a removed file until another is added. By then new
+ * code may lie there, into which it would write the old bytes. So a blank file comes and goes after
+ * any removal that no addition follows. */
 #include <errno.h>
 
 #include "core/scope.h"
@@ -35,9 +39,30 @@ struct gdb_state {
     struct jscope_fold fold;   /* first, so that its calls can find the rest */
     struct jscope_buf encoded; /* scratch space under the scope's lock */
     struct jscope_buf units;   /* scratch space under the fold's */
-    struct gdb_object *fresh;
+    struct gdb_object *fresh, *blank;
     uint64_t withdrawn_start, withdrawn_end; /* around all that this round has withdrawn */
 };
+
+static struct gdb_object *gdb_new_object(const struct jscope_heap *heap,
+                                         const struct jscope_unit *const *units, size_t count)
+{
+    struct jscope_elf_plan plan;
+    struct gdb_object *object = NULL;
+    if (jscope_elf_plan(&plan, heap, units, count) == 0)
+        object = jscope_alloc(heap, sizeof *object + plan.size);
+    if (object) {
+        *object = (struct gdb_object){.entry = {.image = object->image, .size = plan.size}};
+        jscope_elf_write(object->image, &plan, jscope_os_elf_machine());
+    }
+    jscope_elf_plan_free(&plan);
+    return object;
+}
+
+static void gdb_free_object(const struct jscope_heap *heap, struct gdb_object *object)
+{
+    if (object)
+        jscope_free(heap, object, sizeof *object + (size_t)object->entry.size);
+}
 
 static int gdb_build(struct jscope_fold *fold, struct jscope_fold_group *group)
 {
@@ -50,19 +75,13 @@ static int gdb_build(struct jscope_fold *fold, struct jscope_fold_group *group)
     for (size_t i = 0; i < group->count; i++)
         units[i] = (const void *)((struct gdb_function *)group->items[i].node)->unit;
 
-    struct jscope_elf_plan plan;
-    struct gdb_object *object = NULL;
-    if (jscope_elf_plan(&plan, fold->heap, units, group->count) == 0)
-        object = jscope_alloc(fold->heap, sizeof *object + plan.size);
-    if (object) {
-        *object = (struct gdb_object){.entry = {.image = object->image, .size = plan.size},
-                                      .start = group->start,
-                                      .end = group->end};
-        jscope_elf_write(object->image, &plan, jscope_os_elf_machine());
-    }
-    jscope_elf_plan_free(&plan);
+    struct gdb_object *object = gdb_new_object(fold->heap, units, group->count);
+    if (!object)
+        return -ENOMEM;
+    object->start = group->start;
+    object->end = group->end;
     group->object = object;
-    return object ? 0 : -ENOMEM;
+    return 0;
 }
 
 static void gdb_publish(struct jscope_fold *fold, struct jscope_fold_group *group)
@@ -127,23 +146,35 @@ static void gdb_withdraw(struct jscope_fold *fold, struct jscope_fold_group *gro
     gdb_tell(object, false);
 }
 
+static void gdb_flash_blank(struct gdb_object *blank)
+{
+    jscope_debugger_link(&blank->entry);
+    gdb_tell(blank, true);
+    jscope_debugger_unlink(&blank->entry);
+    gdb_tell(blank, false);
+}
+
 static void gdb_settle(struct jscope_fold *fold)
 {
     struct gdb_state *state = (struct gdb_state *)fold;
+    bool ends_with_removal = state->withdrawn_end != 0;
     for (struct gdb_object *object = state->fresh; object; object = object->next_fresh) {
         if (gdb_overlaps_withdrawn(state, object))
             gdb_tell(object, false);
+        if (!object->is_told)
+            ends_with_removal = false;
         gdb_tell(object, true);
         object->is_fresh = false;
     }
+    if (ends_with_removal)
+        gdb_flash_blank(state->blank);
     state->fresh = NULL;
     state->withdrawn_end = 0;
 }
 
 static void gdb_discard(struct jscope_fold *fold, struct jscope_fold_group *group)
 {
-    struct gdb_object *object = group->object;
-    jscope_free(fold->heap, object, sizeof *object + (size_t)object->entry.size);
+    gdb_free_object(fold->heap, group->object);
 }
 
 static const struct jscope_fold_kind gdb_kind = {
@@ -200,6 +231,9 @@ static int gdb_open(struct jscope_output *output, struct jscope_span options)
         return jscope_reason_set(&output->reason, -ENOTSUP,
                                  "this build lacks the symbols that debuggers look for, as it is "
                                  "for Windows or has JITSCOPE_NO_GDB_SYMBOLS defined");
+    state->blank = gdb_new_object(&output->scope->heap, NULL, 0);
+    if (!state->blank)
+        return -ENOMEM;
     state->encoded.heap = state->units.heap = &output->scope->heap;
     jscope_fold_open(&state->fold, &gdb_kind, &output->scope->heap);
     return 0;
@@ -210,6 +244,7 @@ static void gdb_close(struct jscope_output *output, enum jscope_ending ending)
     struct gdb_state *state = output->state;
     (void)ending;
     jscope_fold_close(&state->fold);
+    gdb_free_object(&output->scope->heap, state->blank);
     jscope_buf_free(&state->encoded);
     jscope_buf_free(&state->units);
 }

@@ -136,6 +136,14 @@ def test_attach_and_core_file():
         assert re.search(r"function jit_a:.*\sret\b", output, re.S)
 
 
+def test_break_and_step_after_attaching():
+    with waiting() as pid:
+        wake = f"shell echo > /proc/{pid}/fd/0"
+        output = gdb(["break demo.toy:23", wake, "continue", "step", "bt", "detach"], "-p", pid)
+    assert stops(output) == ["jit_b demo.toy:23"]
+    assert gdb_stack(output) == ["jit_a demo.toy:13", "main"]
+
+
 def test_a_breakpoint_on_existing_code_survives_folding():
     commands = ["break jit_again", "run", "delete", "break leaf", "continue", "delete"]
     commands += ["break filler_0", "break jitscope_close", "continue", "info break"]
@@ -160,6 +168,13 @@ def test_a_breakpoint_follows_its_function():
     assert stops(recompiled) == ["jit_again demo.toy:10"] * 3
 
 
+@pytest.mark.parametrize("fillers", [0, 16])
+def test_breakpoints_are_lifted_before_their_place_is_reused(fillers):
+    commands = ["break jit_old", "run", "continue", "continue"]
+    output = gdb(commands, *launch("overwrite", "return", fillers))
+    assert stops(output) == ["jit_old demo.toy:10"] * 2 and "intact" in output
+
+
 def test_each_batch_is_one_stop_and_one_sound_image():
     commands = ["break __jit_debug_register_code", "ignore 1 1000", "break leaf", "run"]
     commands += ["info break", "maint info jit", "maint info sections -all-objects", "bt 4"]
@@ -168,6 +183,18 @@ def test_each_batch_is_one_stop_and_one_sound_image():
     assert len(set(re.findall(r"^0x\w+ +(0x\w+) +\d+ *$", output, re.M))) == 5
     assert not re.search(r"0x0+->.*ALLOC", output)
     assert gdb_stack(output) == [*STACK[1:3], "jit_batched demo.toy:12"]
+
+
+@pytest.mark.wide
+def test_single_functions_are_folded_into_few_sound_images():
+    commands = ["break jit_b", "run", "maint info sections -all-objects", "bt"]
+    output = gdb(commands, *launch("chain", "return", 2500))
+    assert gdb_stack(output) == ["jit_b demo.toy:20", "jit_a demo.toy:12", "main"]
+    images = [part for part in output.split("Object file: ") if part.startswith("`<in-memory")]
+    extents = sorted((int(start, 16), int(end, 16)) for image in images
+                     for start, end in re.findall(r"(0x\w+)->(0x\w+) .*ALLOC", image))
+    assert 0 < len(images) <= 50 and extents[0][0] > 0
+    assert all(end <= start for (_, end), (start, _) in zip(extents, extents[1:]))
 
 
 def stack_of_many_files():
@@ -299,6 +326,14 @@ def test_lldb_follows_moves_and_removals():
 
 
 @pytest.mark.wide
+@pytest.mark.parametrize("fillers", [0, 16])
+def test_lldb_lifts_breakpoints_before_their_place_is_reused(fillers):
+    commands = ["b jit_old", "run", "continue", "continue"]
+    output = lldb(commands, "--", DEBUGGEE, "overwrite", "return", fillers)
+    assert output.count("jit_old at demo.toy:10") == 2 and "intact" in output
+
+
+@pytest.mark.wide
 def test_lldb_attached_and_on_a_core_file():
     with waiting() as pid:
         assert lldb_stack(lldb(["bt", "detach"], "-p", pid)) == STACK
@@ -333,6 +368,8 @@ def test_packed_functions_keep_their_names_in_perf_and_their_stacks_in_our_repor
     extents = sorted({(int(start, 16), int(size, 16)) for start, size in mapped})
     assert len(extents) == 3
     assert all(start + size <= after for (start, size), (after, _) in zip(extents, extents[1:]))
+    script = run("perf", "script", "-i", "named.data", "--no-inline", "-F", "ip,sym").stdout
+    assert set(re.findall(r" leaf\n\s*\w+ (\S+)", script)) == {"jit_c"}
 
     run(TOOL, "export", "perf.data", "--format", "folded", "-o", "folded")
     in_leaf = re.findall(r"^.*;leaf \d+$", Path("folded").read_text(), re.M)

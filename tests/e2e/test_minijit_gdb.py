@@ -1,10 +1,11 @@
-"""gdb shows the example JIT's lines, inlined calls and whole stacks, in both tiers."""
+"""GDB, LLDB and backtrace() show the example JIT's whole stacks, in both tiers."""
 
 import re
 from pathlib import Path
 
 import pytest
-from harness import need, run
+from harness import DEMO, MINIJIT, ROOT, need, run
+from test_debuggers import lldb
 from test_minijit_profilers import NESTED, minijit
 
 
@@ -38,3 +39,52 @@ def test_gdb_has_a_whole_stack_at_every_instruction(tier):
     assert len(stacks) > 30
     assert all(stack == ["inner", "outer", "main", "enter_stub", "run_main", "main"]
                for stack in stacks)
+
+
+@pytest.fixture
+def for_lldb(monkeypatch):
+    monkeypatch.setenv("JITSCOPE", "gdb")
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+
+
+def lldb_backtraces(text):
+    """The same from LLDB, as far as the host's main."""
+    frame = r"frame #\d+: \w+ (?:JIT|minijit)\S*?`(?:\w+ \[inlined\] )?(\w+)(?:.* at (\S+?:\d+))?"
+    stacks = [re.findall(frame, part.split("(lldb)")[0]) for part in text.split("(lldb) bt")[1:]]
+    return [[frame for frame in stack if frame[0] != "_start"] for stack in stacks]
+
+
+@pytest.mark.wide
+def test_lldb_runs_the_demo(for_lldb):
+    commands = ["b demo.mini:12", "b mandelbrot", "run", "bt", "step", "disassemble"]
+    commands += ["breakpoint delete 1", "continue", "bt", "breakpoint delete 2", "continue"]
+    text = lldb(commands, "--", MINIJIT, DEMO)
+    first, after_moves = lldb_backtraces(text)
+    assert first[:2] == [("tally", "demo.mini:12"), ("main", "demo.mini:4")]
+    assert re.search(r"-> 13\s+var n = 1;", text) and "`tally:" in text
+    assert after_moves[:3] == [
+        ("mandelbrot", "demo.mini:87"), ("tally", "demo.mini:15"), ("main", "demo.mini:8")]
+    assert "exited with status = 0" in text
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("tier", ["baseline", "optimised"])
+def test_lldb_has_a_whole_stack_at_every_instruction(for_lldb, tier):
+    commands = ["b inner", "run", "breakpoint delete 1", *["bt", "ni"] * 120, "kill"]
+    text = lldb(commands, "--", *minijit(NESTED % 1000, "--tier", tier))
+    stacks = lldb_backtraces(text)
+    assert len(stacks) == 120
+    for stack in stacks:
+        assert [name for name, _ in stack if name != "step"] == [
+            "inner", "outer", "main", "enter_stub", "run_main", "main"]
+
+
+def test_backtrace_passes_through_the_frameless_tier():
+    source = ROOT / "tests/programs/debuggers/timed_backtrace.c"
+    run(need("cc"), "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-ldl", "-o", "timer.so")
+    command = minijit(NESTED % 10**15, "--tier", "optimised")
+    env = {"LD_PRELOAD": Path("timer.so").resolve(), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    stacks = run(*command, env={**env, "JITSCOPE": "unwind"}).stdout.split()
+    assert len(stacks) == 20
+    assert all(re.fullmatch("n+jjjjnnn+", stack) for stack in stacks), stacks
+    assert all(stack.endswith("nj") for stack in run(*command, env=env).stdout.split())

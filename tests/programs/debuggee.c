@@ -104,6 +104,24 @@ static void lifetime(void)
     call_one(second);
 }
 
+/* Other code takes the place of a function that has moved, and then of one that was removed. A
+ * debugger that lifted its breakpoint late would write an old byte into the new code. */
+static void overwrite(void)
+{
+    add_fillers();
+    unsigned char *places[] = {take(TOY_SLOT), take(TOY_SLOT)}, *expected = take(TOY_SLOT);
+    toy_add(scope, toy_bare(notes, places[0], "jit_old", 10, 0));
+    toy_bare(NULL, places[1], "", 10, 0);
+    for (size_t i = 0; i < 2; i++) {
+        call_one(places[i]);
+        TOY_CHECK((i == 0 ? jitscope_move(scope, places[0], places[1], 0)
+                          : jitscope_remove(scope, places[1], 0)) == 0);
+        toy_add(scope, toy_framed(notes, places[i], "jit_new"));
+        TOY_CHECK(memcmp(places[i], expected, toy_framed(NULL, expected, "").length) == 0);
+    }
+    puts("intact");
+}
+
 /* A function is thrown away and compiled again, with other code added in between. */
 static void recompile(void)
 {
@@ -193,9 +211,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"chain", chain},     {"packed", packed},          {"lifetime", lifetime},
-                  {"batches", batches}, {"recompile", recompile},    {"names", names},
-                  {"files", files},     {"backtrace", own_backtrace}};
+    } scenes[] = {{"chain", chain},         {"packed", packed},       {"lifetime", lifetime},
+                  {"batches", batches},     {"recompile", recompile}, {"names", names},
+                  {"overwrite", overwrite}, {"files", files},         {"backtrace", own_backtrace}};
     if (argc > 2)
         action = argv[2][0];
     fillers = argc > 3 ? strtoul(argv[3], NULL, 10) : 0;
