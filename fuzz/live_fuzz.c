@@ -15,7 +15,7 @@ enum {
     ARENA_BYTES = 8 << 20,
     MOST_BLOCKS = 1024,
     MOST_PATCHES = 64,
-    MOST_CHANGES = JSCOPE_LIVE_RING,
+    MOST_CHANGES = 128,
     MOST_LOOKS = 12,
     COUNTERS = 4,
     FILE_ADDRESS = 0x10000
@@ -127,11 +127,14 @@ static void add(uint64_t number, uint64_t length, bool detailed)
     jitscope_notes_free(notes);
 }
 
-/* Overrunning the ring takes a hundred times as long as a usual script, so it is kept rare. */
+/* Thousands of real changes would take a hundred times as long as a usual script. So the count of
+ * changes jumps instead, which takes the ring round its end or ahead of the reader. */
 static void add_many(uint64_t places, uint64_t choice)
 {
-    uint64_t count = choice == 200 && places > 192 ? JSCOPE_LIVE_RING : choice % 16;
-    for (uint64_t i = 0; i < count && run.changes++ < MOST_CHANGES; i++)
+    if (run.scope && choice >= 128)
+        jscope_word_set(&run.scope->live.changes,
+                        run.scope->live.changes + JSCOPE_LIVE_RING + 192 - choice);
+    for (uint64_t i = 0; i <= choice % 16 && run.changes++ < MOST_CHANGES; i++)
         add(i % places, 1 + i % 32, false);
 }
 
