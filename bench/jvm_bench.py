@@ -2,7 +2,8 @@
 
 The workload sorts, groups, formats and matches text with the standard library, so the JVM compiles
 over a thousand methods. All of the agent's work falls in that warm-up. It writes a jitdump with
-lines, as it does under `record`. common.py has the method.
+lines, as it does under `record`. With -Xbatch every run compiles much the same methods, which
+otherwise moves a run's time by 5% or more. common.py has the method.
 """
 
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 from common import BUILD, adapter_overhead
 
 AGENT = BUILD / "adapters/libjitscope_jvmti.so"
-SECONDS = 120
+SECONDS = 100
 
 SOURCE = """
 import java.util.*;
@@ -48,7 +49,7 @@ def main() -> None:
         sys.exit(f"{AGENT} is missing: install a JDK, and build again")
     Path("Work.java").write_text(SOURCE)
     subprocess.run(["javac", "Work.java"], check=True)
-    java = ["java", "-XX:-UsePerfData", "-cp", "."]
+    java = ["java", "-Xbatch", "-XX:-UsePerfData", "-cp", "."]
     adapter_overhead("JVM: a whole run with the agent, against none",
                      [*java, f"-agentpath:{AGENT}", "Work"], [*java, "Work"], SECONDS)
 

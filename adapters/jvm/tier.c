@@ -16,11 +16,12 @@ enum {
 
 /* Offsets in the header, or 0 if unknown. */
 static uint64_t method_offset, level_offset;
+static pid_t pid; /* a JVM forks only to exec */
 
 static bool fetch(uintptr_t address, void *to, size_t size)
 {
     struct iovec local = {to, size}, remote = {(void *)address, size};
-    return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == (ssize_t)size;
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
 static uint64_t exported_number(void *jvm, const char *name)
@@ -55,6 +56,7 @@ void tier_prepare(jvmtiEnv *jvmti)
         dladdr(*jvmti, &library) ? dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     if (!jvm)
         return;
+    pid = getpid();
     level_offset = field_offset(jvm, "nmethod", "_comp_level");
     method_offset = field_offset(jvm, "nmethod", "_method");
     if (!method_offset)
