@@ -21,6 +21,7 @@ import resource
 import signal
 import subprocess
 from collections.abc import Callable
+from typing import NamedTuple
 
 from common import BUILD, ROOT, row
 
@@ -28,8 +29,10 @@ GDB = ["gdb", "-nx", "-batch", "-iex", "set auto-load off", "-iex", "set debug-f
 FUNCTIONS = 10_000
 LAST = f"jit_{FUNCTIONS - 1}"
 
-# Gives the seconds that "ours" or "each" takes, or None if it reaches the limit.
-Measure = Callable[[str, int], float | None]
+
+class Timing(NamedTuple):
+    seconds: float
+    is_cut_off: bool
 
 
 def children_time() -> float:
@@ -37,31 +40,28 @@ def children_time() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def time_gdb(words: list[str], limit: int) -> float | None:
+def time_gdb(words: list[str], limit: int) -> Timing:
+    def set_limits() -> None:
+        resource.setrlimit(resource.RLIMIT_CPU, (limit, limit + 10))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
     before = children_time()
-    done = subprocess.run(
-        [*GDB, *words],
-        capture_output=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (limit, limit)),
-        check=False,
-    )
-    seconds = children_time() - before
-    if done.returncode == -signal.SIGKILL and seconds > 0.99 * limit:
-        return None
-    assert done.returncode == 0 and f"{LAST} ()".encode() in done.stdout, done
-    return seconds
+    done = subprocess.run([*GDB, *words], capture_output=True, preexec_fn=set_limits, check=False)
+    timing = Timing(children_time() - before, done.returncode == -signal.SIGXCPU)
+    assert timing.is_cut_off or f"{LAST} ()".encode() in done.stdout, done
+    return timing
 
 
-def attach(who: str, limit: int) -> float | None:
+def attach(who: str, limit: int) -> Timing:
     command = ["./host", who, "gdb", str(FUNCTIONS), "wait"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
         assert host.stdout and host.stdout.readline() == b"ready\n"
-        seconds = time_gdb(["-p", str(host.pid), "-ex", "bt"], limit)
+        timing = time_gdb(["-p", str(host.pid), "-ex", "bt"], limit)
         host.kill()
-    return seconds
+    return timing
 
 
-def run(who: str, limit: int) -> float | None:
+def run(who: str, limit: int) -> Timing:
     commands = ["-ex", "set breakpoint pending on", "-ex", f"break {LAST}", "-ex", "run"]
     return time_gdb([*commands, "--args", "./host", who, "gdb", str(FUNCTIONS), "run"], limit)
 
@@ -71,22 +71,21 @@ def host_figures(*words: object) -> list[float]:
     return [float(word) for word in output.split()]
 
 
-def first_exception(who: str, limit: int) -> float | None:
+def first_exception(who: str, limit: int) -> Timing:
     try:
-        return host_figures(who, "unwind", 100_000, "throw", limit)[0] / 1e6
+        return Timing(host_figures(who, "unwind", 100_000, "throw", limit)[0] / 1e6, False)
     except subprocess.CalledProcessError as error:
         if error.returncode != -signal.SIGPROF:
             raise
-        return None
+        return Timing(limit, True)
 
 
-def compare(name: str, measure: Measure, rounds: int, target: int) -> None:
-    ours = min(measure("ours", 120) or math.inf for _ in range(rounds))
-    assert ours < math.inf, f"{name}: ours did not finish"
-    limit = max(10, math.ceil(ours * target * 1.25))
-    baseline = measure("each", limit)
-    note = "" if baseline else " (baseline cut off)"
-    row(name + note, ours, baseline or limit, "s", ">=", target)
+def compare(name: str, measure: Callable[[str, int], Timing], rounds: int, target: int) -> None:
+    ours = min(measure("ours", 120) for _ in range(rounds))
+    assert not ours.is_cut_off, f"{name}: ours did not finish"
+    baseline = measure("each", max(10, math.ceil(ours.seconds * target * 1.25)))
+    note = " (baseline cut off)" if baseline.is_cut_off else ""
+    row(name + note, ours.seconds, baseline.seconds, "s", ">=", target)
 
 
 def later_exceptions() -> None:
