@@ -19,6 +19,7 @@ static const char *const file_names[] = {"perf.data", "perf-5000000.map", "jit-5
 static void write_file(const char *name, const void *data, size_t size)
 {
     char *path = xformat("%s/%s", folder, name);
+    unlink(path); /* ext4 waits for the disk when a file is truncated and written again */
     FILE *file = fopen(path, "wb");
     assert(file);
     fwrite(data, 1, size, file);
