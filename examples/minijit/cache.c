@@ -10,6 +10,7 @@
 struct cached_code {
     uint8_t *start, *destination;
     size_t size, spare;
+    uint32_t checksum; /* of the bytes as they were compiled */
     int32_t frame_size;
     int function;
     bool running;
@@ -98,6 +99,31 @@ static void evict(struct vm *vm, size_t goal)
     cache->count = kept;
 }
 
+static uint32_t checksum(const uint8_t *bytes, size_t size)
+{
+    uint32_t sum = 0;
+    for (size_t i = 0; i < size; i++)
+        sum = sum * 31 + bytes[i];
+    return sum;
+}
+
+/* The spare room moves too, or stock perf could no longer unwind the code. */
+static void move_code(struct vm *vm, const struct cached_code *code)
+{
+    size_t room = code->size + code->spare;
+    uint8_t *parking = NULL;
+    /* Only a debugger changes code. It lifts its breakpoints once it hears that the code has left,
+     * and so they are not copied. */
+    if (checksum(code->start, code->size) != code->checksum) {
+        parking = map_code_memory(room);
+        jitscope_move(vm->scope, code->start, parking, room);
+    }
+    copy_code(code->destination, code->start, code->size);
+    jitscope_move(vm->scope, parking ? parking : code->start, code->destination, room);
+    if (parking)
+        munmap(parking, room);
+}
+
 static void compact(struct vm *vm)
 {
     struct cache *cache = &vm->cache;
@@ -113,9 +139,7 @@ static void compact(struct vm *vm)
         code->running = false;
         if (code->destination == code->start)
             continue;
-        copy_code(code->destination, code->start, code->size);
-        /* The spare room moves too, or stock perf could no longer unwind the code. */
-        jitscope_move(vm->scope, code->start, code->destination, code->size + code->spare);
+        move_code(vm, code);
         if (is_entry(vm, code))
             table_set(&vm->table, code->function, code->destination);
         code->start = code->destination;
@@ -155,6 +179,7 @@ void cache_add(struct vm *vm, const struct compiled *compiled)
         .start = cache->top,
         .size = size,
         .spare = description.spare,
+        .checksum = checksum(compiled->as.bytes, size),
         .frame_size = compiled->frame_size,
         .function = compiled->function,
     };

@@ -42,7 +42,7 @@ def test_gdb_has_a_whole_stack_at_every_instruction(tier):
 
 
 @pytest.fixture
-def for_lldb(monkeypatch):
+def debugged(monkeypatch):
     monkeypatch.setenv("JITSCOPE", "gdb")
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
 
@@ -55,7 +55,7 @@ def lldb_backtraces(text):
 
 
 @pytest.mark.wide
-def test_lldb_runs_the_demo(for_lldb):
+def test_lldb_runs_the_demo(debugged):
     commands = ["b demo.mini:12", "b mandelbrot", "run", "bt", "step", "disassemble"]
     commands += ["breakpoint delete 1", "continue", "bt", "breakpoint delete 2", "continue"]
     text = lldb(commands, "--", MINIJIT, DEMO)
@@ -69,7 +69,7 @@ def test_lldb_runs_the_demo(for_lldb):
 
 @pytest.mark.wide
 @pytest.mark.parametrize("tier", ["baseline", "optimised"])
-def test_lldb_has_a_whole_stack_at_every_instruction(for_lldb, tier):
+def test_lldb_has_a_whole_stack_at_every_instruction(debugged, tier):
     commands = ["b inner", "run", "breakpoint delete 1", *["bt", "ni"] * 120, "kill"]
     text = lldb(commands, "--", *minijit(NESTED % 1000, "--tier", tier))
     stacks = lldb_backtraces(text)
@@ -77,6 +77,28 @@ def test_lldb_has_a_whole_stack_at_every_instruction(for_lldb, tier):
     for stack in stacks:
         assert [name for name, _ in stack if name != "step"] == [
             "inner", "outer", "main", "enter_stub", "run_main", "main"]
+
+
+# Both are in `tally`, which moves while it runs, and is compiled again.
+KEPT_BREAKPOINTS = ["demo.mini:18", "tally"]
+HITS = ["5", "5"]
+
+
+def test_gdb_keeps_breakpoints_in_code_that_moves(debugged):
+    commands = ["set breakpoint pending on", *(f"break {place}" for place in KEPT_BREAKPOINTS)]
+    commands += ["ignore 1 1000", "ignore 2 1000", "run", "info break"]
+    words = [word for command in commands for word in ("-ex", command)]
+    text = run(need("gdb"), "-nx", "-batch", *words, "--args", MINIJIT, DEMO).stdout
+    assert run(MINIJIT, DEMO).stdout in text
+    assert re.findall(r"already hit (\d+)", text) == HITS
+
+
+@pytest.mark.wide
+def test_lldb_keeps_breakpoints_in_code_that_moves(debugged):
+    commands = [*(f"b {place}" for place in KEPT_BREAKPOINTS), "breakpoint modify -i 1000 1 2"]
+    text = lldb([*commands, "run", "breakpoint list"], "--", MINIJIT, DEMO)
+    assert re.findall(r"^(\d+)\r?$", text, re.M) == run(MINIJIT, DEMO).stdout.split()
+    assert [str(1000 - int(left)) for left in re.findall(r"ignore: (\d+)", text)] == HITS
 
 
 def test_backtrace_passes_through_the_frameless_tier():
