@@ -39,13 +39,12 @@ static void entry_bury(struct jscope_entries *entries, struct jscope_entry_point
 
 static void entry_unbind(struct jscope_entries *entries, struct jscope_entry_point *entry)
 {
-    struct jscope_entry_point *first = jscope_map_get(&entries->by_code, entry->code);
-    struct jscope_entry_point **link = &first;
-    while (*link != entry)
-        link = &(*link)->next;
-    *link = entry->next;
-    if (first)
-        jscope_map_put(&entries->by_code, entry->code, first);
+    if (entry->next)
+        entry->next->previous = entry->previous;
+    if (entry->previous)
+        entry->previous->next = entry->next;
+    else if (entry->next)
+        jscope_map_put(&entries->by_code, entry->code, entry->next);
     else
         jscope_map_remove(&entries->by_code, entry->code);
     entry_bury(entries, entry);
@@ -78,6 +77,9 @@ int jscope_entries_bind(struct jscope_entries *entries, struct jitscope_profile 
     entry->code = code;
     entry->order = ++entries->bindings;
     entry->next = jscope_map_get(&entries->by_code, code);
+    entry->previous = NULL;
+    if (entry->next)
+        entry->next->previous = entry;
     entry->address = address;
     jscope_map_put(&entries->by_code, code, entry);
     jscope_map_put(&entries->by_address, address, entry);

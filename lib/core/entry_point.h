@@ -15,10 +15,11 @@ struct jscope_entry_point {
     _Alignas(8) _Atomic uint64_t address;
     struct jitscope_profile *profile;
     struct jscope_entry_list *list;
-    uint64_t code;                      /* the id of the record in which it lies */
-    uint64_t order;                     /* of its binding */
-    struct jscope_entry_point *next;    /* in the same code, or among the dead of its list */
-    struct jscope_entry_point *sibling; /* in the same list */
+    uint64_t code;                       /* the id of the record in which it lies */
+    uint64_t order;                      /* of its binding */
+    struct jscope_entry_point *next;     /* in the same code, or among the dead of its list */
+    struct jscope_entry_point *previous; /* in the same code */
+    struct jscope_entry_point *sibling;  /* in the same list */
 };
 
 /* Those of one profile. */

@@ -251,6 +251,9 @@ static void entries(size_t count)
         MUST(jitscope_profile_bind(profile, world_code + scattered(i, count)));
     }
     MUST(jitscope_move(world.scope, world_code, world_code + 1, 3 * count));
+    profile = get_profile("g", 1, NULL);
+    for (size_t i = 0; i < count; i++)
+        MUST(jitscope_profile_bind(profile, world_code + 1 + i));
 }
 
 /* clang-format off */

@@ -26,6 +26,7 @@ void thrower(const toy_link *)
 void throw_through(const std::vector<const void *> &functions)
 {
     std::vector<toy_link> chain;
+    chain.reserve(functions.size() + 1);
     for (const void *code : functions)
         chain.push_back(toy_link_to(code));
     chain.push_back({thrower});
