@@ -1,0 +1,51 @@
+"""What a release stored must open whole in every later one. Never record these files again.
+
+tests/released/1.0.0 is two runs of minijit under `record --call-graph dwarf,256`, at the level
+ir-ops: one of a program given as text, with evictions and moves, and one of an image. Its dumps
+hold every type of extension record of version 1.
+"""
+
+import json
+
+from harness import ROOT, TOOL, report, run
+
+FIRST = ROOT / "tests/released/1.0.0"
+
+
+def jit_rows(by):
+    rows = report(FIRST, "--by", by)
+    return {row.name: (row.self, row.total) for row in rows if row.kind == "jit"}
+
+
+def test_names_inlined_calls_and_the_offline_map():
+    assert jit_rows("symbol") == {
+        "enter_stub": (0, 36),
+        "Baseline: main (eval:1:4)": (0, 17),
+        "Baseline: total (eval:2:4)": (0, 17),
+        "Optimised: steps (eval:7:4)": (3, 17),
+        "mix": (14, 14),
+        "AOT: main (job.mini:1:4)": (0, 19),
+        "AOT: total (job.mini:2:4)": (0, 19),
+        "AOT: steps (job.mini:7:4)": (5, 18),
+        "AOT: mix (job.mini:12:4)": (14, 14),
+    }
+
+
+def test_lines_source_text_and_ir():
+    lines = jit_rows("line")
+    assert (lines["eval:9"], lines["eval:12"]) == ((3, 17), (14, 14))
+    listing = run(TOOL, "annotate", FIRST, "eval:7").stdout
+    assert "fn mix(n) { return (n * 31 + 7) % 1000003; }" in listing
+    assert "mod v3, v3, v4" in listing
+
+
+def test_every_record_is_understood():
+    findings = run(TOOL, "lint", FIRST).stdout
+    assert "20 loads, 7 unloads, 12 line tables, 20 unwinding records" in findings
+    assert "8 loads, 8 unwinding records" in findings
+
+
+def test_counters():
+    page = run(TOOL, "export", FIRST, "--format", "html", "-o", "-").stdout
+    data = json.loads(page.split('type="application/json">')[1].split("</script>")[0])
+    assert {"Compile time", "Functions moved"} <= {track["name"] for track in data["tracks"]}
