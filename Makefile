@@ -50,6 +50,7 @@ coverage:
 
 install: all
 	@cmake --install build --prefix $(PREFIX)
+	@echo "If programs cannot find libjitscope.so in $(PREFIX), run ldconfig or set LD_LIBRARY_PATH."
 
 dist:
 	@scripts/setup build dist

@@ -161,7 +161,8 @@ JITSCOPE_API int jitscope_add(struct jitscope *scope, const void *code, size_t l
 
 /* Call after the copy. Moves every entry that lies wholly inside the old range, and removes the
  * others that the new range touches. The ranges may overlap. A length of 0 means the entry that
- * starts at `from`. On -ENOMEM, the entries that could not be moved have been removed. */
+ * starts at `from`. An entry keeps as much of its spare room as the range covers. On -ENOMEM, the
+ * entries that could not be moved have been removed. */
 JITSCOPE_API int jitscope_move(struct jitscope *scope, const void *from, const void *to,
                                size_t length);
 

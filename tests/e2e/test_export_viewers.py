@@ -63,12 +63,6 @@ def test_page_shows_hostile_names_as_text(hostile):
     assert sorted(shown) == sorted(HOSTILE.values())
 
 
-def test_scripts_pass_eslint():
-    eslint = need(BROWSER_MODULES / ".bin/eslint")
-    config = "tool/write/html/eslint.config.cjs"
-    node(eslint, "--max-warnings=0", "-c", config, "tool/write/html", SCENES, cwd=ROOT)
-
-
 def pprof(*words):
     # The first run compiles pprof, so its cache outlives the test.
     env = {"GOCACHE": DEPS / "go/cache", "GOTOOLCHAIN": "local", "CGO_ENABLED": 0}

@@ -1,5 +1,6 @@
 """Whole stacks from `--call-graph dwarf`, through native and JIT frames."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,12 @@ def test_a_broken_stack_is_explained(mode, outermost, reason):
         assert stack[-2:] == (outermost, "leaf")
         assert "main" not in stack
     assert reason in run(TOOL, "report", recording).stderr
+
+
+def test_record_takes_the_remedy_for_a_short_copy():
+    advice = run(TOOL, "report", by_perf(PACKED, "deep")).stderr
+    remedy = re.search(r"record with (--call-graph dwarf,\d+)", advice)[1]
+    run(TOOL, "record", "-o", "again", *remedy.split(), "--", "true")
 
 
 def test_the_example_in_both_tiers():

@@ -153,7 +153,7 @@ const char *unwind_explain(enum unwind_end end)
         return "they have no user registers, or are not from 64-bit x86 or Arm code; "
                "record with --call-graph fp";
     case UNWIND_STACK_CUT:
-        return "the copy of the stack was too short; record with --call-graph dwarf,65528, or "
+        return "the copy of the stack was too short; record with --call-graph dwarf,61440, or "
                "with --call-graph fp if all the code keeps frame pointers";
     case UNWIND_JIT_NO_RULES:
         return "they stop in JIT code with no unwinding record and no frame pointer; use python "
