@@ -102,13 +102,18 @@ def perf_rows(perf, data, key):
     return rows
 
 
+def loads(folder):
+    """(function, start, size) for each load in the dumps below a folder."""
+    rows = [row.split("\t") for dump in Path(folder).glob("jitscope-*/**/jit-*.dump")
+            for row in run(TOOL, "list", dump, "--format", "tsv").stdout.splitlines()[1:]]
+    return [(bare(name), int(start, 16), int(size)) for start, size, name in rows]
+
+
 def churn(endless):
+    Path("trial").mkdir()
     run(*minijit(CHURN.replace("40000000", "1") % 0, "--tier", "baseline"),
-        env={"JITSCOPE": "jitdump", "JITSCOPE_DIR": "."})
-    (dump,) = Path().glob("jitscope-*/jit-*.dump")
-    rows = [row.split("\t") for row in
-            run(TOOL, "list", dump, "--format", "tsv").stdout.splitlines()[1:]]
-    room = sum(int(size) + 16 for _, size, name in rows if bare(name) in ("main", "outer", "first"))
+        env={"JITSCOPE": "jitdump", "JITSCOPE_DIR": "trial"})
+    room = sum(size + 16 for name, _, size in loads("trial") if name in ("main", "outer", "first"))
     return minijit(CHURN % endless, "--tier", "baseline", "--cache", str(room))
 
 
@@ -123,7 +128,10 @@ def check_phases(perf):
     assert sum(name == "[unknown]" for name, _ in samples) <= 5
     places = {phase: {ip for name, ip in samples if name == phase} for phase in PHASES}
     assert places["second"] & places["third"], "no address was reused"
-    assert min(places["outer"]) < max(places["first"]), "nothing moved"
+    (start, size), *earlier = sorted({(start, size) for name, start, size in loads(".")
+                                      if name == "outer"})
+    assert earlier, "nothing moved"
+    assert [ip for name, ip in samples if name == "outer"][-1] in range(start, start + size)
     assert perf_rows(perf, "jit.data", "sym")["Baseline: outer (x.mini:4:4)"] > 5
 
 

@@ -61,7 +61,7 @@ def test_names_lines_and_inlined_calls(compiler, flags):
 
     rows = instructions(recording, "spin")
     assert sum(row["self"] for row in rows) == first.self
-    assert {row["line"] for row in rows if "step" in (row["inlined"] or "")} - {0} == {5}
+    assert {row["line"] for row in rows if "step" in (row["inlined"] or "")} - {None} == {5}
     assert "getpid@plt" in [row["target"] for row in rows]
     listing = run(TOOL, "annotate", recording, "vm::spin").stdout
     assert re.search(r"app\.cc:9  step\(i\);\n +inlined .*step", listing)

@@ -288,7 +288,7 @@ TEST(a_table_may_change_between_calls)
         skip();
     struct jitscope_code code = code_with_table(0, 1, NULL);
     struct frames_seen seen = report_many(&code, 1, false);
-    struct jitscope *scope = open_scope(NULL, "unwind");
+    struct jitscope *scope = open_scope(NULL, "gdb");
     uint64_t *start = (void *)(uintptr_t)(jscope_eh_next_fde(seen.table.data, NULL) + 8);
     for (size_t i = 0; i < 4; i++) {
         code = code_with_table(i, 1, &seen.table);

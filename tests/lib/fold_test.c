@@ -150,12 +150,12 @@ TEST(live_code_is_found_while_full_groups_fold_and_split)
 
 TEST(groups_stay_few_and_work_stays_linear)
 {
-    const size_t steps[] = {1, SLOTS - 1, 61803}; /* up, down and scattered */
+    const uint64_t steps[] = {1, SLOTS - 1, 61803}; /* up, down and scattered */
     const size_t most[] = {64, 64, SLOTS / 64, 320};
     for (size_t i = 0; i < 4; i++) {
         begin(512, i < 3 ? 16 : 65536, 0);
         for (size_t n = 0; n < SLOTS; n++) {
-            add(0, n * steps[i % 3] % SLOTS);
+            add(0, (size_t)(n * steps[i % 3] % SLOTS));
             assert_int_equal(jscope_fold_commit(&folds[0]), 0);
         }
         assert_in_range(most_tables, 1, most[i]);
