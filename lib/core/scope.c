@@ -90,7 +90,7 @@ char *jscope_path_new(struct jitscope *scope, const char *path)
     size_t prefix = strlen(folder), size = strlen(path) + 1;
     char *whole = jscope_alloc(&scope->heap, prefix + size);
     if (whole) {
-        memcpy(whole, folder, prefix);
+        memcpy(whole, folder, prefix + 1);
         memcpy(whole + prefix, path, size);
     }
     return whole;

@@ -10,8 +10,7 @@
 
 #ifdef __GNUC__
 #define JSCOPE_PREFETCH(address) __builtin_prefetch(address)
-#define JSCOPE_RARE __attribute__((noinline, cold)) /* so that its caller's usual path stays lean  \
-                                                     */
+#define JSCOPE_RARE __attribute__((noinline, cold)) /* keeps its caller's usual path lean */
 #else
 #define JSCOPE_PREFETCH(address) ((void)(address))
 #define JSCOPE_RARE
