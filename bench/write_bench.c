@@ -55,13 +55,6 @@ static unsigned char *emit(size_t index)
     return code + index * CODE_SIZE;
 }
 
-static uint64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
-}
-
 static void stdio_lines(uint64_t address, uint64_t time)
 {
     size_t size = sizeof(struct jscope_jitdump_debug) +
@@ -85,7 +78,7 @@ static void stdio_load(size_t index, bool with_lines, bool flush)
     tid = tid ? tid : (uint32_t)syscall(SYS_gettid);
     pthread_mutex_lock(&mutex);
     pid = pid ? pid : (uint32_t)getpid();
-    struct jscope_jitdump_load load = {.prefix = {.time = now()}, .pid = pid, .tid = tid};
+    struct jscope_jitdump_load load = {.prefix = {.time = clock_now()}, .pid = pid, .tid = tid};
     load.prefix.size = (uint32_t)(sizeof load + name_size + CODE_SIZE);
     load.vma = load.address = (uintptr_t)bytes;
     load.length = CODE_SIZE;

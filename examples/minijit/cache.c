@@ -10,7 +10,7 @@
 struct cached_code {
     uint8_t *start, *destination;
     size_t size, spare;
-    uint32_t checksum; /* of the bytes as they were compiled */
+    uint64_t checksum; /* of the bytes as they were compiled */
     int32_t frame_size;
     int function;
     bool running;
@@ -99,14 +99,6 @@ static void evict(struct vm *vm, size_t goal)
     cache->count = kept;
 }
 
-static uint32_t checksum(const uint8_t *bytes, size_t size)
-{
-    uint32_t sum = 0;
-    for (size_t i = 0; i < size; i++)
-        sum = sum * 31 + bytes[i];
-    return sum;
-}
-
 /* The spare room moves too, or stock perf could no longer unwind the code. */
 static void move_code(struct vm *vm, const struct cached_code *code)
 {
@@ -114,7 +106,7 @@ static void move_code(struct vm *vm, const struct cached_code *code)
     uint8_t *parking = NULL;
     /* Only a debugger changes code. It lifts its breakpoints once it hears that the code has left,
      * and so they are not copied. */
-    if (checksum(code->start, code->size) != code->checksum) {
+    if (hash_bytes(0, code->start, code->size) != code->checksum) {
         parking = map_code_memory(room);
         jitscope_move(vm->scope, code->start, parking, room);
     }
@@ -179,7 +171,7 @@ void cache_add(struct vm *vm, const struct compiled *compiled)
         .start = cache->top,
         .size = size,
         .spare = description.spare,
-        .checksum = checksum(compiled->as.bytes, size),
+        .checksum = hash_bytes(0, compiled->as.bytes, size),
         .frame_size = compiled->frame_size,
         .function = compiled->function,
     };

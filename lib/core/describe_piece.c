@@ -1,6 +1,7 @@
 /* Encodes the label and payload of one entry, with its share of the notes. */
 #include <errno.h>
 
+#include "base/hash.h"
 #include "base/sort.h"
 #include "base/utf8.h"
 #include "core/describe_job.h"
@@ -30,7 +31,7 @@ static uint32_t describe_put_string(struct describe_job *job, const char *text)
 /* A note with no file is in the function's own, which is `own`. */
 static inline uint32_t describe_put_file(struct describe_job *job, uint32_t file, uint32_t own)
 {
-    size_t slot = (file * 0x9e3779b1u >> 24) % DESCRIBE_MEMO;
+    size_t slot = (size_t)(jscope_hash_word(0, file) % DESCRIBE_MEMO);
     if (file == 0)
         return own;
     if (job->memo[slot].from != file) {

@@ -1,5 +1,6 @@
 """What the end-to-end tests share: where things are, and how to run them."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -56,3 +57,8 @@ def report(recording, *options):
     assert lines[0] == "self\ttotal\tkind\tname"
     cells = (line.split("\t") for line in lines[1:-1])
     return [Row(int(own), int(total), kind, name) for own, total, kind, name in cells]
+
+
+def page_data(page):
+    """The data that an exported HTML page holds."""
+    return json.loads(page.split('type="application/json">')[1].split("</script>")[0])

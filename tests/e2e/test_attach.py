@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import BUILD, DEMO, MINIJIT, ROOT, TOOL, missing, need, report, run
+from harness import BUILD, DEMO, MINIJIT, ROOT, TOOL, missing, need, page_data, report, run
 from live import HOST, SRC, background, listed, read_until, slot, started, wait_for
 from live import started_without_library
 
@@ -319,7 +319,7 @@ def test_other_namespaces(options):
 def page_tracks():
     page = run(TOOL, "export", "out", "--format", "html", "-o", "-")
     assert page.stderr.count("counters.tsv") == 0
-    data = json.loads(page.stdout.split('type="application/json">')[1].split("</script>")[0])
+    data = page_data(page.stdout)
     return {track["name"]: track for track in data["tracks"]}
 
 

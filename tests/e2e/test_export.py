@@ -11,7 +11,7 @@ import pytest
 
 import export_recording
 from export_recording import COUNTERS_HEADER, FOLDED, HOSTILE, MS, START
-from harness import PROGRAMS, TOOL, run
+from harness import PROGRAMS, TOOL, page_data, run
 from jitfiles import Dump
 from perfdata import IDENTIFIER, USUAL, Event, PerfData
 
@@ -25,10 +25,6 @@ def recording(tmp_path):
 
 def export(source, form, *options, **more):
     return run(TOOL, "export", source, "--format", form, "-o", "-", *options, **more)
-
-
-def page_data(page):
-    return json.loads(page.split('type="application/json">')[1].split("</script>")[0])
 
 
 def varints(raw):

@@ -5,9 +5,7 @@ ir-ops: one of a program given as text, with evictions and moves, and one of an 
 hold every type of extension record of version 1.
 """
 
-import json
-
-from harness import ROOT, TOOL, report, run
+from harness import ROOT, TOOL, page_data, report, run
 
 FIRST = ROOT / "tests/released/1.0.0"
 
@@ -47,5 +45,5 @@ def test_every_record_is_understood():
 
 def test_counters():
     page = run(TOOL, "export", FIRST, "--format", "html", "-o", "-").stdout
-    data = json.loads(page.split('type="application/json">')[1].split("</script>")[0])
+    data = page_data(page)
     assert {"Compile time", "Functions moved"} <= {track["name"] for track in data["tracks"]}
