@@ -173,7 +173,9 @@ def annotated(perf, symbol):
 
 
 def test_perf_gives_source_lines(perf):
-    run(*perf_record(perf), *minijit(DIVIDES, "--tier", "baseline"), env=outputs("jitdump"))
+    # On some CPUs the last line gets under 1% of the samples, so it takes many to be sure of one.
+    run(*perf_record(perf, "-F", "10000"), *minijit(DIVIDES, "--tier", "baseline"),
+        env=outputs("jitdump"))
     inject(perf)
     rows = perf_rows(perf, "jit.data", "srcline")
     assert rows["x.mini:8"] > 3 * rows["x.mini:9"] + 5
