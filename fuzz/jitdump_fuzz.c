@@ -1,8 +1,8 @@
 /* The jitdump reader, with lint's checks. If the input holds a second header, what follows is read
  * as the staging file of what comes before. Also the walk with which `record` translates pids. */
 #include "code_table.h"
+#include "jitfiles/jitdump.h"
 #include "model/finding.h"
-#include "read/jitdump.h"
 #include "record/dump.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -7,9 +7,9 @@
 
 #include "base/hash.h"
 #include "core/scope.h"
-#include "read/live_notes.h"
-#include "write/cell_dump.h"
-#include "write/counters.h"
+#include "live/dump.h"
+#include "live/notes.h"
+#include "ui/counters.h"
 
 enum {
     ARENA_BYTES = 8 << 20,

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "read/perfdata.h"
-#include "read/recording.h"
-#include "read/recording_search.h"
-#include "write/report.h"
+#include "perfdata/reader.h"
+#include "resolve/recording.h"
+#include "resolve/search.h"
+#include "ui/report.h"
 
 enum {
     PID = 5000000 /* above any real pid */

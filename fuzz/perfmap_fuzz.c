@@ -1,10 +1,10 @@
 /* The readers of perf maps, image logs, offline maps and the PE files beside those. */
 #include "code_table.h"
+#include "jitfiles/offline.h"
+#include "jitfiles/pe.h"
+#include "jitfiles/perfinfo.h"
+#include "jitfiles/perfmap.h"
 #include "model/finding.h"
-#include "read/offline.h"
-#include "read/pe.h"
-#include "read/perfinfo.h"
-#include "read/perfmap.h"
 
 static void add_line(void *table, const struct perfmap_entry *entry)
 {

@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <math.h>
 
-#include "read/tracks.h"
+#include "jitfiles/tracks.h"
 
 static void check_track(struct tracks *tracks, const struct track *track)
 {

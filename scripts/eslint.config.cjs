@@ -2,7 +2,7 @@
 const globals = require("globals");
 
 module.exports = [
-  ...require("../tool/write/html/eslint.config.cjs"),
+  ...require("../tool/export/html/eslint.config.cjs"),
   {
     files: ["adapters/**/*.js", "tests/**/*.js"],
     languageOptions: { sourceType: "commonjs", globals: globals.node },

@@ -7,11 +7,23 @@ BEGIN {
     may["lib/core"] = may["lib/format"] " lib/core"
     may["lib/sink"] = may["lib/core"] " lib/sink"
     may["tool/base"] = "lib/base lib/format tool/base"
-    may["tool/model"] = may["tool/base"] " tool/model"
-    may["tool/read"] = may["tool/model"] " tool/read"
-    may["tool/record"] = may["tool/model"] " tool/record"
-    may["tool/write"] = may["tool/model"] " tool/write"
-    may["tool/cmd"] = may["tool/main.c"] = may["tool/read"] " tool/record tool/write tool/cmd"
+    allow("model linux")
+    allow("perfdata jitfiles native unwind live")
+    allow("runtime")
+    allow("resolve sample")
+    allow("record diagnose annotate export ui")
+    allow("cmd main.c")
+}
+
+# The tool's folders of one layer may include each other, and all of the layers before.
+function allow(layer,    folders, i) {
+    if (below == "")
+        below = may["tool/base"]
+    split(layer, folders, " ")
+    for (i in folders)
+        below = below " tool/" folders[i]
+    for (i in folders)
+        may["tool/" folders[i]] = below
 }
 
 function exists(path,    line, found) {

@@ -110,8 +110,8 @@ def test_the_android_paths_compile():
 def test_the_tool_compiles_for_aarch64():
     """The files that depend on the CPU, with this machine's headers of the tool's libraries."""
     marks = re.compile(r"__aarch64__|__x86_64__|<sys/(user|ptrace|syscall)\.h>|<asm/")
-    sources = [path for path in ROOT.glob("tool/*/*.c") if marks.search(path.read_text())]
-    assert ROOT / "tool/record/cpu.c" in sources
+    sources = [path for path in ROOT.glob("tool/**/*.c") if marks.search(path.read_text())]
+    assert ROOT / "tool/linux/cpu.c" in sources
     includes = [f"-I{ROOT / folder}" for folder in ("tool", "lib", "include")]
     flags = [flag for flag in STRICT if flag != "-Wpedantic"]
     run(need("aarch64-linux-gnu-gcc"), *flags, "-D_GNU_SOURCE", *includes, "-c", *sources,

@@ -317,7 +317,7 @@ def test_wrong_usage(words):
 @pytest.mark.wide
 def test_the_samplers_compile_for_aarch64():
     names = ["cpu", "proc", "records", "sampler", "perf_backend", "ptrace_*"]
-    sources = [path for name in names for path in ROOT.glob(f"tool/record/{name}.c")]
+    sources = [path for name in names for path in ROOT.glob(f"tool/*/{name}.c")]
     warnings = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
     compiler = need("aarch64-linux-gnu-gcc")
     run(compiler, "-std=c11", "-D_GNU_SOURCE", *warnings, "-I", ROOT / "tool", "-c", *sources)

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
+#include "base/protobuf.h"
 #include "model/tracks.h"
 #include "support/check.h"
-#include "write/json.h"
-#include "write/protobuf.h"
 
 TEST(json_separates_values_and_keeps_numbers_valid)
 {

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "format/jitdump_layout.h"
-#include "read/jitdump.h"
-#include "read/perfmap.h"
+#include "jitfiles/jitdump.h"
+#include "jitfiles/perfmap.h"
 
 enum {
     COUNT = 100000 /* of entries, which makes a file large enough to be mapped */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "core/scope.h"
-#include "read/live.h"
+#include "live/live.h"
 #include "support/check.h"
 #include "support/child.h"
 #include "support/world.h"

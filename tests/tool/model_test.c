@@ -3,9 +3,9 @@
  * environment tries that many seeds. */
 #include <inttypes.h>
 
-#include "read/jitdump.h"
-#include "read/live.h"
-#include "read/perfmap.h"
+#include "jitfiles/jitdump.h"
+#include "jitfiles/perfmap.h"
+#include "live/live.h"
 #include "support/check.h"
 #include "support/child.h"
 #include "support/world.h"

@@ -11,8 +11,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "read/native_image.h"
-#include "read/native_kallsyms.h"
+#include "native/image.h"
+#include "native/kallsyms.h"
 
 /* Symbols that a compiler would not make: nested, sizeless and mangled ones, and a gap. */
 __asm__(".text\n"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "read/recording.h"
+#include "resolve/recording.h"
 #include "support/check.h"
 
 enum {

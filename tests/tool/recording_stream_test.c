@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "model/code.h"
-#include "read/recording.h"
+#include "resolve/recording.h"
 #include "support/check.h"
 
 enum {

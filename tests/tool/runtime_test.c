@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "model/runtime.h"
+#include "runtime/runtime.h"
 
 TEST(runtimes_are_recognised_by_path_or_name)
 {

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "read/unwind.h"
+#include "unwind/unwind.h"
 
 #define CODE 0x10000 /* function n is at CODE + n * FUNCTION_SIZE */
 #define FUNCTION_SIZE 16

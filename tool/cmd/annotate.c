@@ -1,17 +1,17 @@
 #include <stdlib.h>
 
+#include "annotate/match.h"
+#include "annotate/print.h"
 #include "base/args.h"
 #include "base/message.h"
 #include "base/path.h"
 #include "base/terminal.h"
 #include "base/text.h"
-#include "cmd/annotate_match.h"
 #include "cmd/commands.h"
 #include "cmd/filters.h"
 #include "cmd/natives.h"
-#include "read/jitdump.h"
-#include "read/recording.h"
-#include "write/annotation_print.h"
+#include "jitfiles/jitdump.h"
+#include "resolve/recording.h"
 
 #define SHOWN_MAX 8
 

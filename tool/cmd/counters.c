@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "base/message.h"
 #include "cmd/pace.h"
-#include "read/live.h"
-#include "write/counters.h"
-#include "write/metrics_server.h"
+#include "live/live.h"
+#include "ui/counters.h"
+#include "ui/metrics_server.h"
 
 #define CHECK_NANOSECONDS 250000000
 

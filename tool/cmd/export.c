@@ -5,15 +5,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/destination.h"
 #include "base/message.h"
 #include "base/path.h"
 #include "cmd/export_code.h"
 #include "cmd/export_live.h"
 #include "cmd/filters.h"
 #include "cmd/natives.h"
-#include "read/tracks.h"
-#include "write/destination.h"
-#include "write/export.h"
+#include "export/export.h"
+#include "jitfiles/tracks.h"
 
 static const char help[] =
     "Usage: jitscope export [OPTION...] [RECORDING | -p PID] -o FILE\n"

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/message.h"
-#include "read/jitdump.h"
-#include "read/perfdata.h"
-#include "read/perfmap.h"
+#include "jitfiles/jitdump.h"
+#include "jitfiles/perfmap.h"
+#include "perfdata/reader.h"
 
 enum file_type {
     OTHER_FILE,

@@ -4,7 +4,7 @@
 #define TOOL_CMD_EXPORT_CODE_H
 
 #include "model/code.h"
-#include "read/recording.h"
+#include "resolve/recording.h"
 
 /* Whether the path is a jitdump or a perf map. It prints nothing. */
 bool export_code_is_file(const char *path);

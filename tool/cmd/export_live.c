@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/destination.h"
 #include "base/message.h"
 #include "cmd/pace.h"
-#include "read/live.h"
-#include "write/destination.h"
-#include "write/export.h"
+#include "export/export.h"
+#include "live/live.h"
 
 #define TICK_NANOSECONDS 20000000
 #define WRITE_NANOSECONDS 500000000

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "base/args.h"
-#include "read/recording.h"
+#include "resolve/recording.h"
 
 enum {
     FILTER_EVENT = 'e',

@@ -3,9 +3,9 @@
 #include "base/args.h"
 #include "base/message.h"
 #include "base/path.h"
-#include "read/lint.h"
-#include "read/perfdata.h"
-#include "write/findings.h"
+#include "diagnose/lint.h"
+#include "perfdata/reader.h"
+#include "ui/findings.h"
 
 static const char help[] =
     "Usage: jitscope lint [OPTION...] (FILE | RECORDING)\n"

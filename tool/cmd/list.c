@@ -6,12 +6,12 @@
 #include "base/memory.h"
 #include "base/message.h"
 #include "base/path.h"
+#include "jitfiles/jitdump.h"
+#include "jitfiles/perfmap.h"
+#include "live/live.h"
 #include "model/code_sort.h"
-#include "read/jitdump.h"
-#include "read/live.h"
-#include "read/perfdata.h"
-#include "read/perfmap.h"
-#include "write/listing.h"
+#include "perfdata/reader.h"
+#include "ui/listing.h"
 
 static const char help[] =
     "Usage: jitscope list [OPTION...] (FILE | -p PID)\n"

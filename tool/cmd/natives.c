@@ -1,6 +1,6 @@
 #include "cmd/natives.h"
 
-#include "read/native.h"
+#include "native/native.h"
 
 _Static_assert(NATIVE_INLINE_MAX <= ANNOTATION_DEPTH_MAX, "every level must fit");
 

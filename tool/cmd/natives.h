@@ -2,7 +2,7 @@
 #ifndef TOOL_CMD_NATIVES_H
 #define TOOL_CMD_NATIVES_H
 
-#include "write/annotation.h"
+#include "annotate/annotation.h"
 
 extern const struct annotation_natives annotation_natives;
 

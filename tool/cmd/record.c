@@ -12,14 +12,14 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/message.h"
-#include "cmd/observer.h"
 #include "cmd/sampling.h"
+#include "perfdata/writer.h"
 #include "record/environment.h"
 #include "record/gather.h"
-#include "record/jvm_attach.h"
-#include "record/perf_file.h"
-#include "record/sampler.h"
+#include "record/observer.h"
 #include "record/supervisor.h"
+#include "runtime/jvm/attach.h"
+#include "sample/sampler.h"
 
 #define DEFAULT_FOLDER "jitscope.out"
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "base/args.h"
-#include "record/sampler.h"
+#include "sample/sampler.h"
 
 enum {
     SAMPLING_SAMPLER = 0x1000

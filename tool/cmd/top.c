@@ -8,13 +8,13 @@
 #include "base/clock.h"
 #include "base/message.h"
 #include "cmd/sampling.h"
-#include "read/live.h"
-#include "read/recording.h"
-#include "record/jvm_attach.h"
-#include "record/proc.h"
-#include "record/sampler.h"
-#include "write/screen.h"
-#include "write/top.h"
+#include "linux/proc.h"
+#include "live/live.h"
+#include "resolve/recording.h"
+#include "runtime/jvm/attach.h"
+#include "sample/sampler.h"
+#include "ui/screen.h"
+#include "ui/top.h"
 
 enum {
     TICK_MS = 20,

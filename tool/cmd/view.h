@@ -3,7 +3,7 @@
 #define TOOL_CMD_VIEW_H
 
 #include "cmd/filters.h"
-#include "write/report.h"
+#include "ui/report.h"
 
 /* clang-format off */
 #define VIEW_OPTIONS                                                                               \

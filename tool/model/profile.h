@@ -14,7 +14,7 @@
 
 struct code;         /* model/code.h */
 struct code_table;   /* model/code.h */
-struct native_image; /* read/native.h */
+struct native_image; /* native/native.h */
 
 #define PROFILE_NONE UINT32_MAX
 

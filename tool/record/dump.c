@@ -12,7 +12,7 @@
 
 #include "base/path.h"
 #include "format/jitdump_layout.h"
-#include "record/proc.h"
+#include "linux/proc.h"
 
 pid_t dump_pid_in_path(const char *path)
 {

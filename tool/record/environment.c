@@ -12,7 +12,7 @@
 
 #include "base/memory.h"
 #include "base/path.h"
-#include "model/runtime.h"
+#include "runtime/runtime.h"
 
 struct choice {
     const struct runtime *runtime;

@@ -15,7 +15,7 @@
 #include "base/memory.h"
 #include "base/message.h"
 #include "model/tracks.h"
-#include "record/perf_file.h"
+#include "perfdata/writer.h"
 
 #define PREVIOUS ".previous"
 #define SCRATCH ".scratch"

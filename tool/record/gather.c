@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/message.h"
-#include "record/proc.h"
+#include "linux/proc.h"
 #include "record/process.h"
 
 #define REFRESH_NANOSECONDS 250000000

@@ -5,8 +5,8 @@
 
 #include <sys/types.h>
 
+#include "perfdata/records.h"
 #include "record/folder.h"
-#include "record/records.h"
 
 struct gather;
 

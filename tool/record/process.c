@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/message.h"
-#include "record/proc.h"
+#include "linux/proc.h"
 
 static time_t start_time(pid_t pid, time_t otherwise)
 {

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/message.h"
-#include "record/proc.h"
+#include "linux/proc.h"
 
 #define SECOND UINT64_C(1000000000)
 

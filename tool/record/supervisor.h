@@ -2,9 +2,9 @@
 #ifndef TOOL_RECORD_SUPERVISOR_H
 #define TOOL_RECORD_SUPERVISOR_H
 
+#include "linux/signals.h"
 #include "record/command.h"
 #include "record/gather.h"
-#include "record/signals.h"
 
 struct supervisor {
     struct command command; /* its pid is 0 for a process that we did not start */

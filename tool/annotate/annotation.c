@@ -1,0 +1,328 @@
+#include "annotate/annotation.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "annotate/parts.h"
+
+struct builder {
+    struct annotator *annotator;
+    const struct annotation_target *target;
+    struct annotation *annotation;
+    const struct annotation_spot *spots; /* those that no row has taken yet */
+    size_t spot_count;
+    bool *jumped_to; /* a flag for each byte */
+
+    /* What the rows so far have shown; positions are outermost first. */
+    struct code_frame shown[ANNOTATION_DEPTH_MAX];
+    size_t shown_count;
+    uint32_t next_ir;
+};
+
+struct annotator *annotator_new(const struct profile *profile,
+                                const struct annotation_natives *natives, const char *folder)
+{
+    struct annotator *annotator = xcalloc(1, sizeof *annotator);
+    annotator->profile = profile;
+    annotator->natives = natives;
+    annotator->folder = folder ? xstrdup(folder) : NULL;
+    if (profile)
+        annotator_count_samples(annotator);
+    return annotator;
+}
+
+void annotator_free(struct annotator *annotator)
+{
+    for (size_t i = 0; i < annotator->sources.count; i++) {
+        free(annotator->sources.items[i].lines.items);
+        free(annotator->sources.items[i].text);
+    }
+    free(annotator->sources.items);
+    index_free(&annotator->source_index);
+    interner_free(&annotator->paths);
+    free(annotator->modules.items);
+    free(annotator->spots.items);
+    free(annotator->target_of_frame);
+    free(annotator->targets.items);
+    free(annotator->folder);
+    free(annotator);
+}
+
+struct annotation_target annotation_target_for(struct code_table *table, const struct code *code)
+{
+    return (struct annotation_target){.name = code->name,
+                                      .symbol = PROFILE_NONE,
+                                      .process = PROFILE_NONE,
+                                      .address = code->start,
+                                      .size = code->length,
+                                      .code = code,
+                                      .table = table,
+                                      .time = code->loaded};
+}
+
+/* ---- Naming what an instruction refers to ---- */
+
+struct referent {
+    const char *name; /* NULL if nothing is known there */
+    uint64_t offset;
+};
+
+static struct referent in_table(struct code_table *table, uint64_t address, uint64_t time)
+{
+    struct code_hit hit = table ? code_table_find(table, address, time) : (struct code_hit){0};
+    /* A caller is often reported before its callee. */
+    const struct code *code = hit.code ? hit.code : hit.later;
+    return code ? (struct referent){code->name, address - code->start} : (struct referent){0};
+}
+
+static struct referent find_referent(const struct builder *builder, uint64_t address)
+{
+    const struct annotator *annotator = builder->annotator;
+    const struct annotation_target *target = builder->target;
+    struct referent found = in_table(target->table, address, target->time);
+    for (uint32_t id = target->code ? target->process : PROFILE_NONE;
+         !found.name && id != PROFILE_NONE;) {
+        const struct profile_process *process = &annotator->profile->processes.items[id];
+        found = in_table(process->code, address, target->time);
+        id = process->parent;
+    }
+    for (size_t i = 0; !found.name && i < annotator->modules.count; i++) {
+        const struct annotation_module *module = &annotator->modules.items[i];
+        struct annotation_symbol symbol;
+        if (module->process == target->process &&
+            annotator->natives->symbol_at(module->image, address - module->bias, &symbol))
+            found = (struct referent){symbol.name, address - module->bias - symbol.offset};
+    }
+    return found;
+}
+
+static const char *name_target(struct builder *builder, const struct instruction *instruction)
+{
+    uint64_t offset = instruction->target - builder->target->address;
+    if (instruction->target == 0)
+        return NULL;
+    if (offset < builder->target->size && instruction->flow != FLOW_ONWARD) {
+        builder->jumped_to[offset] = true;
+        if (offset == 0 && instruction->flow == FLOW_CALL)
+            return builder->target->name;
+        return intern_take(&builder->annotation->texts, xformat("+0x%" PRIx64, offset));
+    }
+    struct referent found = find_referent(builder, instruction->target);
+    if (!found.name || found.offset == 0)
+        return found.name;
+    /* A constant that points into the middle of a function is probably no address. */
+    if (instruction->flow == FLOW_ONWARD)
+        return NULL;
+    return intern_take(&builder->annotation->texts,
+                       xformat("%s+0x%" PRIx64, found.name, found.offset));
+}
+
+static const char *name_sampled_callee(struct builder *builder, const struct annotation_spot *spot)
+{
+    const struct profile *profile = builder->annotator->profile;
+    uint32_t function = profile->symbols.items[spot->callee].function;
+    return intern_take(&builder->annotation->texts,
+                       xformat("%s%s (sampled)", profile->functions.items[function].name,
+                               spot->many_callees ? " and others" : ""));
+}
+
+/* ---- Source and IR ---- */
+
+static struct annotation_row shown_position(const struct builder *builder, size_t depth)
+{
+    const struct code_frame *frame = &builder->shown[depth];
+    return (struct annotation_row){.file = frame->line && frame->file[0] ? frame->file : NULL,
+                                   .line = frame->line,
+                                   .depth = (uint32_t)depth,
+                                   .inlined = frame->name};
+}
+
+static bool same_position(const struct code_frame *left, const struct code_frame *right)
+{
+    return left->line == right->line && strcmp(left->file, right->file) == 0 &&
+           strcmp(left->name ? left->name : "", right->name ? right->name : "") == 0;
+}
+
+static size_t frames_at(const struct builder *builder, uint64_t offset, struct code_frame *frames)
+{
+    const struct annotation_target *target = builder->target;
+    if (target->code)
+        return code_frames(target->code, target->address + offset, frames, ANNOTATION_DEPTH_MAX);
+    if (target->image)
+        return builder->annotator->natives->frames_at(target->image, target->offset + offset,
+                                                      frames);
+    return 0;
+}
+
+/* Adds a row for each level of inlining from the first that changed, and for the way back out. */
+static void add_source_rows(struct builder *builder, uint64_t offset)
+{
+    struct code_frame frames[ANNOTATION_DEPTH_MAX];
+    size_t count = frames_at(builder, offset, frames), depth = 0;
+    while (depth < count && depth < builder->shown_count &&
+           same_position(&builder->shown[depth], &frames[count - 1 - depth]))
+        depth++;
+    if (depth == count && count > 0 && count < builder->shown_count)
+        depth--;
+    builder->shown_count = count;
+    for (; depth < count; depth++) {
+        builder->shown[depth] = frames[count - 1 - depth];
+        struct annotation_row row = shown_position(builder, depth);
+        if (row.line == 0 && !row.inlined)
+            continue;
+        row.type = ANNOTATION_SOURCE;
+        row.address = builder->target->address + offset;
+        row.text = "";
+        if (row.file)
+            row.text =
+                annotator_source_line(builder->annotator, builder->target, row.file, row.line);
+        *vec_push(&builder->annotation->rows) = row;
+    }
+}
+
+/* Several IR instructions may share an offset, if some made no code. */
+static void add_ir_rows(struct builder *builder, uint64_t end)
+{
+    if (!builder->target->code)
+        return;
+    const struct jitscope_record *record = &code_detail(builder->target->code)->record;
+    for (; builder->next_ir < record->ir_count; builder->next_ir++) {
+        const struct jitscope_ir *ir = &record->ir[builder->next_ir];
+        if (ir->offset >= end)
+            break;
+        if (record->strings[ir->text] != '\0')
+            *vec_push(&builder->annotation->rows) =
+                (struct annotation_row){.type = ANNOTATION_IR,
+                                        .text = record->strings + ir->text,
+                                        .address = builder->target->address + ir->offset};
+    }
+}
+
+/* ---- Instructions ---- */
+
+/* Adds the row for `size` bytes with their samples, after the rows that describe it. */
+static struct annotation_row *add_row(struct builder *builder, uint64_t offset, uint32_t size,
+                                      bool is_call)
+{
+    add_source_rows(builder, offset);
+    add_ir_rows(builder, offset + size);
+    struct annotation_row row = {0};
+    if (builder->shown_count > 0)
+        row = shown_position(builder, builder->shown_count - 1);
+    row.type = ANNOTATION_INSTRUCTION;
+    row.text = "";
+    row.address = builder->target->address + offset;
+    for (; builder->spot_count > 0 && builder->spots->offset <= offset + size - 1;
+         builder->spots++, builder->spot_count--) {
+        row.self += builder->spots->self;
+        row.called += builder->spots->called;
+        if (is_call && builder->spots->callee != PROFILE_NONE)
+            row.target = name_sampled_callee(builder, builder->spots);
+    }
+    struct annotation_row *added = vec_push(&builder->annotation->rows);
+    *added = row;
+    return added;
+}
+
+/* Data among x86 code can put decoding out of step; a sample shows where an instruction starts.
+ * Calls are exempt, as a return address minus one lies inside them. */
+static void decode(struct builder *builder, struct disassembler *disassembler, uint64_t offset,
+                   struct instruction *instruction)
+{
+    const uint8_t *bytes = builder->annotation->bytes + offset;
+    uint64_t address = builder->target->address + offset;
+    disassemble(disassembler, bytes, builder->target->size - offset, address, instruction);
+    for (size_t i = 0; i < builder->spot_count && instruction->flow != FLOW_CALL; i++) {
+        uint64_t distance = builder->spots[i].offset - offset;
+        if (distance >= instruction->size)
+            break;
+        if (distance > 0 && builder->spots[i].self > 0)
+            disassemble(disassembler, bytes, distance, address, instruction);
+    }
+}
+
+static void add_instructions(struct builder *builder, struct disassembler *disassembler)
+{
+    struct annotation *annotation = builder->annotation;
+    struct instruction instruction;
+    builder->jumped_to = xcalloc(builder->target->size, sizeof *builder->jumped_to);
+    for (uint64_t offset = 0; offset < builder->target->size; offset += instruction.size) {
+        decode(builder, disassembler, offset, &instruction);
+        struct annotation_row *row =
+            add_row(builder, offset, instruction.size, instruction.flow == FLOW_CALL);
+        const char *target = name_target(builder, &instruction);
+        row->target = target ? target : row->target;
+        row->text = intern(&annotation->texts, instruction.text);
+        row->bytes = annotation->bytes + offset;
+        row->size = instruction.size;
+    }
+    for (size_t i = 0; i < annotation->rows.count; i++) {
+        struct annotation_row *row = &annotation->rows.items[i];
+        row->is_jump_target =
+            row->bytes && builder->jumped_to[row->address - builder->target->address];
+    }
+    free(builder->jumped_to);
+}
+
+/* Gives NULL, or why there are no bytes. */
+static const char *load_bytes(struct builder *builder)
+{
+    const struct annotation_target *target = builder->target;
+    if (!target->code && !target->image)
+        return "this code has no symbol, so its bounds are unknown; `jitscope report` says why";
+    if (target->size == 0 || target->size > ANNOTATION_CODE_MAX)
+        return "only code of 1 byte to 4 MiB is disassembled";
+    uint8_t *bytes = builder->annotation->bytes = xmalloc(target->size);
+    if (target->image) {
+        if (builder->annotator->natives->read(target->image, target->offset, bytes, target->size))
+            return NULL;
+        return "its code is in no file that can be read";
+    }
+    if (!code_detail(target->code)->bytes)
+        return "its name came without its code, as in a perf map; have the runtime write a jitdump";
+    memcpy(bytes, code_detail(target->code)->bytes, target->size);
+    return NULL;
+}
+
+static struct disassembler *open_disassembler(const struct builder *builder, enum syntax syntax)
+{
+    const struct annotator *annotator = builder->annotator;
+    const struct annotation_target *target = builder->target;
+    if (target->image)
+        return disassembler_new(annotator->natives->machine(target->image), syntax);
+    /* Some writers leave the dump's machine wrong, and the samples' machine ran this code. */
+    uint32_t claimed = target->code->origin ? target->code->origin->machine : EM_NONE;
+    uint32_t sampled = annotator->profile ? annotator->profile->machine : EM_NONE;
+    bool is_subset =
+        (claimed == EM_386 && sampled == EM_X86_64) || (claimed == EM_ARM && sampled == EM_AARCH64);
+    return disassembler_new(sampled == EM_NONE || is_subset ? claimed : sampled, syntax);
+}
+
+struct annotation *annotate(struct annotator *annotator, const struct annotation_target *target,
+                            enum syntax syntax)
+{
+    struct annotation *annotation = xcalloc(1, sizeof *annotation);
+    struct builder builder = {.annotator = annotator, .target = target, .annotation = annotation};
+    builder.spots = annotator_spots(annotator, target, &builder.spot_count);
+    annotation->problem = load_bytes(&builder);
+    struct disassembler *disassembler =
+        annotation->problem ? NULL : open_disassembler(&builder, syntax);
+    if (disassembler)
+        add_instructions(&builder, disassembler);
+    else if (!annotation->problem)
+        annotation->problem = "its file names no CPU that can be disassembled; see `jitscope lint`";
+    disassembler_free(disassembler);
+    while (builder.spot_count > 0)
+        (void)add_row(&builder, builder.spots->offset, 1, true);
+    return annotation;
+}
+
+void annotation_free(struct annotation *annotation)
+{
+    interner_free(&annotation->texts);
+    free(annotation->rows.items);
+    free(annotation->bytes);
+    free(annotation);
+}

@@ -1,0 +1,51 @@
+/* What the parts of the annotation builder share. Others use annotation.h. */
+#ifndef TOOL_ANNOTATE_PARTS_H
+#define TOOL_ANNOTATE_PARTS_H
+
+#include "annotate/annotation.h"
+
+/* The samples of one frame of the profile. */
+struct annotation_spot {
+    uint32_t target;
+    uint32_t callee; /* the symbol that it was seen to call, or PROFILE_NONE */
+    bool many_callees;
+    uint64_t offset; /* in the target */
+    uint64_t self, called;
+};
+
+/* Where a process had a file's code, as far as its samples show. */
+struct annotation_module {
+    uint32_t process;
+    struct native_image *image;
+    uint64_t bias; /* address minus file offset */
+};
+
+struct annotation_source {
+    const char *path; /* interned */
+    const struct code_table *table;
+    char *text;
+    VEC(const char *) lines;
+};
+
+struct annotator {
+    const struct profile *profile;
+    const struct annotation_natives *natives;
+    char *folder;
+
+    VEC(struct annotation_target) targets;
+    uint32_t *target_of_frame;         /* PROFILE_NONE where no sample has the frame */
+    VEC(struct annotation_spot) spots; /* by target, then offset */
+    VEC(struct annotation_module) modules;
+
+    struct interner paths;
+    VEC(struct annotation_source) sources;
+    struct index source_index;
+};
+
+/* annotation_samples.c */
+void annotator_count_samples(struct annotator *annotator);
+const struct annotation_spot *annotator_spots(const struct annotator *annotator,
+                                              const struct annotation_target *target,
+                                              size_t *count);
+
+#endif

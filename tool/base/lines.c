@@ -1,0 +1,130 @@
+#include "base/lines.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SNIFF_BYTES = 64 << 10,
+    REPLACEMENT = 0xfffd,
+    /* Of a longer line only the start is kept; no reader takes one that long. */
+    LONGEST_LINE = 4 * INPUT_MAX_NAME
+};
+
+static const char utf8_mark[] = "\xef\xbb\xbf";
+
+static enum lines_encoding guess_encoding(const uint8_t *data, size_t size)
+{
+    if (size >= 2 && data[0] == 0xff && data[1] == 0xfe)
+        return LINES_UTF16_LITTLE;
+    if (size >= 2 && data[0] == 0xfe && data[1] == 0xff)
+        return LINES_UTF16_BIG;
+    if (size >= 4 && data[0] && !data[1] && data[2] && !data[3])
+        return LINES_UTF16_LITTLE;
+    if (size >= 4 && !data[0] && data[1] && !data[2] && data[3])
+        return LINES_UTF16_BIG;
+    return LINES_BYTES;
+}
+
+void lines_begin(struct lines *lines, const struct input *input)
+{
+    size_t sniffed = input->size < SNIFF_BYTES ? input->size : SNIFF_BYTES;
+    bool old_mac = !memchr(input->data, '\n', sniffed) && memchr(input->data, '\r', sniffed);
+    *lines = (struct lines){
+        .input = input,
+        .encoding = guess_encoding(input->data, input->size),
+        .separator = old_mac ? '\r' : '\n',
+    };
+}
+
+void lines_end(struct lines *lines)
+{
+    free(lines->converted.items);
+    lines->converted.items = NULL;
+}
+
+static uint32_t unit_at(const struct lines *lines, size_t offset)
+{
+    const uint8_t *bytes = lines->input->data + offset;
+    if (lines->encoding == LINES_BYTES)
+        return bytes[0];
+    bool big = lines->encoding == LINES_UTF16_BIG;
+    return (uint32_t)bytes[!big] << 8 | bytes[big];
+}
+
+static void put_utf8(struct lines *lines, uint32_t point)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned extra = (unsigned)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    *vec_push(&lines->converted) = (char)(leads[extra] | point >> 6 * extra);
+    while (extra-- > 0)
+        *vec_push(&lines->converted) = (char)(0x80 | (point >> 6 * extra & 0x3f));
+}
+
+static void read_utf16_line(struct lines *lines)
+{
+    size_t size = lines->input->size;
+    lines->converted.count = 0;
+    lines->ended = false;
+    while (!lines->ended && lines->next + 2 <= size) {
+        uint32_t point = unit_at(lines, lines->next);
+        lines->next += 2;
+        uint32_t low = lines->next + 2 <= size ? unit_at(lines, lines->next) : 0;
+        if (point >> 10 == 0xd800 >> 10 && low >> 10 == 0xdc00 >> 10) {
+            point = 0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff));
+            lines->next += 2;
+        }
+        lines->ended = point == (uint32_t)lines->separator;
+        if (!lines->ended && lines->converted.count < LONGEST_LINE)
+            put_utf8(lines, point >> 11 == 0xd800 >> 11 ? REPLACEMENT : point);
+    }
+    lines->length = lines->converted.count;
+    *vec_push(&lines->converted) = '\0';
+    lines->text = lines->converted.items;
+}
+
+static void read_byte_line(struct lines *lines)
+{
+    size_t left = lines->input->size - lines->next;
+    lines->text = (const char *)lines->input->data + lines->next;
+    const char *end = memchr(lines->text, lines->separator, left);
+    lines->ended = end;
+    lines->length = end ? (size_t)(end - lines->text) : left;
+    lines->next += lines->length + lines->ended;
+}
+
+/* Files that were joined have a byte-order mark in the middle too. */
+static void drop_marks(struct lines *lines)
+{
+    size_t size = sizeof utf8_mark - 1;
+    while (lines->length >= size && memcmp(lines->text, utf8_mark, size) == 0) {
+        lines->marked = true;
+        lines->text += size;
+        lines->length -= size;
+    }
+}
+
+bool lines_next(struct lines *lines)
+{
+    size_t unit = lines->encoding == LINES_BYTES ? 1 : 2, size = lines->input->size;
+    for (; lines->next + unit <= size && unit_at(lines, lines->next) == 0; lines->next += unit) {
+        if (lines->skipped_zeros == 0)
+            lines->first_zero = lines->next;
+        lines->skipped_zeros += unit;
+    }
+    if (lines->next + unit > size)
+        return false;
+    lines->offset = lines->next;
+    lines->number++;
+    if (lines->encoding == LINES_BYTES)
+        read_byte_line(lines);
+    else
+        read_utf16_line(lines);
+    drop_marks(lines);
+
+    while (!lines->ended && lines->length > 0 && lines->text[lines->length - 1] == '\0')
+        lines->length--;
+    lines->carriage_return = lines->ended && lines->separator == '\r';
+    for (; lines->length > 0 && lines->text[lines->length - 1] == '\r'; lines->length--)
+        lines->carriage_return = true;
+    return true;
+}

@@ -1,0 +1,231 @@
+/* Tells why samples have no name, or a doubtful one, and what to do about it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/message.h"
+#include "resolve/private.h"
+
+enum {
+    MAX_JIT_LINES = 5,
+    MAX_NATIVE_LINES = 3
+};
+
+/* Samples that share one explanation. */
+struct group {
+    enum cause cause;
+    uint32_t subject; /* the symbol of a file with no names, or else the process */
+    uint32_t frame;
+    uint64_t count;
+    char *text;
+};
+
+static bool is_native(enum cause cause)
+{
+    return cause == CAUSE_NATIVE || cause == CAUSE_KERNEL;
+}
+
+/* The process whose files were to name this one's code: itself, or one that it was forked from. */
+static const struct process_state *files_owner(const struct recording *recording, uint32_t process)
+{
+    const struct process_state *states = recording->states.items;
+    for (uint32_t at = process, level = 0; at != PROFILE_NONE && level <= MAX_ANCESTORS;
+         at = recording->profile.processes.items[at].parent, level++)
+        if (states[at].side_files.count || states[at].missing_dump || states[at].stale_map)
+            return &states[at];
+    return &states[process];
+}
+
+/* A runtime that has loaded one of our adapters needs no switch of its own, only an output. */
+static const char *remedy_for(const struct process_state *state, bool has_files)
+{
+    if (state->has_library && !has_files)
+        return "it has loaded jitscope, so set JITSCOPE=jitdump, or start it under `jitscope "
+               "record` and without --no-env";
+    return (state->runtime ? state->runtime : runtime_library())->unnamed_remedy;
+}
+
+static char *describe_unreported(const struct recording *recording, uint32_t process)
+{
+    const struct process_state *state = files_owner(recording, process);
+    const struct runtime *runtime = recording->states.items[process].runtime;
+    const char *remedy = remedy_for(&recording->states.items[process], state->side_files.count);
+    const char *name = runtime ? runtime->name : recording->profile.processes.items[process].name;
+    if (state->missing_dump)
+        return xformat("in JIT code with no name, because %s is gone; put it in %s",
+                       state->missing_dump, recording_home(recording));
+    if (state->unreadable_file)
+        return xformat("in JIT code with no name, because %s could not be read (see above)",
+                       state->unreadable_file);
+    if (state->cut_dump)
+        return xformat("in JIT code with no name, because %s is cut off: the runtime had not "
+                       "written out its newest records; let it exit normally, or %s",
+                       state->cut_dump, remedy);
+    if (state->damaged_dump)
+        return xformat("in JIT code with no name, because %s is damaged; 'jitscope lint %s' tells "
+                       "where and why",
+                       state->damaged_dump, state->damaged_dump);
+    if (state->stale_map)
+        return xformat(
+            "in JIT code with no name: by its date, %s is a stale map of another process "
+            "with the same pid; if it is the right one, copy it to %s, or else %s",
+            state->stale_map, recording_home(recording), remedy);
+    if (state->side_files.count)
+        return xformat("in JIT code that %s does not list; %s", state->side_files.items[0], remedy);
+    return xformat("in JIT code with no name, because %s left no jitdump or perf map; %s", name,
+                   remedy);
+}
+
+static char *describe_early(const struct recording *recording, uint32_t process)
+{
+    const struct process_state *state = &recording->states.items[process];
+    if (state->mistimed_dump)
+        return xformat("with no name, because the times in %s begin %.1f s after the last sample: "
+                       "it is from another run, or on another clock than CLOCK_MONOTONIC; "
+                       "'jitscope lint %s' tells more",
+                       state->mistimed_dump, (double)state->mistiming / 1e9, recording->path);
+    if (state->clock_estimated)
+        return xstrdup("in JIT code before it seems to be loaded, because the clocks differ; "
+                       "record with 'perf record -k mono' or 'jitscope record'");
+    return xstrdup("in JIT code that was reported only later; the runtime must report code, and "
+                   "read the clock for it, before the code can run. A JVM is always a little late, "
+                   "which matters only while it warms up");
+}
+
+static char *describe(const struct recording *recording, const struct group *group)
+{
+    const struct profile *profile = &recording->profile;
+    const struct profile_frame *frame = &profile->frames.items[group->frame];
+    const struct process_state *owner = files_owner(recording, frame->process);
+    uint32_t function = profile->symbols.items[frame->symbol].function;
+    switch (group->cause) {
+    case CAUSE_AMBIGUOUS:
+        return xformat("with an ambiguous name: %s gives several for the address and has no times, "
+                       "so the last is used; 'jitscope record' gets a jitdump, which has times",
+                       owner->map ? owner->map : "the perf map");
+    case CAUSE_UNREPORTED:
+        return describe_unreported(recording, frame->process);
+    case CAUSE_TOO_EARLY:
+        return describe_early(recording, frame->process);
+    case CAUSE_UNLOADED:
+        return xstrdup("in JIT code that had been unloaded; the runtime must report new code "
+                       "before it runs, and remove old code only when no thread is in it");
+    case CAUSE_UNMAPPED:
+        return xformat("at addresses in no recorded mapping; %s",
+                       profile->lost_samples
+                           ? "its record may be among those lost, so sample less often (-F 250)"
+                           : "start the program under the recorder: 'jitscope record -- COMMAND'");
+    case CAUSE_NATIVE:
+        return xformat("with no name in %s: %s", profile->functions.items[function].module,
+                       native_problem(frame->image));
+    case CAUSE_KERNEL:
+        return xformat("with no name in the kernel: %s", native_problem(frame->image));
+    default:
+        return xstrdup("in a virtual machine or its hypervisor; record inside the guest");
+    }
+}
+
+static int by_subject(const void *left, const void *right)
+{
+    const struct group *a = left, *b = right;
+    if (a->cause != b->cause)
+        return a->cause < b->cause ? -1 : 1;
+    return (a->subject > b->subject) - (a->subject < b->subject);
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(((const struct group *)left)->text, ((const struct group *)right)->text);
+}
+
+static int by_count(const void *left, const void *right)
+{
+    const struct group *a = left, *b = right;
+    return a->count == b->count ? by_text(a, b) : a->count > b->count ? -1 : 1;
+}
+
+/* Sorts the groups, joins equal ones, and gives the number that is left. */
+static size_t merge(struct group *groups, size_t count, int (*compare)(const void *, const void *))
+{
+    size_t kept = 0;
+    qsort(groups, count, sizeof *groups, compare);
+    for (size_t i = 0; i < count; i++) {
+        if (kept && compare(&groups[kept - 1], &groups[i]) == 0) {
+            groups[kept - 1].count += groups[i].count;
+            free(groups[i].text);
+        } else {
+            groups[kept++] = groups[i];
+        }
+    }
+    return kept;
+}
+
+static void tell_groups(const struct recording *recording, const struct group *groups, size_t count,
+                        bool native)
+{
+    size_t lines = 0;
+    uint64_t rest = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (is_native(groups[i].cause) != native)
+            continue;
+        if (lines++ < (native ? MAX_NATIVE_LINES : MAX_JIT_LINES))
+            recording_tell(recording, groups[i].count, groups[i].text);
+        else
+            rest += groups[i].count;
+    }
+    if (rest)
+        recording_tell(recording, rest,
+                       native ? "with no name in other files, shown in [brackets]; they need the "
+                                "same builds on this machine, with their debug symbols"
+                              : "with no name in other processes; --pid PID tells why for each");
+}
+
+/* An interpreter with its switch off has no unnamed samples, and none of the user's functions. */
+static void tell_silent_runtime(const struct recording *recording, const uint64_t *frame_samples)
+{
+    const struct profile *profile = &recording->profile;
+    const struct process_state *first = NULL; /* with a known runtime */
+    uint64_t count = 0;
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        const struct profile_frame *frame = &profile->frames.items[i];
+        const struct process_state *own = &recording->states.items[frame->process];
+        enum frame_kind kind = profile->symbols.items[frame->symbol].kind;
+        if (kind == FRAME_JIT || (kind == FRAME_UNKNOWN && frame_samples[i]))
+            return;
+        if (!first && own->runtime)
+            first = own;
+        count += first && own->runtime == first->runtime ? frame_samples[i] : 0;
+    }
+    if (first && count > profile->samples.count / 2 && !recording->side_files.count)
+        message_note("%s reported no code, so only its native functions show; %s",
+                     first->runtime->name, remedy_for(first, false));
+}
+
+void recording_explain_names(const struct recording *recording, const uint64_t *stack_samples)
+{
+    const struct profile *profile = &recording->profile;
+    uint64_t *frame_samples = xcalloc(profile->frames.count, sizeof *frame_samples);
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        frame_samples[profile->stacks.items[i].frame] += stack_samples[i];
+    VEC(struct group) groups = {0};
+    vec_reserve(&groups, 1);
+    for (uint32_t i = 0; i < profile->frames.count; i++) {
+        enum cause cause = recording->causes.items[i];
+        if (cause == CAUSE_NONE || !frame_samples[i])
+            continue;
+        const struct profile_frame *frame = &profile->frames.items[i];
+        uint32_t subject = is_native(cause) ? frame->symbol : frame->process;
+        *vec_push(&groups) = (struct group){cause, subject, i, frame_samples[i], NULL};
+    }
+    size_t count = merge(groups.items, groups.count, by_subject);
+    for (size_t i = 0; i < count; i++)
+        groups.items[i].text = describe(recording, &groups.items[i]);
+    count = merge(groups.items, count, by_text);
+    qsort(groups.items, count, sizeof *groups.items, by_count);
+    tell_silent_runtime(recording, frame_samples);
+    tell_groups(recording, groups.items, count, false);
+    tell_groups(recording, groups.items, count, true);
+    for (size_t i = 0; i < count; i++)
+        free(groups.items[i].text);
+    free(groups.items);
+    free(frame_samples);
+}

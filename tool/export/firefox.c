@@ -1,0 +1,294 @@
+/* The Gecko profile format, version 24, which Firefox Profiler upgrades when it loads it. Its own
+ * processed format changes too often to write.
+ *
+ * The reader parses each frame's text, and takes a bare name that ends in ":DIGITS" for the URL of
+ * a script. So every frame is written "NAME (FILE:LINE:COLUMN)" or "NAME (in LIBRARY)". */
+#include "export/export.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/path.h"
+
+/* Each thread has tables of its own, with only the rows that it uses. */
+struct subset {
+    uint32_t *row_of; /* by index in the outline; PROFILE_NONE if left out */
+    VEC(uint32_t) members;
+};
+
+struct firefox {
+    struct json json;
+    const struct outline *outline;
+    struct subset nodes, frames;
+    VEC(uint32_t) pending; /* nodes that wait for their callers to be added */
+    /* Lists of changes, in order of time: the first of each process, and the next after each. */
+    uint32_t *first_change, *next_change;
+};
+
+static const char *const marker_names[] = {
+    [CODE_LOAD] = "Compile", [CODE_MOVE] = "Move", [CODE_UNLOAD] = "Unload"};
+
+static const char marker_schema[] =
+    "[{\"name\":\"JitCode\",\"display\":[\"marker-chart\",\"marker-table\"],"
+    "\"chartLabel\":\"{marker.data.function}\","
+    "\"tableLabel\":\"{marker.data.function} ({marker.data.tier})\",\"data\":["
+    "{\"key\":\"function\",\"label\":\"Function\",\"format\":\"string\",\"searchable\":true},"
+    "{\"key\":\"tier\",\"label\":\"Tier\",\"format\":\"string\",\"searchable\":true},"
+    "{\"key\":\"address\",\"label\":\"Address\",\"format\":\"string\",\"searchable\":true},"
+    "{\"key\":\"size\",\"label\":\"Size\",\"format\":\"bytes\"}]}]";
+
+static void subset_add(struct subset *subset, uint32_t member)
+{
+    if (subset->row_of[member] != PROFILE_NONE)
+        return;
+    subset->row_of[member] = (uint32_t)subset->members.count;
+    *vec_push(&subset->members) = member;
+}
+
+static void subset_clear(struct subset *subset)
+{
+    while (subset->members.count > 0)
+        subset->row_of[subset->members.items[--subset->members.count]] = PROFILE_NONE;
+}
+
+/* Adds a node after its callers, and gives its row. */
+static uint32_t add_node(struct firefox *firefox, uint32_t innermost)
+{
+    const struct outline_node *nodes = firefox->outline->nodes.items;
+    uint32_t node = innermost;
+    for (; node != PROFILE_NONE && firefox->nodes.row_of[node] == PROFILE_NONE;
+         node = nodes[node].caller)
+        *vec_push(&firefox->pending) = node;
+    while (firefox->pending.count > 0) {
+        node = firefox->pending.items[--firefox->pending.count];
+        subset_add(&firefox->nodes, node);
+        subset_add(&firefox->frames, nodes[node].frame);
+    }
+    return firefox->nodes.row_of[innermost];
+}
+
+static void begin_table(struct json *json, const char *name, const char *const *columns)
+{
+    json_begin_object(json, name);
+    json_begin_object(json, "schema");
+    for (int64_t i = 0; columns[i]; i++)
+        json_integer(json, columns[i], i);
+    json_end_object(json);
+    json_begin_array(json, "data");
+}
+
+static void end_table(struct json *json)
+{
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void put_time(struct firefox *firefox, uint64_t time)
+{
+    json_real(&firefox->json, NULL, (double)(time - firefox->outline->start) / 1e6);
+}
+
+static void put_samples(struct firefox *firefox, const struct outline_thread *thread)
+{
+    const struct outline *outline = firefox->outline;
+    struct json *json = &firefox->json;
+    begin_table(json, "samples", (const char *[]){"stack", "time", "responsiveness", NULL});
+    for (size_t i = 0; i < thread->samples.count; i++) {
+        struct profile_sample sample = outline->profile->samples.items[thread->samples.items[i]];
+        json_begin_array(json, NULL);
+        json_integer(json, NULL, add_node(firefox, outline->node_of_stack[sample.stack]));
+        put_time(firefox, sample.time);
+        json_integer(json, NULL, 0);
+        json_end_array(json);
+    }
+    end_table(json);
+}
+
+static void put_stacks(struct firefox *firefox)
+{
+    struct json *json = &firefox->json;
+    begin_table(json, "stackTable", (const char *[]){"prefix", "frame", NULL});
+    for (size_t i = 0; i < firefox->nodes.members.count; i++) {
+        struct outline_node node = firefox->outline->nodes.items[firefox->nodes.members.items[i]];
+        json_begin_array(json, NULL);
+        if (node.caller == PROFILE_NONE)
+            json_raw(json, NULL, "null");
+        else
+            json_integer(json, NULL, firefox->nodes.row_of[node.caller]);
+        json_integer(json, NULL, firefox->frames.row_of[node.frame]);
+        json_end_array(json);
+    }
+    end_table(json);
+}
+
+static void put_frames(struct firefox *firefox)
+{
+    struct json *json = &firefox->json;
+    begin_table(json, "frameTable",
+                (const char *[]){"location", "relevantForJS", "innerWindowID", "implementation",
+                                 "optimizations", "line", "column", "category", "subcategory",
+                                 NULL});
+    for (size_t i = 0; i < firefox->frames.members.count; i++) {
+        uint32_t frame = firefox->frames.members.items[i];
+        json_begin_array(json, NULL);
+        json_integer(json, NULL, (int64_t)(COUNT_OF(marker_names) + i));
+        json_raw(json, NULL, "false,0,null,null,null,null");
+        json_integer(json, NULL, firefox->outline->frames.items[frame].category);
+        json_integer(json, NULL, 0);
+        json_end_array(json);
+    }
+    end_table(json);
+}
+
+static char *frame_text(const struct profile_function *function)
+{
+    bool has_line = function->file && *function->file && function->line;
+    const char *library = function->module ? function->module : frame_kind_name(function->kind);
+    char *place = xstrdup(has_line ? function->file : path_base_name(library));
+    /* The reader would take a bracket here for the end of the name. */
+    for (char *at = place; (at = strpbrk(at, "()"));)
+        *at = *at == '(' ? '[' : ']';
+    char *text =
+        has_line ? xformat("%s (%s:%u:%u)", function->name, place, function->line, function->column)
+                 : xformat("%s (in %s)", function->name, place);
+    free(place);
+    return text;
+}
+
+static void put_strings(struct firefox *firefox)
+{
+    json_begin_array(&firefox->json, "stringTable");
+    for (size_t i = 0; i < COUNT_OF(marker_names); i++)
+        json_string(&firefox->json, NULL, marker_names[i]);
+    for (size_t i = 0; i < firefox->frames.members.count; i++) {
+        char *text =
+            frame_text(outline_function(firefox->outline, firefox->frames.members.items[i]));
+        json_name(&firefox->json, NULL, text);
+        free(text);
+    }
+    json_end_array(&firefox->json);
+}
+
+static void put_marker(struct firefox *firefox, const struct outline_change *change)
+{
+    struct json *json = &firefox->json;
+    json_begin_array(json, NULL);
+    json_integer(json, NULL, change->type);
+    put_time(firefox, change->time);
+    json_raw(json, NULL, "null,0"); /* an instant, with no end */
+    json_integer(json, NULL, change->category);
+    json_begin_object(json, NULL);
+    json_string(json, "type", "JitCode");
+    json_name(json, "function", change->function);
+    json_name(json, "tier", firefox->outline->categories.items[change->category].name);
+    json_address(json, "address", change->code->start);
+    json_real(json, "size", (double)change->code->length);
+    json_end_object(json);
+    json_end_array(json);
+}
+
+static void put_thread(struct firefox *firefox, const struct outline_thread *thread)
+{
+    const struct outline *outline = firefox->outline;
+    const struct profile_thread *own = &outline->profile->threads.items[thread->thread];
+    const struct profile_process *process = &outline->profile->processes.items[own->process];
+    struct json *json = &firefox->json;
+    json_begin_object(json, NULL);
+    json_name(json, "name", own->name);
+    json_name(json, "processName", process->name);
+    json_integer(json, "pid", process->pid);
+    json_integer(json, "tid", own->tid);
+    json_string(json, "processType", "default");
+    json_integer(json, "registerTime", 0);
+    json_raw(json, "unregisterTime", "null");
+    put_samples(firefox, thread);
+    put_stacks(firefox);
+    put_frames(firefox);
+    put_strings(firefox);
+    begin_table(
+        json, "markers",
+        (const char *[]){"name", "startTime", "endTime", "phase", "category", "data", NULL});
+    /* A process's markers go on its first thread, which is its busiest. */
+    uint32_t *change = &firefox->first_change[own->process];
+    for (; *change != PROFILE_NONE; *change = firefox->next_change[*change])
+        put_marker(firefox, &outline->changes.items[*change]);
+    end_table(json);
+    json_end_object(json);
+    subset_clear(&firefox->nodes);
+    subset_clear(&firefox->frames);
+}
+
+static void put_category(struct json *json, const char *name, const char *colour)
+{
+    json_begin_object(json, NULL);
+    json_name(json, "name", name);
+    json_string(json, "color", colour);
+    json_raw(json, "subcategories", "[\"Other\"]");
+    json_end_object(json);
+}
+
+static void put_meta(struct json *json, const struct export_profile *input)
+{
+    const struct outline *outline = &input->outline;
+    int64_t wall_offset = outline->profile->wall_clock_offset;
+    uint64_t wall_start = wall_offset ? outline->start + (uint64_t)wall_offset : 0;
+    json_begin_object(json, "meta");
+    json_integer(json, "version", 24);
+    json_name(json, "product", outline_title(outline));
+    json_real(json, "interval", input->event->counts_time ? (double)input->period / 1e6 : 1);
+    json_real(json, "startTime", (double)wall_start / 1e6);
+    json_raw(json, "shutdownTime", "null");
+    json_integer(json, "processType", 0);
+    json_integer(json, "stackwalk", 1);
+    json_integer(json, "debug", 0);
+    json_integer(json, "gcpoison", 0);
+    json_integer(json, "asyncstack", 0);
+    json_raw(json, "presymbolicated", "true");
+    json_raw(json, "markerSchema", marker_schema);
+    json_begin_array(json, "categories");
+    for (size_t i = 0; i < outline->categories.count; i++)
+        put_category(json, outline->categories.items[i].name, outline->categories.items[i].colour);
+    put_category(json, "Other", "grey"); /* the reader's default is the first grey one */
+    json_end_array(json);
+    json_end_object(json);
+}
+
+void export_firefox(FILE *out, const struct export_profile *input)
+{
+    const struct outline *outline = &input->outline;
+    struct firefox firefox = {
+        .json.out = out,
+        .outline = outline,
+        .nodes.row_of = outline_new_map(outline->nodes.count),
+        .frames.row_of = outline_new_map(outline->frames.count),
+        .first_change = outline_new_map(outline->profile->processes.count),
+        .next_change = outline_new_map(outline->changes.count),
+    };
+    for (uint32_t i = (uint32_t)outline->changes.count; i-- > 0;) {
+        uint32_t *first = &firefox.first_change[outline->changes.items[i].process];
+        firefox.next_change[i] = *first;
+        *first = i;
+    }
+    struct json *json = &firefox.json;
+    json_begin_object(json, NULL);
+    put_meta(json, input);
+    json_raw(json, "libs", "[]");
+    json_raw(json, "processes", "[]");
+    json_raw(json, "pausedRanges", "[]");
+
+    json_begin_array(json, "threads");
+    for (size_t i = 0; i < outline->threads.count; i++)
+        put_thread(&firefox, &outline->threads.items[i]);
+    json_end_array(json);
+    json_end_object(json);
+    putc('\n', out);
+
+    free(firefox.first_change);
+    free(firefox.next_change);
+    free(firefox.nodes.row_of);
+    free(firefox.nodes.members.items);
+    free(firefox.frames.row_of);
+    free(firefox.frames.members.items);
+    free(firefox.pending.items);
+}

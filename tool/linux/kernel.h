@@ -1,0 +1,11 @@
+/* The running kernel. */
+#ifndef TOOL_LINUX_KERNEL_H
+#define TOOL_LINUX_KERNEL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Copies its build id, and gives the size; 0 if that is unknown, or above `room`. */
+size_t kernel_build_id(uint8_t *id, size_t room);
+
+#endif

@@ -1,0 +1,191 @@
+#include "linux/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int proc_open(pid_t pid, const char *name, int flags)
+{
+    char path[96];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+static FILE *open_text(pid_t pid, const char *name)
+{
+    int fd = proc_open(pid, name, O_RDONLY);
+    return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+/* The number that comes `skip` fields after the one at `text`. */
+static uint64_t field_after(const char *text, int skip)
+{
+    for (; text && skip > 0; skip--)
+        text = strchr(text + 1, ' ');
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
+bool proc_read_stat(int fd, struct proc_stat *stat)
+{
+    char text[1024];
+    ssize_t size = pread(fd, text, sizeof text - 1, 0);
+    if (size <= 0)
+        return false;
+    text[size] = '\0';
+    const char *before = strchr(text, '('), *after = strrchr(text, ')');
+    if (!before || !after || strlen(after) < 3)
+        return false;
+    snprintf(stat->name, sizeof stat->name, "%.*s", (int)(after - before - 1), before + 1);
+    stat->state = after[2];
+    stat->threads = field_after(after + 2, 17);
+    stat->start_ticks = field_after(after + 2, 19);
+    return true;
+}
+
+bool proc_stat(pid_t pid, struct proc_stat *stat)
+{
+    int fd = proc_open(pid, "stat", O_RDONLY);
+    if (fd < 0)
+        return false;
+    bool found = proc_read_stat(fd, stat);
+    close(fd);
+    return found;
+}
+
+uint64_t proc_status(pid_t pid, const char *key, int base)
+{
+    FILE *status = open_text(pid, "status");
+    if (!status)
+        return 0;
+    uint64_t value = 0;
+    size_t length = strlen(key);
+    char line[512];
+    while (fgets(line, sizeof line, status)) {
+        const char *last = strrchr(line, '\t');
+        if (last && strncmp(line, key, length) == 0 && line[length] == ':') {
+            value = strtoull(last, NULL, base);
+            break;
+        }
+    }
+    fclose(status);
+    return value;
+}
+
+pid_t proc_inner_pid(pid_t pid)
+{
+    pid_t inner = (pid_t)proc_status(pid, "NSpid", 10);
+    return inner ? inner : pid;
+}
+
+bool proc_has_ended(pid_t pid)
+{
+    struct proc_stat stat;
+    if (!proc_stat(pid, &stat))
+        return true;
+    return (stat.state == 'Z' || stat.state == 'X') && stat.threads <= 1;
+}
+
+bool proc_has_argument(pid_t pid, const char *prefix)
+{
+    FILE *arguments = open_text(pid, "cmdline");
+    if (!arguments)
+        return false;
+    char *word = NULL;
+    size_t capacity = 0;
+    bool found = false;
+    while (!found && getdelim(&word, &capacity, '\0', arguments) > 0)
+        found = strncmp(word, prefix, strlen(prefix)) == 0;
+    free(word);
+    fclose(arguments);
+    return found;
+}
+
+proc_ids proc_threads(pid_t pid)
+{
+    proc_ids threads = {0};
+    int fd = proc_open(pid, "task", O_RDONLY | O_DIRECTORY);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        return threads;
+    for (struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            *vec_push(&threads) = (pid_t)strtol(entry->d_name, NULL, 10);
+    closedir(folder);
+    return threads;
+}
+
+static bool parse_mapping(char *line, bool tables, struct proc_mapping *mapping)
+{
+    const char *access = strchr(line, ' ');
+    if (!access || strlen(access) < 5 || (access[3] != 'x' && !tables))
+        return false;
+    struct record_mapping range = {
+        .protection = (access[3] == 'x' ? PROT_EXEC : 0u) | (access[1] == 'r' ? PROT_READ : 0u) |
+                      (access[2] == 'w' ? PROT_WRITE : 0u),
+        .flags = access[4] == 's' ? MAP_SHARED : MAP_PRIVATE,
+    };
+    uint64_t end = 0;
+    int used = 0;
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n", &range.address,
+               &end, &range.offset, &range.major, &range.minor, &range.inode, &used) != 6)
+        return false;
+    if (access[3] != 'x' && !record_may_hold_tables(&range))
+        return false;
+    range.length = end - range.address;
+    char *path = line + used;
+    path[strcspn(path, "\n")] = '\0';
+    bool anonymous = !*path || strncmp(path, "[anon:", 6) == 0;
+    if (anonymous)
+        range.offset = range.address;
+    *mapping = (struct proc_mapping){range, xstrdup(anonymous ? "//anon" : path)};
+    return true;
+}
+
+proc_mappings proc_read_mappings(pid_t pid, bool tables)
+{
+    proc_mappings mappings = {0};
+    FILE *maps = open_text(pid, "maps");
+    if (!maps)
+        return mappings;
+    char *line = NULL;
+    size_t capacity = 0;
+    struct proc_mapping mapping;
+    while (getline(&line, &capacity, maps) > 0)
+        if (parse_mapping(line, tables, &mapping))
+            *vec_push(&mappings) = mapping;
+    free(line);
+    fclose(maps);
+    return mappings;
+}
+
+void proc_free_mappings(proc_mappings *mappings)
+{
+    for (size_t i = 0; i < mappings->count; i++)
+        free(mappings->items[i].path);
+    free(mappings->items);
+    *mappings = (proc_mappings){0};
+}
+
+int proc_open_folder(pid_t pid, const char *path)
+{
+    int root = proc_open(pid, "root", O_PATH | O_DIRECTORY);
+    if (root < 0)
+        return -1;
+    /* An absolute link inside a container must not lead to our own files. */
+    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    int folder = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    if (folder < 0 && (errno == ENOSYS || errno == EPERM)) {
+        const char *relative = path + strspn(path, "/");
+        folder = openat(root, *relative ? relative : ".", (int)how.flags | O_NOFOLLOW);
+    }
+    close(root);
+    return folder;
+}

@@ -1,0 +1,270 @@
+/* Reads a scope's cells. The host may be rewriting or freeing any of them, so a cell counts only if
+ * its checksum, which covers its address and the scope's salt, holds for the copy that we made. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "live/private.h"
+#include "model/code_sort.h"
+
+enum {
+    PAGE_BYTES = 4096,
+    USUAL_CELL_BYTES = 512,
+    SLAB_BYTES = 65536, /* a larger slab has one slot */
+    LARGEST_CELL = 1 << 29,
+    MOST_SLABS = 1 << 22,
+    ROWS_AT_ONCE = 256,
+    MOST_OVERLAP = 1 << 26, /* stale rows overlap a little; damaged ones could do so endlessly */
+    TABLE_TRIES = 32
+};
+
+struct slab {
+    uint64_t address;
+    uint32_t slot_size, used;
+};
+
+typedef VEC(struct slab) slab_list;
+
+struct walk {
+    struct live *live;
+    const struct live_scope *scope;
+    struct live_scan *scan;
+    uint64_t functions; /* found live */
+    uint64_t unsound;   /* slots that claim to hold a record */
+};
+
+bool live_time_is_plausible(const struct live *live, uint64_t time)
+{
+    return time > 0 && time < live_host_now(live) + LIVE_SECOND;
+}
+
+static void *room_for(struct live *live, size_t size)
+{
+    vec_reserve(&live->buffer, size / sizeof *live->buffer.items + 1);
+    return live->buffer.items;
+}
+
+static uint64_t size_of(const struct jscope_cell *cell)
+{
+    return jscope_cell_size(cell->label_length, cell->payload_size);
+}
+
+static bool payload_is_sound(const struct jscope_cell *cell)
+{
+    const char *payload = jscope_cell_payload(cell);
+    size_t size = cell->payload_size, extra = sizeof(struct jscope_cell_extra);
+    if (cell->type == JSCOPE_CELL_SOURCE || cell->type == JSCOPE_CELL_IMAGE)
+        return size > 0 && payload[size - 1] == '\0';
+    if (cell->type != JSCOPE_CELL_CODE || size == 0)
+        return cell->type == JSCOPE_CELL_CODE;
+    return size > extra &&
+           jscope_detail_valid(jscope_cell_detail(cell), size - extra, cell->length);
+}
+
+/* A checksum does not stop a host that lies, so the contents are checked too. */
+static bool is_sound(const struct live_scope *scope, const struct jscope_cell *cell,
+                     uint64_t address, size_t room)
+{
+    return size_of(cell) <= room &&
+           cell->check == jscope_cell_check(cell, address, scope->header.salt) &&
+           cell->length > 0 && cell->start + (cell->length - 1) >= cell->start &&
+           strnlen(jscope_cell_label(cell), (size_t)cell->label_length + 1) == cell->label_length &&
+           payload_is_sound(cell);
+}
+
+/* Reads a cell's header, and what is likely to be its body if that cannot make the read fail. */
+static struct jscope_cell *read_start(struct live *live, uint64_t address, size_t *size)
+{
+    *size = PAGE_BYTES - address % PAGE_BYTES;
+    if (*size > USUAL_CELL_BYTES)
+        *size = USUAL_CELL_BYTES;
+    if (*size < sizeof(struct jscope_cell))
+        *size = sizeof(struct jscope_cell);
+    struct jscope_cell *cell = room_for(live, *size);
+    return live_fetch(live, address, cell, *size) ? cell : NULL;
+}
+
+static const struct jscope_cell *read_rest(struct live *live, const struct live_scope *scope,
+                                           uint64_t address, size_t have)
+{
+    uint64_t size = size_of(room_for(live, have));
+    char last;
+    if (size > LARGEST_CELL ||
+        (size > SLAB_BYTES && !live_fetch(live, address + size - 1, &last, 1)))
+        return NULL;
+    struct jscope_cell *cell = room_for(live, size);
+    if (size > have && !live_fetch(live, address + have, (char *)cell + have, size - have))
+        return NULL;
+    return is_sound(scope, cell, address, size) ? cell : NULL;
+}
+
+const struct jscope_cell *live_read_cell(struct live *live, const struct live_scope *scope,
+                                         uint64_t address, uint64_t added)
+{
+    size_t have;
+    const struct jscope_cell *cell = read_start(live, address, &have);
+    return cell && cell->added == added ? read_rest(live, scope, address, have) : NULL;
+}
+
+/* Keeps the rows that are in use and possible. */
+static void read_rows(const struct live *live, const struct live_scope *scope, slab_list *slabs)
+{
+    struct jscope_live_slab rows[ROWS_AT_ONCE];
+    uint64_t count = scope->header.slab_count;
+    slabs->count = 0;
+    for (uint64_t done = 0; done < count && done < MOST_SLABS; done += ROWS_AT_ONCE) {
+        size_t some = count - done < ROWS_AT_ONCE ? count - done : ROWS_AT_ONCE;
+        if (!live_fetch(live, scope->header.slabs + done * sizeof *rows, rows, some * sizeof *rows))
+            return;
+        for (size_t i = 0; i < some; i++) {
+            struct slab slab = {rows[i].slots, rows[i].slot_size, rows[i].used};
+            uint64_t most = slab.used == 1 ? LARGEST_CELL : SLAB_BYTES;
+            if (slab.address && slab.used && slab.slot_size > sizeof(struct jscope_cell) &&
+                slab.slot_size % 8 == 0 && (uint64_t)slab.slot_size * slab.used <= most)
+                *vec_push(slabs) = slab;
+        }
+    }
+}
+
+/* The table moves as it grows, and its old place is freed. */
+static void read_table(const struct live *live, struct live_scope *scope, slab_list *slabs)
+{
+    for (int try = 0; try < TABLE_TRIES; try++) {
+        uint64_t table = scope->header.slabs;
+        read_rows(live, scope, slabs);
+        if (!live_scope_refresh(live, scope) || scope->header.slabs == table)
+            return;
+    }
+}
+
+static void take_cell(struct walk *walk, const struct jscope_cell *cell, uint64_t address)
+{
+    uint64_t until = cell->until, moment = walk->scan->time;
+    if (cell->added > moment)
+        return; /* the ring has it */
+    if (until < cell->added || (until > moment && !live_time_is_plausible(walk->live, until))) {
+        walk->unsound++;
+        return;
+    }
+    bool was_live = until == cell->added || until > moment;
+    walk->functions += was_live && cell->type == JSCOPE_CELL_CODE;
+    walk->scan->visit(walk->scan, cell, address, was_live ? 0 : until);
+}
+
+static void walk_large_slot(struct walk *walk, const struct slab *slab)
+{
+    size_t have;
+    const struct jscope_cell *cell = read_start(walk->live, slab->address, &have);
+    if (cell && cell->check == 0)
+        return;
+    if (cell && size_of(cell) <= slab->slot_size &&
+        (cell = read_rest(walk->live, walk->scope, slab->address, have)))
+        take_cell(walk, cell, slab->address);
+    else
+        walk->unsound++;
+}
+
+static void walk_slab(struct walk *walk, const struct slab *slab)
+{
+    size_t size = (size_t)slab->slot_size * slab->used;
+    if (size > SLAB_BYTES) {
+        walk_large_slot(walk, slab);
+        return;
+    }
+    char *slots = room_for(walk->live, size);
+    if (!live_fetch(walk->live, slab->address, slots, size)) {
+        walk->unsound++;
+        return;
+    }
+    for (size_t at = 0; at < size; at += slab->slot_size) {
+        const struct jscope_cell *cell = (const void *)(slots + at);
+        if (cell->check == 0)
+            continue;
+        if (is_sound(walk->scope, cell, slab->address + at, slab->slot_size))
+            take_cell(walk, cell, slab->address + at);
+        else
+            walk->unsound++;
+    }
+}
+
+/* A slab that was freed while we read the table may be there twice, if its memory was taken again
+ * at once. Its cells are all newer than the scan's moment, so none is visited twice. */
+static void walk_slabs(struct walk *walk, const slab_list *slabs)
+{
+    struct code_key *order = xcalloc(slabs->count + 1, sizeof *order);
+    for (size_t i = 0; i < slabs->count; i++)
+        order[i] = (struct code_key){slabs->items[i].address, i};
+    code_sort(order, slabs->count);
+    uint64_t end = 0, overlap = 0;
+    for (size_t i = 0; i < slabs->count; i++) {
+        const struct slab *slab = &slabs->items[order[i].number];
+        uint64_t size = (uint64_t)slab->slot_size * slab->used;
+        if (slab->address < end && overlap > MOST_OVERLAP)
+            continue;
+        overlap += slab->address < end ? size : 0;
+        end = slab->address + size > end ? slab->address + size : end;
+        walk_slab(walk, slab);
+    }
+    free(order);
+}
+
+static uint64_t claimed_functions(const struct jscope_live_scope *header)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(header->tiers); i++)
+        count += header->tiers[i].functions;
+    return count;
+}
+
+/* The moment is that of the last change. Were its place in the ring taken by a newer one before we
+ * read it, that one would serve as well. */
+static void choose_moment(struct live *live, struct live_scope *scope, struct live_scan *scan)
+{
+    struct jscope_live_change last = {0};
+    scan->changes = scope->header.changes;
+    scan->time = 0;
+    if (scan->changes == 0)
+        return;
+    uint64_t place = scope->header.ring + (scan->changes - 1) % JSCOPE_LIVE_RING * sizeof last;
+    if (live_fetch(live, place, &last, sizeof last) && live_time_is_plausible(live, last.time)) {
+        scan->time = last.time;
+        return;
+    }
+    scan->time = live_host_now(live);
+    live_tell_damage(live, scope, "its ring of changes cannot be read");
+}
+
+/* Each change during the scan explains one missing function, and so does one that is under way. */
+static void account(struct walk *walk, struct live_scope *scope, uint64_t claimed)
+{
+    uint64_t changes = scope->header.changes - walk->scan->changes;
+    uint64_t missing = claimed > walk->functions ? claimed - walk->functions : 0;
+    if (missing > changes && missing - changes > (walk->unsound ? 0 : 1)) {
+        char what[96];
+        snprintf(what, sizeof what, "%" PRIu64 " of its %" PRIu64 " functions cannot be read",
+                 missing, claimed);
+        live_tell_damage(walk->live, scope, what);
+    } else if (missing > 1) {
+        walk->scan->missed = missing;
+    }
+}
+
+bool live_scan(struct live *live, struct live_scope *scope, struct live_scan *scan)
+{
+    if (!live_scope_refresh(live, scope))
+        return false;
+    uint64_t claimed = claimed_functions(&scope->header);
+    choose_moment(live, scope, scan);
+
+    /* The header is read again, since the table must be no older than the moment. */
+    slab_list slabs = {0};
+    struct walk walk = {.live = live, .scope = scope, .scan = scan};
+    if (live_scope_refresh(live, scope))
+        read_table(live, scope, &slabs);
+    walk_slabs(&walk, &slabs);
+    free(slabs.items);
+    if (live_scope_refresh(live, scope))
+        account(&walk, scope, claimed);
+    return !scope->closed;
+}

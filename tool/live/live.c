@@ -1,0 +1,248 @@
+/* Finds a host's scopes, and takes snapshots of their code. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/message.h"
+#include "live/private.h"
+
+enum {
+    MOST_SCOPES = 4096,
+    TRIES = 8 /* a list breaks if a scope closes just as we pass it */
+};
+
+static bool read_header(const struct live *live, uint64_t address, struct jscope_live_scope *header)
+{
+    if (!live_fetch(live, address, header, sizeof *header) || header->magic != JSCOPE_LIVE_MAGIC)
+        return false;
+    header->name[sizeof header->name - 1] = '\0';
+    for (size_t i = 0; i < COUNT_OF(header->tiers); i++)
+        header->tiers[i].name[JITSCOPE_MAX_TIER_NAME] = '\0';
+    return true;
+}
+
+bool live_scope_refresh(const struct live *live, struct live_scope *scope)
+{
+    struct jscope_live_scope header;
+    if (scope->closed || !read_header(live, scope->address, &header) ||
+        header.salt != scope->header.salt)
+        scope->closed = true;
+    else
+        memcpy(&scope->header, &header, sizeof header);
+    return !scope->closed;
+}
+
+void live_tell_damage(struct live *live, struct live_scope *scope, const char *what)
+{
+    if (scope->told_damage || !live_scope_refresh(live, scope))
+        return;
+    scope->told_damage = live->troubled = true;
+    message_warn("the scope '%s' of process %d is damaged: %s. Only what passes its checksum is "
+                 "used; look for a stray write in that program",
+                 scope->name, live->host->pid, what);
+}
+
+static bool is_known(const struct live *live, uint64_t address, uint64_t salt)
+{
+    for (size_t i = 0; i < live->scopes.count; i++) {
+        const struct live_scope *scope = live->scopes.items[i];
+        if (scope->address == address && scope->header.salt == salt && !scope->closed)
+            return true;
+    }
+    return false;
+}
+
+static bool name_is_taken(struct live *live, const char *name)
+{
+    for (size_t i = 0; i < live->scopes.count; i++)
+        if (strcmp(live->scopes.items[i]->name, name) == 0 &&
+            live_scope_refresh(live, live->scopes.items[i]))
+            return true;
+    return false;
+}
+
+static void add_scope(struct live *live, uint64_t address)
+{
+    static const struct jscope_heap heap = {0};
+    struct live_scope *scope = xcalloc(1, sizeof *scope);
+    if (live->scopes.count == MOST_SCOPES || !read_header(live, address, &scope->header) ||
+        is_known(live, address, scope->header.salt)) {
+        free(scope);
+        return;
+    }
+    scope->address = address;
+    scope->number = ++live->scopes_seen;
+    scope->follower.by_address.heap = &heap;
+    const char *name = *scope->header.name ? scope->header.name : "jit";
+    snprintf(scope->name, sizeof scope->name, "%s", name);
+    for (uint32_t suffix = scope->number; name_is_taken(live, scope->name); suffix++)
+        snprintf(scope->name, sizeof scope->name, "%s#%" PRIu32, name, suffix);
+    *vec_push(&live->scopes) = scope;
+}
+
+/* False if the list is broken. */
+static bool walk_scopes(struct live *live, uint64_t address)
+{
+    live_addresses found = {0};
+    struct jscope_live_scope header;
+    for (; address && found.count < MOST_SCOPES && read_header(live, address, &header);
+         address = header.next_scope)
+        *vec_push(&found) = address;
+    /* The newest comes first, and the oldest should get the plain name. */
+    for (size_t i = found.count; i-- > 0;)
+        add_scope(live, found.items[i]);
+    free(found.items);
+    return address == 0;
+}
+
+/* False if what the anchor leads to is broken. */
+static bool search_copy(struct live *live, uint64_t anchor)
+{
+    uint64_t address;
+    struct jscope_live_root root;
+    if (!live_fetch(live, anchor, &address, sizeof address) || address == 0)
+        return true; /* it is being loaded, or has never opened a scope */
+    if (!live_fetch(live, address, &root, sizeof root) || root.magic != JSCOPE_LIVE_MAGIC)
+        return false;
+    if (root.version == JSCOPE_LIVE_VERSION)
+        return walk_scopes(live, root.first_scope);
+    if (!live->told_root)
+        message_warn("process %d has a copy of the library with layout version %" PRIu64
+                     ", and this tool reads version %u; use the tool of that library's release",
+                     live->host->pid, root.version, JSCOPE_LIVE_VERSION);
+    live->told_root = live->troubled = true;
+    return true;
+}
+
+void live_find_scopes(struct live *live)
+{
+    bool whole = false;
+    for (int try = 0; try < TRIES && !whole; try++) {
+        const live_addresses *anchors = live->host->anchors(live->host);
+        live->copies = anchors->count;
+        whole = true;
+        for (size_t i = 0; i < anchors->count; i++)
+            whole &= search_copy(live, anchors->items[i]);
+        whole |= live->told_root;
+    }
+    live->searched = live_host_now(live);
+    if (whole || live->host->has_ended(live->host))
+        return;
+    live->told_root = live->troubled = true;
+    message_warn("the list of scopes in process %d is damaged, or longer than %d, so some code "
+                 "and counters may be missing",
+                 live->host->pid, MOST_SCOPES);
+}
+
+static void free_scope(struct live_scope *scope)
+{
+    free(scope->follower.cells.items);
+    jscope_map_free(&scope->follower.by_address);
+    free(scope);
+}
+
+void live_drop_closed(struct live *live)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < live->scopes.count; i++) {
+        struct live_scope *scope = live->scopes.items[i];
+        if (scope->closed && !scope->follower.started)
+            free_scope(scope);
+        else
+            live->scopes.items[kept++] = scope;
+    }
+    live->scopes.count = kept;
+}
+
+struct live *live_new(struct live_host *host)
+{
+    struct live *live = xcalloc(1, sizeof *live);
+    live->host = host;
+    live->attached = live_host_now(live);
+    live_find_scopes(live);
+    return live;
+}
+
+struct live *live_attach(pid_t pid)
+{
+    struct live_host *host = live_host_open(pid);
+    if (!host) {
+        char *reason = live_explain(pid, errno);
+        message_fail("%s", reason);
+        free(reason);
+        return NULL;
+    }
+    struct live *live = live_new(host);
+    if (live->scopes.count > 0)
+        return live;
+    if (host->has_ended(host)) {
+        message_fail("process %d has ended", pid);
+    } else if (live->troubled) {
+        message_fail("no scope of process %d can be read", pid);
+    } else if (live->copies == 0) {
+        message_fail("process %d has not loaded the jitscope library. `jitscope record -p %d` and "
+                     "`jitscope top -p %d` also use a runtime's own maps and dumps, and load the "
+                     "library into a JVM",
+                     pid, pid, pid);
+    } else {
+        message_note("process %d has the library, but no open scope now", pid);
+        return live;
+    }
+    live_free(live);
+    return NULL;
+}
+
+void live_free(struct live *live)
+{
+    if (!live)
+        return;
+    for (size_t i = 0; i < live->scopes.count; i++)
+        free_scope(live->scopes.items[i]);
+    live->host->close(live->host);
+    free(live->scopes.items);
+    free(live->buffer.items);
+    free(live);
+}
+
+struct live_host *live_host_of(const struct live *live)
+{
+    return live->host;
+}
+
+size_t live_scope_count(const struct live *live)
+{
+    return live->scopes.count;
+}
+
+bool live_had_trouble(const struct live *live)
+{
+    return live->troubled;
+}
+
+static void load_if_live(struct live_scan *scan, const struct jscope_cell *cell, uint64_t address,
+                         uint64_t removed)
+{
+    (void)address;
+    if (cell->type == JSCOPE_CELL_CODE && !removed)
+        code_table_load(scan->context, cell->added, cell->start, cell->length,
+                        jscope_cell_label(cell), cell->label_length);
+}
+
+bool live_read_code(struct live *live, struct code_table *table)
+{
+    live_find_scopes(live);
+    for (size_t i = 0; i < live->scopes.count; i++) {
+        struct live_scope *scope = live->scopes.items[i];
+        struct live_scan scan = {.visit = load_if_live, .context = table};
+        if (!live_scan(live, scope, &scan) || !scan.missed || scope->told_behind)
+            continue;
+        scope->told_behind = true;
+        message_note("%" PRIu64 " functions of the scope '%s' were moved or removed while it was "
+                     "read, and are left out",
+                     scan.missed, scope->name);
+    }
+    live_drop_closed(live);
+    return !live->host->has_ended(live->host);
+}

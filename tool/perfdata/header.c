@@ -1,0 +1,210 @@
+/* What a perf.data says about itself: events and features. They are sections of a file, and records
+ * of a pipe. */
+#include <elf.h>
+#include <inttypes.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "perfdata/private.h"
+
+enum {
+    ATTR_CONFIG = 8,
+    ATTR_FLAGS = 40,
+    ATTR_BRANCH_TYPE = 72,
+    ATTR_CLOCK = 92,
+    FLAG_FREQUENCY = 10,
+    FLAG_SAMPLE_ID_ALL = 18,
+    FLAG_USE_CLOCK = 25,
+
+    FEATURE_BUILD_IDS = 2,
+    FEATURE_RELEASE = 4,
+    FEATURE_ARCHITECTURE = 6,
+    FEATURE_COMMAND = 11,
+    FEATURE_EVENT_NAMES = 12,
+    FEATURE_CLOCK_DATA = 29,
+
+    MISC_BUILD_ID_SIZE = 0x8000,
+    MAX_EVENT_IDS = 1 << 22
+};
+
+static const char *default_name(struct perfdata *reader, uint32_t type, uint64_t config)
+{
+    static const char *const hardware[] = {"cycles",       "instructions", "cache-references",
+                                           "cache-misses", "branches",     "branch-misses"};
+    static const char *const software[] = {"cpu-clock", "task-clock", "page-faults",
+                                           "context-switches", "cpu-migrations"};
+    if (type == PERF_TYPE_HARDWARE && config < COUNT_OF(hardware))
+        return hardware[config];
+    if (type == PERF_TYPE_SOFTWARE && config < COUNT_OF(software))
+        return software[config];
+    char name[48];
+    snprintf(name, sizeof name, "event-%" PRIu32 ":%#" PRIx64, type, config);
+    return intern(&reader->strings, name);
+}
+
+/* The flags are bit-fields, which big-endian compilers lay out from the top bit of each byte. */
+static bool has_flag(struct cursor attr, unsigned flag)
+{
+    bool big_endian = attr.swapped != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+    uint8_t byte = 0;
+    attr = cursor_from(attr, ATTR_FLAGS + flag / 8);
+    cursor_copy(&attr, &byte, 1);
+    return byte >> (big_endian ? 7 - flag % 8 : flag % 8) & 1;
+}
+
+/* Fields past the end of an old, short attribute read as zero. */
+static struct perfdata_event parse_event(struct perfdata *reader, struct cursor attr)
+{
+    struct cursor front = attr, middle = cursor_from(attr, ATTR_CONFIG);
+    struct cursor back = cursor_from(attr, ATTR_BRANCH_TYPE), clock = cursor_from(attr, ATTR_CLOCK);
+    uint32_t type = cursor_u32(&front);
+    uint64_t config = cursor_u64(&middle), rate = cursor_u64(&middle);
+    struct perfdata_event event = {
+        .name = default_name(reader, type, config),
+        .counts_time = type == PERF_TYPE_SOFTWARE && config <= PERF_COUNT_SW_TASK_CLOCK,
+        .clock =
+            has_flag(attr, FLAG_USE_CLOCK) ? (int32_t)cursor_u32(&clock) : PERFDATA_DEFAULT_CLOCK,
+        .timed_records = has_flag(attr, FLAG_SAMPLE_ID_ALL),
+        .period = rate,
+    };
+    event.sample_type = cursor_u64(&middle);
+    event.read_format = cursor_u64(&middle);
+    event.branch_type = cursor_u64(&back);
+    event.user_registers = cursor_u64(&back);
+    if (has_flag(attr, FLAG_FREQUENCY))
+        event.period = event.counts_time && rate ? 1000000000 / rate : 1;
+    return event;
+}
+
+/* Records that perf makes up have an id of 0, and belong to the first event. */
+uint32_t perfdata_event_of(const struct perfdata *reader, uint64_t id)
+{
+    uint64_t event = number_map_get(&reader->ids, id);
+    return event ? (uint32_t)(event - 1) : 0;
+}
+
+bool perfdata_take_event(struct perfdata *reader, struct cursor attr, struct cursor ids)
+{
+    uint32_t number = (uint32_t)reader->info.events.count;
+    if (number == PERFDATA_MAX_EVENTS || reader->ids.items.count + ids.left / 8 > MAX_EVENT_IDS) {
+        perfdata_stop(reader, "it is over the limit of %d events with %d ids", PERFDATA_MAX_EVENTS,
+                      MAX_EVENT_IDS);
+        reader->refused = true;
+        return false;
+    }
+    if (attr.left < PERF_ATTR_SIZE_VER0) {
+        perfdata_stop(reader, "the description of an event is damaged");
+        return false;
+    }
+    *vec_push(&reader->info.events) = parse_event(reader, attr);
+    while (ids.left >= sizeof(uint64_t)) {
+        uint64_t id = cursor_u64(&ids);
+        if (!number_map_get(&reader->ids, id))
+            number_map_set(&reader->ids, id, number + 1);
+    }
+    return true;
+}
+
+bool perfdata_add_event(struct perfdata *reader, const void *attr, size_t size)
+{
+    return perfdata_take_event(reader, (struct cursor){.at = attr, .left = size},
+                               (struct cursor){0});
+}
+
+static const char *read_string(struct perfdata *reader, struct cursor *data)
+{
+    uint32_t size = cursor_u32(data);
+    const char *text = perfdata_text(reader, cursor_part(*data, 0, size));
+    cursor_skip(data, size, 1);
+    return text;
+}
+
+static uint16_t machine_named(const char *name)
+{
+    static const struct {
+        const char *prefix;
+        uint16_t machine;
+    } machines[] = {{"x86_64", EM_X86_64}, {"amd64", EM_X86_64}, {"aarch64", EM_AARCH64},
+                    {"arm64", EM_AARCH64}, {"arm", EM_ARM},      {"i386", EM_386},
+                    {"i586", EM_386},      {"i686", EM_386},     {"riscv", EM_RISCV},
+                    {"ppc64", EM_PPC64},   {"s390", EM_S390}};
+    for (size_t i = 0; i < COUNT_OF(machines); i++)
+        if (strncmp(name, machines[i].prefix, strlen(machines[i].prefix)) == 0)
+            return machines[i].machine;
+    return 0;
+}
+
+static void read_command(struct perfdata *reader, struct cursor data)
+{
+    char line[4096] = "";
+    size_t used = 0;
+    for (uint32_t left = cursor_u32(&data); left && data.left && used < sizeof line; left--)
+        used += (size_t)snprintf(line + used, sizeof line - used, "%s%s", used ? " " : "",
+                                 read_string(reader, &data));
+    reader->info.command = intern(&reader->strings, line);
+}
+
+static void read_event_names(struct perfdata *reader, struct cursor data)
+{
+    uint32_t count = cursor_u32(&data), attr_size = cursor_u32(&data);
+    for (uint32_t i = 0; i < count && i < reader->info.events.count; i++) {
+        cursor_skip(&data, attr_size, 1);
+        uint32_t id_count = cursor_u32(&data);
+        const char *name = read_string(reader, &data);
+        if (*name)
+            reader->info.events.items[i].name = name;
+        cursor_skip(&data, id_count, sizeof(uint64_t));
+    }
+}
+
+void perfdata_take_file_id(struct perfdata *reader, struct perfdata_record record)
+{
+    struct perfdata_file_id id = {0};
+    cursor_u32(&record.body); /* pid */
+    cursor_copy(&record.body, id.build_id.bytes, sizeof id.build_id.bytes);
+    cursor_copy(&record.body, &id.build_id.size, 1);
+    if (!(record.misc & MISC_BUILD_ID_SIZE) || id.build_id.size > PERFDATA_BUILD_ID_MAX)
+        id.build_id.size = PERFDATA_BUILD_ID_MAX;
+    id.path = perfdata_text(reader, cursor_from(record.body, 3));
+    if (*id.path)
+        *vec_push(&reader->info.file_ids) = id;
+}
+
+static void read_file_ids(struct perfdata *reader, struct cursor data)
+{
+    while (data.left) {
+        struct perfdata_record record = {.type = cursor_u32(&data)};
+        record.misc = cursor_u16(&data);
+        size_t size = cursor_u16(&data);
+        if (size < RECORD_HEADER_SIZE)
+            return;
+        record.body = cursor_part(data, 0, size - RECORD_HEADER_SIZE);
+        cursor_skip(&data, size - RECORD_HEADER_SIZE, 1);
+        perfdata_take_file_id(reader, record);
+    }
+}
+
+static void read_clock_data(struct perfdata *reader, struct cursor data)
+{
+    cursor_skip(&data, 2, sizeof(uint32_t)); /* version and clock */
+    uint64_t wall = cursor_u64(&data), clock = cursor_u64(&data);
+    if (!data.overrun)
+        reader->info.wall_clock_offset = (int64_t)(wall - clock);
+}
+
+void perfdata_take_feature(struct perfdata *reader, uint64_t feature, struct cursor data)
+{
+    if (feature == FEATURE_BUILD_IDS)
+        read_file_ids(reader, data);
+    else if (feature == FEATURE_RELEASE)
+        reader->info.kernel_release = read_string(reader, &data);
+    else if (feature == FEATURE_ARCHITECTURE)
+        reader->info.machine = machine_named(read_string(reader, &data));
+    else if (feature == FEATURE_COMMAND)
+        read_command(reader, data);
+    else if (feature == FEATURE_EVENT_NAMES)
+        read_event_names(reader, data);
+    else if (feature == FEATURE_CLOCK_DATA)
+        read_clock_data(reader, data);
+}

@@ -1,0 +1,277 @@
+#include "record/observer.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/message.h"
+#include "jitfiles/tracks_writer.h"
+#include "linux/proc.h"
+#include "live/dump.h"
+#include "live/live.h"
+
+#define READING_NANOSECONDS 100000000
+#define SLOWEST_SEARCH_NANOSECONDS 1000000000
+
+struct scope_dump {
+    uint32_t scope;
+    struct cell_dump *dump;
+};
+
+/* One program in one process: an exec starts another. */
+struct observed {
+    struct observer *observer;
+    pid_t pid;
+    uint64_t born; /* 0 if that was before the recording */
+    uint64_t next_reading;
+    struct live *live; /* NULL until its first reading */
+    bool follows_code;
+    VEC(struct scope_dump) dumps;
+};
+
+struct marker {
+    struct record_id id;
+    char *path;
+};
+
+struct observer {
+    const struct output_folder *folder;
+    struct record_sink file, next;
+    bool wants_code, failed;
+    unsigned dump_count;
+    VEC(struct observed *) processes;
+    VEC(struct marker) markers; /* they wait until the process's own first records are out */
+    struct track_file tracks;
+};
+
+/* ---- Code ---- */
+
+static bool read_host(void *context, uint64_t address, void *into, size_t size)
+{
+    struct live_host *host = context;
+    return host->read(host, address, into, size);
+}
+
+static struct scope_dump open_dump(struct observed *process, const struct live_event *event)
+{
+    struct observer *observer = process->observer;
+    uint32_t pid = (uint32_t)process->pid;
+    struct cell_dump_source source = {pid, event->machine, event->detail >= JITSCOPE_DETAIL_IR,
+                                      read_host, live_host_of(process->live)};
+    char *folder = xformat("%s/jitscope-%d-attached%u", observer->folder->path, process->pid,
+                           ++observer->dump_count);
+    struct cell_dump *dump = cell_dump_open(folder, &source, event->time);
+    free(folder);
+    if (cell_dump_path(dump)) {
+        struct record_id id = {pid, pid, process->born ? clock_now() : 0};
+        *vec_push(&observer->markers) = (struct marker){id, xstrdup(cell_dump_path(dump))};
+    }
+    return (struct scope_dump){event->scope, dump};
+}
+
+static void close_dump(struct observed *process, size_t index)
+{
+    process->observer->failed |= !cell_dump_close(process->dumps.items[index].dump);
+    process->dumps.items[index] = process->dumps.items[--process->dumps.count];
+}
+
+static void take_event(void *context, const struct live_event *event)
+{
+    struct observed *process = context;
+    size_t index = 0;
+    while (index < process->dumps.count && process->dumps.items[index].scope != event->scope)
+        index++;
+    if (index == process->dumps.count) {
+        if (event->type != LIVE_ADD)
+            return;
+        struct scope_dump opened = open_dump(process, event);
+        *vec_push(&process->dumps) = opened;
+    }
+    struct cell_dump *dump = process->dumps.items[index].dump;
+    if (event->type == LIVE_ADD)
+        cell_dump_add(dump, event->time, event->cell);
+    else if (event->type == LIVE_REMOVE)
+        cell_dump_remove(dump, event->time, event->start, event->length);
+    else
+        close_dump(process, index);
+}
+
+/* The dumps that the library writes in that process, which `record` gathers anyway. */
+static size_t count_own_dumps(pid_t pid)
+{
+    char *pattern = xformat("*/jitscope-[0-9]*-*/jit-%d.dump", proc_inner_pid(pid));
+    proc_mappings mappings = proc_read_mappings(pid, false);
+    size_t count = 0;
+    for (size_t i = 0; i < mappings.count; i++) {
+        const char *path = mappings.items[i].path;
+        count += fnmatch(pattern, path, 0) == 0 && !strstr(path, "/staging/jit-");
+    }
+    proc_free_mappings(&mappings);
+    free(pattern);
+    return count;
+}
+
+static void follow_code(struct observed *process, enum live_effort effort)
+{
+    if (!process->follows_code)
+        return;
+    live_follow(process->live, effort, take_event, process);
+    for (size_t i = 0; i < process->dumps.count; i++)
+        cell_dump_flush(process->dumps.items[i].dump);
+}
+
+static void decide_on_code(struct observed *process)
+{
+    if (process->observer->wants_code && !process->follows_code &&
+        live_scope_count(process->live) > 0)
+        process->follows_code = live_scope_count(process->live) > count_own_dumps(process->pid);
+}
+
+static void emit_markers(struct observer *observer)
+{
+    static const struct record_mapping first_page = {
+        .length = 4096, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE};
+    for (size_t i = 0; i < observer->markers.count; i++) {
+        const struct marker *marker = &observer->markers.items[i];
+        emit_mmap(&observer->file, marker->id, &first_page, marker->path);
+        free(marker->path);
+    }
+    observer->markers.count = 0;
+}
+
+/* ---- Processes ---- */
+
+/* False if the process has ended. */
+static bool read_counters(struct observed *process)
+{
+    struct readings readings = {0};
+    bool running = live_read_counters(process->live, &readings);
+    track_file_add(&process->observer->tracks, &readings);
+    readings_free(&readings);
+    return running;
+}
+
+static void forget(struct observer *observer, size_t index)
+{
+    struct observed *process = observer->processes.items[index];
+    follow_code(process, LIVE_THOROUGH);
+    while (process->dumps.count > 0)
+        close_dump(process, 0);
+    live_free(process->live);
+    free(process->dumps.items);
+    free(process);
+    observer->processes.items[index] = observer->processes.items[--observer->processes.count];
+}
+
+static struct observed *observe(struct observer *observer, pid_t pid, uint64_t born)
+{
+    for (size_t i = 0; i < observer->processes.count; i++) {
+        struct observed *known = observer->processes.items[i];
+        if (known->pid != pid)
+            continue;
+        if (known->born >= born) /* records come out of order */
+            return known;
+        forget(observer, i);
+        break;
+    }
+    struct observed *process = xmalloc(sizeof *process);
+    *process = (struct observed){.observer = observer, .pid = pid, .born = born};
+    *vec_push(&observer->processes) = process;
+    return process;
+}
+
+/* False if the process has ended, or may not be read. */
+static bool look_at(struct observed *process, uint64_t now)
+{
+    if (!process->live) {
+        struct live_host *host = live_host_open(process->pid);
+        if (!host)
+            return false;
+        process->live = live_new(host);
+    }
+    if (now >= process->next_reading) {
+        if (!read_counters(process))
+            return false;
+        /* The longer a process has gone without a scope, the less likely it is to open one. */
+        uint64_t age = now > process->born ? now - process->born : 0;
+        uint64_t idle = age / 4 < SLOWEST_SEARCH_NANOSECONDS ? age / 4 : SLOWEST_SEARCH_NANOSECONDS;
+        bool is_awaited = live_scope_count(process->live) > 0 || !process->born;
+        process->next_reading = now + (is_awaited ? READING_NANOSECONDS : idle);
+        decide_on_code(process);
+    }
+    follow_code(process, LIVE_GENTLE);
+    return true;
+}
+
+struct observer *observer_new(const struct output_folder *folder, struct record_sink file,
+                              struct record_sink next)
+{
+    struct observer *observer = xmalloc(sizeof *observer);
+    *observer = (struct observer){.folder = folder,
+                                  .file = file,
+                                  .next = next,
+                                  .tracks = {.folder = folder->fd, .folder_path = folder->path}};
+    return observer;
+}
+
+void observer_attach(struct observer *observer, pid_t pid)
+{
+    observer->wants_code = true;
+    struct live_host *host = live_host_open(pid);
+    if (host) {
+        struct observed *process = observe(observer, pid, 0);
+        process->live = live_new(host);
+        decide_on_code(process);
+        follow_code(process, LIVE_THOROUGH);
+    } else if (errno != ENOENT && errno != ESRCH) { /* the sampler tells of those */
+        char *reason = live_explain(pid, errno);
+        message_warn("%s. Until then, JIT code is named only by the files that it writes", reason);
+        free(reason);
+    }
+}
+
+static void take_record(void *context, const struct perf_event_header *record)
+{
+    struct observer *observer = context;
+    const struct record_task *task = (const struct record_task *)record;
+    if (record->type == PERF_RECORD_FORK && task->pid == task->tid) {
+        observe(observer, (pid_t)task->pid, task->time);
+    } else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+        struct record_id id = record_id_of(record);
+        observe(observer, (pid_t)id.pid, id.time);
+    }
+    observer->next.take(observer->next.context, record);
+}
+
+struct record_sink observer_sink(struct observer *observer)
+{
+    return (struct record_sink){take_record, observer};
+}
+
+void observer_tick(struct observer *observer)
+{
+    uint64_t now = clock_now();
+    for (size_t i = observer->processes.count; i-- > 0;)
+        if (!look_at(observer->processes.items[i], now))
+            forget(observer, i);
+    emit_markers(observer);
+}
+
+bool observer_finish(struct observer *observer)
+{
+    while (observer->processes.count > 0) {
+        struct observed *process = observer->processes.items[0];
+        if (process->live && read_counters(process))
+            decide_on_code(process);
+        forget(observer, 0);
+    }
+    emit_markers(observer);
+    bool whole = track_file_close(&observer->tracks) && !observer->failed;
+    free(observer->processes.items);
+    free(observer->markers.items);
+    free(observer);
+    return whole;
+}

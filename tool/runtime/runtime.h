@@ -1,0 +1,70 @@
+/* What jitscope knows about each runtime: how to recognise it, what `record` sets in the
+ * environment, and what to tell a user whose profile lacks names or stacks. */
+#ifndef TOOL_RUNTIME_RUNTIME_H
+#define TOOL_RUNTIME_RUNTIME_H
+
+#include <stddef.h>
+
+/* How a value joins one that the user has set. */
+enum runtime_merge {
+    RUNTIME_DEFAULT, /* the user's stays as it is */
+    RUNTIME_OPTIONS, /* goes first, so that the user's options override it */
+    RUNTIME_OUTPUT,  /* joins a comma-separated list that does not name it yet */
+    RUNTIME_LUA,     /* runs before the user's code or @file */
+    RUNTIME_INI      /* the text of an ini file, whose folder joins a search path */
+};
+
+enum runtime_when {
+    RUNTIME_ALWAYS,
+    RUNTIME_WITH_ADAPTER,
+    RUNTIME_WITHOUT_ADAPTER,
+    RUNTIME_WITH_DWARF,
+    RUNTIME_WITH_IR
+};
+
+/* Tells whether the installed version knows a switch, without the cost of running it. The switch
+ * is left out only if the file exists and fails the check. */
+struct runtime_proof {
+    const char *program; /* the command itself if it has this name, or else found on PATH */
+    const char *file;    /* a glob, relative to the folder that the program really is in */
+    const char *text;    /* must occur in the file */
+    int least;           /* if not 0, a number at least as large must follow the text */
+};
+
+struct runtime_setting {
+    const char *variable;
+    const char *value; /* may hold one of {adapter}, {recording} and {scratch} */
+    enum runtime_merge merge;
+    enum runtime_when when;
+    const char *unless; /* left out if the command line or the environment holds this text */
+    struct runtime_proof proof;
+};
+
+enum {
+    RUNTIME_MAX_FILES = 6,
+    RUNTIME_MAX_SETTINGS = 6
+};
+
+struct runtime {
+    const char *name;
+    const char *files[RUNTIME_MAX_FILES]; /* globs for its programs' and libraries' base names */
+    const char *adapter;                  /* relative to the adapters' folder, or NULL */
+    const char *dwarf_program;            /* a glob: commands that default to DWARF stacks */
+    struct runtime_setting settings[RUNTIME_MAX_SETTINGS];
+    /* Remedies, each a clause with no capital and no full stop. Never NULL. */
+    const char *unnamed_remedy; /* for samples in JIT code that has no name */
+    const char *stack_remedy;   /* for stacks that stop early */
+};
+
+/* Rows that are more specific come first: Julia, for one, also maps LLVM. So of two rows that
+ * match one process, prefer the one with the lower address. */
+extern const struct runtime runtimes[];
+extern const size_t runtime_count;
+
+/* The runtime that a mapped file's path or a process's name gives away, or NULL. */
+const struct runtime *runtime_recognise(const char *path);
+
+/* The row of our own library, whose remedies also suit a JIT that is not recognised. */
+const struct runtime *runtime_library(void);
+
+#endif

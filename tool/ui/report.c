@@ -1,0 +1,200 @@
+#include "ui/report.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "model/code.h"
+#include "ui/report_parts.h"
+
+enum {
+    HOT_PERCENT = 10,
+    WARM_PERCENT = 1,
+    PROLOGUE_SIZE = 256 /* searched for a first line */
+};
+
+void report_put_rest(FILE *out, size_t rest, const char *detail)
+{
+    if (rest)
+        fprintf(out, "... and %zu more row%s%s; --limit 0 shows all\n", rest, rest == 1 ? "" : "s",
+                detail);
+}
+
+size_t report_name_columns(enum summary_by by, struct table_column *columns)
+{
+    columns[0] = (struct table_column){summary_by_names[by], TABLE_SHRINK};
+    if (by == BY_FUNCTION) {
+        columns[1] = (struct table_column){"where", TABLE_SHRINK | TABLE_KEEP_END};
+    } else if (by == BY_LINE) {
+        columns[0].flags |= TABLE_KEEP_END;
+        columns[1] = (struct table_column){"function", TABLE_SHRINK};
+    } else {
+        columns[1] = (struct table_column){"kind", 0};
+    }
+    return 2;
+}
+
+/* Where a name does not give the place, the first line of the code stands in for it. */
+static void put_place(struct table *table, const struct summary_row *row)
+{
+    const struct profile_function *function = row->function;
+    struct code_frame place = {.file = function->file, .line = function->line};
+    for (uint64_t at = 0; row->code && !place.file && at < row->code->length && at < PROLOGUE_SIZE;
+         at++) {
+        struct code_frame first;
+        code_frames(row->code, row->code->start + at, &first, 1);
+        if (*first.file && first.line)
+            place = first;
+    }
+    if (place.file && place.line)
+        table_textf(table, "%s:%" PRIu32, place.file, place.line);
+    else if (place.file)
+        table_text(table, place.file);
+    else if (function->module)
+        table_text(table, path_base_name(function->module));
+    else
+        table_text(table, row->kind == FRAME_JIT ? "[jit]" : NULL);
+}
+
+void report_put_name_cells(struct table *table, enum summary_by by, const struct summary_row *row)
+{
+    static const enum table_colour colours[FRAME_KINDS] = {TABLE_CYAN, TABLE_PLAIN, TABLE_DIM,
+                                                           TABLE_YELLOW};
+    const struct profile_function *function = row->function;
+    table_colour(table, colours[row->kind]);
+    table_text(table, row->name);
+    table_colour(table, TABLE_DIM);
+    if (by == BY_LINE)
+        table_text(table, function->name == row->name ? NULL : function->name);
+    else if (by != BY_FUNCTION)
+        table_text(table, frame_kind_name(row->kind));
+    else
+        put_place(table, row);
+}
+
+void report_put_extent(FILE *out, const struct summary *summary)
+{
+    fprintf(out, "%" PRIu64 " sample%s", summary->all.samples,
+            summary->all.samples == 1 ? "" : "s");
+    if (!summary->event)
+        return;
+    fputs(" of ", out);
+    text_put(out, summary->event->name);
+    if (summary->event->counts_time)
+        fprintf(out, " (%.2f s)", (double)summary->all.weight / 1e9);
+}
+
+static void put_heading(FILE *out, const struct summary *summary, const char *title)
+{
+    const char *separator = ": ";
+    report_put_extent(out, summary);
+    for (enum frame_kind kind = 0; kind < FRAME_KINDS; kind++) {
+        if (!summary->kinds[kind].samples)
+            continue;
+        fprintf(out, "%s%.1f%% %s", separator, amount_percent(summary->kinds[kind], summary->all),
+                frame_kind_name(kind));
+        separator = ", ";
+    }
+    if (title) {
+        putc('\n', out);
+        text_put(out, title);
+    }
+    fputs("\n\n", out);
+}
+
+static void write_aligned(FILE *out, const struct summary *summary,
+                          const struct report_style *style)
+{
+    struct table_column columns[4] = {{"self", TABLE_RIGHT}, {"total", TABLE_RIGHT}};
+    size_t count = 2 + report_name_columns(summary->by, columns + 2);
+    put_heading(out, summary, style->title);
+    struct table *table = table_begin(out, TABLE_ALIGNED, columns, count);
+    for (size_t i = 0; i < summary->rows.count; i++) {
+        const struct summary_row *row = &summary->rows.items[i];
+        double self = amount_percent(row->self, summary->all);
+        table_colour(table, self >= HOT_PERCENT    ? TABLE_RED
+                            : self >= WARM_PERCENT ? TABLE_YELLOW
+                                                   : TABLE_PLAIN);
+        table_textf(table, "%.1f%%", self);
+        table_textf(table, "%.1f%%", amount_percent(row->total, summary->all));
+        report_put_name_cells(table, summary->by, row);
+    }
+    table_end(table);
+    char *share = xformat(" (%.1f%% self)", amount_percent(summary->omitted_self, summary->all));
+    report_put_rest(out, summary->omitted, share);
+    free(share);
+}
+
+static void write_tsv(FILE *out, const struct summary *summary)
+{
+    static const struct table_column columns[] = {
+        {"self", 0}, {"total", 0}, {"kind", 0}, {"name", 0}};
+    struct table *table = table_begin(out, TABLE_TSV, columns, COUNT_OF(columns));
+    for (size_t i = 0; i < summary->rows.count; i++) {
+        const struct summary_row *row = &summary->rows.items[i];
+        table_number(table, row->self.samples);
+        table_number(table, row->total.samples);
+        table_text(table, frame_kind_name(row->kind));
+        table_take_text(table, summary_full_name(summary, row));
+    }
+    table_end(table);
+}
+
+void report_put_json_extent(FILE *out, const struct summary *summary)
+{
+    fputs("{\"event\": ", out);
+    if (summary->event)
+        text_put_json(out, summary->event->name);
+    else
+        fputs("null", out);
+    fprintf(out, ", \"unit\": \"%s\", \"samples\": %" PRIu64 ", \"weight\": %" PRIu64,
+            !summary->event               ? "samples"
+            : summary->event->counts_time ? "nanoseconds"
+                                          : "events",
+            summary->all.samples, summary->all.weight);
+}
+
+static void write_json(FILE *out, const struct profile *profile, const struct summary *summary)
+{
+    static const struct table_column columns[] = {
+        {"self", 0}, {"total", 0},    {"self_weight", 0}, {"total_weight", 0}, {"kind", 0},
+        {"name", 0}, {"function", 0}, {"file", 0},        {"line", 0},         {"module", 0},
+        {"tier", 0}, {"pid", 0},      {"tid", 0}};
+    static const struct profile_function no_function = {0};
+    report_put_json_extent(out, summary);
+    fprintf(out, ", \"lost\": %" PRIu64 ", \"by\": \"%s\", \"rows\": ", profile->lost_samples,
+            summary_by_names[summary->by]);
+    struct table *table = table_begin(out, TABLE_JSON, columns, COUNT_OF(columns));
+    for (size_t i = 0; i < summary->rows.count; i++) {
+        const struct summary_row *row = &summary->rows.items[i];
+        const struct profile_function *function = row->function ? row->function : &no_function;
+        table_number(table, row->self.samples);
+        table_number(table, row->total.samples);
+        table_number(table, row->self.weight);
+        table_number(table, row->total.weight);
+        table_text(table, frame_kind_name(row->kind));
+        table_take_text(table, summary_full_name(summary, row));
+        table_text(table, function->name);
+        table_text(table, function->file);
+        table_number_or_null(table, function->line);
+        table_text(table, function->module);
+        table_text(table, row->tier);
+        table_number_or_null(table, row->pid);
+        table_number_or_null(table, row->tid);
+    }
+    table_end(table);
+    fputs("}\n", out);
+}
+
+void report_write(FILE *out, const struct profile *profile, const struct summary *summary,
+                  const struct report_style *style)
+{
+    if (style->format == TABLE_ALIGNED)
+        write_aligned(out, summary, style);
+    else if (style->format == TABLE_TSV)
+        write_tsv(out, summary);
+    else
+        write_json(out, profile, summary);
+}
