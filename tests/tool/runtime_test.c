@@ -35,7 +35,8 @@ TEST(other_files_are_not)
 TEST(every_row_is_whole)
 {
     assert_string_equal(runtime_library()->name, "jitscope");
-    for (const struct runtime *runtime = runtimes; runtime < runtimes + runtime_count; runtime++) {
+    for (size_t row = 0; row < runtime_count; row++) {
+        const struct runtime *runtime = runtimes[row];
         assert_non_null(runtime->unnamed_remedy);
         assert_non_null(runtime->stack_remedy);
         for (size_t i = 0; i < RUNTIME_MAX_SETTINGS && runtime->settings[i].variable; i++)

@@ -159,7 +159,8 @@ static char *expand(const char *value, const char *adapter, const struct output_
 static choices choose(const struct environment_options *options)
 {
     choices chosen = {0};
-    for (const struct runtime *runtime = runtimes; runtime < runtimes + runtime_count; runtime++) {
+    for (size_t row = 0; row < runtime_count; row++) {
+        const struct runtime *runtime = runtimes[row];
         char *adapter = runtime->adapter ? environment_find_adapter(runtime->adapter) : NULL;
         for (size_t i = 0; i < RUNTIME_MAX_SETTINGS && runtime->settings[i].variable; i++) {
             const struct runtime_setting *setting = &runtime->settings[i];

@@ -109,8 +109,7 @@ static void note_mapping(struct recording *recording, uint32_t process,
     }
     const struct runtime *runtime = runtime_recognise(name);
     state->has_library |= runtime == runtime_library();
-    if (runtime && (!state->runtime || runtime < state->runtime))
-        state->runtime = runtime;
+    state->runtime = runtime_prefer(state->runtime, runtime);
     if (!state->searched)
         *vec_push(&state->file_mappings) =
             (struct offline_mapping){name, change->start, change->length, change->offset};

@@ -3,7 +3,10 @@
 #ifndef TOOL_RUNTIME_RUNTIME_H
 #define TOOL_RUNTIME_RUNTIME_H
 
+#include <stdbool.h>
 #include <stddef.h>
+
+struct runtime_reader; /* runtime/reader.h */
 
 /* How a value joins one that the user has set. */
 enum runtime_merge {
@@ -31,6 +34,9 @@ struct runtime_proof {
     int least;           /* if not 0, a number at least as large must follow the text */
 };
 
+/* Every process of the command gets every runtime's settings, since a wrapper may start any of
+ * them. So none may stop a runtime that is too old to know it, or make it print to standard output.
+ */
 struct runtime_setting {
     const char *variable;
     const char *value; /* may hold one of {adapter}, {recording} and {scratch} */
@@ -51,18 +57,21 @@ struct runtime {
     const char *adapter;                  /* relative to the adapters' folder, or NULL */
     const char *dwarf_program;            /* a glob: commands that default to DWARF stacks */
     struct runtime_setting settings[RUNTIME_MAX_SETTINGS];
+    const struct runtime_reader *reader; /* NULL if it cannot be read from outside */
     /* Remedies, each a clause with no capital and no full stop. Never NULL. */
     const char *unnamed_remedy; /* for samples in JIT code that has no name */
     const char *stack_remedy;   /* for stacks that stop early */
 };
 
-/* Rows that are more specific come first: Julia, for one, also maps LLVM. So of two rows that
- * match one process, prefer the one with the lower address. */
-extern const struct runtime runtimes[];
+/* Those that are more specific come first: Julia, for one, also maps LLVM. */
+extern const struct runtime *const runtimes[];
 extern const size_t runtime_count;
 
 /* The runtime that a mapped file's path or a process's name gives away, or NULL. */
 const struct runtime *runtime_recognise(const char *path);
+
+/* The more specific of two runtimes that match one process. Either may be NULL. */
+const struct runtime *runtime_prefer(const struct runtime *one, const struct runtime *other);
 
 /* The row of our own library, whose remedies also suit a JIT that is not recognised. */
 const struct runtime *runtime_library(void);

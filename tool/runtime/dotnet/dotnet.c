@@ -1,0 +1,19 @@
+/* .NET, whose runtime is CoreCLR. */
+#include "runtime/runtime.h"
+
+const struct runtime dotnet_runtime = {
+    .name = ".NET",
+    .files = {"dotnet", "libcoreclr.so", "libclrjit.so", "memfd:doublemapper*"},
+    .settings =
+        {
+            {"DOTNET_PerfMapEnabled", "1", .unless = "COMPlus_PerfMapEnabled="},
+            /* The only spelling before .NET 6. */
+            {"COMPlus_PerfMapEnabled", "1", .unless = "DOTNET_PerfMapEnabled="},
+            /* .NET 10 otherwise reports blocks of stubs, which hide the methods among them. */
+            {"DOTNET_PerfMapStubGranularity", "2", .unless = "COMPlus_PerfMapStubGranularity="},
+        },
+    .unnamed_remedy = "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2, or "
+                      "start it under `jitscope record`, which sets both",
+    .stack_remedy = "record with --call-graph fp: .NET keeps frame pointers and writes no "
+                    "unwinding records",
+};

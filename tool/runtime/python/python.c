@@ -1,0 +1,18 @@
+/* CPython. */
+#include "runtime/runtime.h"
+
+const struct runtime python_runtime = {
+    .name = "CPython",
+    .files = {"python", "python3*", "libpython3*.so*"},
+    .dwarf_program = "python3.1[3-9]*",
+    .settings =
+        {
+            {"PYTHONPERFSUPPORT", "1", .merge = RUNTIME_DEFAULT},
+            {"PYTHON_PERF_JIT_SUPPORT", "1", .when = RUNTIME_WITH_DWARF,
+             .unless = "PYTHONPERFSUPPORT="},
+        },
+    .unnamed_remedy = "start Python 3.12 or later with -X perf, or under `jitscope record` "
+                      "and without -E or -I",
+    .stack_remedy = "record Python 3.13 or later with --call-graph dwarf, or use a Python "
+                    "built with -fno-omit-frame-pointer",
+};

@@ -1,0 +1,48 @@
+#include "runtime/runtime.h"
+
+#include <fnmatch.h>
+
+#include "base/memory.h"
+#include "base/path.h"
+
+extern const struct runtime node_runtime, jvm_runtime, dotnet_runtime, erlang_runtime,
+    julia_runtime, luajit_runtime, php_runtime, python_runtime, onednn_runtime, llvm_runtime,
+    library_runtime;
+
+const struct runtime *const runtimes[] = {
+    &node_runtime,   &jvm_runtime,    &dotnet_runtime,  &erlang_runtime,
+    &julia_runtime,  &luajit_runtime, &php_runtime,     &python_runtime,
+    &onednn_runtime, &llvm_runtime,   &library_runtime,
+};
+
+const size_t runtime_count = COUNT_OF(runtimes);
+
+static bool has_file(const struct runtime *runtime, const char *name)
+{
+    for (size_t i = 0; i < RUNTIME_MAX_FILES && runtime->files[i]; i++)
+        if (fnmatch(runtime->files[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+const struct runtime *runtime_recognise(const char *path)
+{
+    const char *name = path_base_name(path);
+    for (size_t i = 0; i < runtime_count; i++)
+        if (has_file(runtimes[i], name))
+            return runtimes[i];
+    return NULL;
+}
+
+const struct runtime *runtime_prefer(const struct runtime *one, const struct runtime *other)
+{
+    for (size_t i = 0; i < runtime_count; i++)
+        if (runtimes[i] == one || runtimes[i] == other)
+            return runtimes[i];
+    return NULL;
+}
+
+const struct runtime *runtime_library(void)
+{
+    return &library_runtime;
+}
