@@ -10,6 +10,16 @@ static inline int number_compare(uint64_t left, uint64_t right)
     return (left > right) - (left < right);
 }
 
+static inline uint64_t number_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t number_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
 static inline uint64_t number_distance(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : b - a;
