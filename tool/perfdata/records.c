@@ -15,6 +15,8 @@ struct record_id record_id_of(const struct perf_event_header *record)
 {
     if (record->type == PERF_RECORD_SAMPLE)
         return ((const struct record_sample *)record)->id;
+    if (record->type == RECORD_CAPTURE)
+        return ((const struct record_capture *)record)->id;
     struct record_id id;
     memcpy(&id, (const char *)record + record->size - sizeof id, sizeof id);
     return id;

@@ -10,6 +10,9 @@
 /* perf's own type: nothing after it is older than what came before the previous one. */
 #define RECORD_FINISHED_ROUND 68u
 
+/* Ours, between a sampler and its sink. It is never written to a file. */
+#define RECORD_CAPTURE 0x4a53u
+
 #define RECORD_SAMPLE_TYPE                                                                         \
     (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |                    \
      PERF_SAMPLE_CALLCHAIN)
@@ -32,6 +35,18 @@ struct record_sample { /* for DWARF stacks, the user's registers and stack follo
     struct record_id id;
     uint64_t period, depth;
     uint64_t chain[];
+};
+
+enum {
+    RECORD_CAPTURE_MAX_WORDS = 8000 /* a record's size has 16 bits */
+};
+
+/* What a frame_capture read while a thread was stopped. Its sample is the next record. */
+struct record_capture {
+    struct perf_event_header header;
+    struct record_id id;
+    uint64_t count;
+    uint64_t words[];
 };
 
 struct record_mapping {

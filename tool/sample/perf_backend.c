@@ -18,7 +18,6 @@
 enum {
     RING_BYTES = 512 << 10, /* what any user may lock for each CPU, by default */
     DWARF_RING_BYTES = 4 << 20,
-    WAKE_BYTES = 128 << 10,
     READ_FORMAT_LOST = 1 << 4 /* since Linux 6.0 */
 };
 
@@ -26,6 +25,7 @@ struct ring {
     int fd;                            /* its first event, or -1 */
     struct perf_event_mmap_page *page; /* the data follow this page */
     size_t size;
+    uint64_t tail, due, head, time; /* for drain_rings */
 };
 
 struct perf_sampler {
@@ -79,7 +79,7 @@ static bool map_ring(struct perf_sampler *sampler, struct ring *ring, int fd, si
     void *memory = mmap(NULL, sampler->page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED)
         return false;
-    *ring = (struct ring){fd, memory, size};
+    *ring = (struct ring){.fd = fd, .page = memory, .size = size};
     return true;
 }
 
@@ -108,8 +108,7 @@ static int watch_thread(struct perf_sampler *sampler, pid_t tid, size_t ring_siz
 
 static int watch_process(struct perf_sampler *sampler, size_t ring_size)
 {
-    sampler->attr.wakeup_watermark =
-        (uint32_t)(ring_size / 2 < WAKE_BYTES ? ring_size / 2 : WAKE_BYTES);
+    sampler->attr.wakeup_watermark = (uint32_t)(ring_size / 2); /* a wakeup costs the target */
     proc_ids threads = proc_threads(sampler->options.pid);
     int error = 0;
     for (size_t i = 0; i < threads.count && (!error || error == ESRCH); i++)
@@ -219,30 +218,73 @@ static bool is_wanted(const struct perf_event_header *record)
     return record_may_hold_tables(&((const struct record_mmap *)record)->mapping);
 }
 
-static bool drain_ring(struct perf_sampler *sampler, const struct ring *ring,
-                       const struct record_sink *sink)
+static const void *ring_at(const struct perf_sampler *sampler, const struct ring *ring,
+                           uint64_t position)
 {
-    const char *data = (const char *)ring->page + sampler->page_size;
-    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-    uint64_t tail = ring->page->data_tail;
-    if (tail == head)
-        return false;
-    while (tail < head) {
-        size_t at = tail & (ring->size - 1), room = ring->size - at;
-        const struct perf_event_header *record = (const void *)(data + at);
-        if (record->size > room) {
-            memcpy(sampler->joined, record, room);
-            memcpy((char *)sampler->joined + room, data, record->size - room);
-            record = (const void *)sampler->joined;
-        }
-        if (record->type == PERF_RECORD_LOST)
-            sampler->lost += ((const struct record_lost *)record)->count;
-        if (is_wanted(record))
-            sink->take(sink->context, record);
-        tail += record->size;
+    return (const char *)ring->page + sampler->page_size + (position & (ring->size - 1));
+}
+
+/* Notes the time of the ring's oldest record, or UINT64_MAX if it is empty. */
+static void peek_time(const struct perf_sampler *sampler, struct ring *ring)
+{
+    ring->time = UINT64_MAX;
+    if (ring->tail == ring->head)
+        return;
+    const struct perf_event_header *record = ring_at(sampler, ring, ring->tail);
+    size_t offset = record->type == PERF_RECORD_SAMPLE ? offsetof(struct record_sample, id.time)
+                                                       : record->size - sizeof ring->time;
+    ring->time = *(const uint64_t *)ring_at(sampler, ring, ring->tail + offset);
+}
+
+/* The sink reads the record in the ring, unless it wraps round the end. */
+static void deliver_oldest(struct perf_sampler *sampler, struct ring *ring,
+                           const struct record_sink *sink)
+{
+    const struct perf_event_header *record = ring_at(sampler, ring, ring->tail);
+    size_t before_end = ring->size - (ring->tail & (ring->size - 1));
+    if (record->size > before_end) {
+        memcpy(sampler->joined, record, before_end);
+        memcpy((char *)sampler->joined + before_end, ring_at(sampler, ring, 0),
+               record->size - before_end);
+        record = (const void *)sampler->joined;
     }
-    __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
-    return true;
+    if (record->type == PERF_RECORD_LOST)
+        sampler->lost += ((const struct record_lost *)record)->count;
+    if (is_wanted(record))
+        sink->take(sink->context, record);
+    ring->tail += record->size;
+    __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+    peek_time(sampler, ring);
+}
+
+static uint64_t read_head(const struct ring *ring)
+{
+    return ring->page ? __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) : 0;
+}
+
+/* Merges the rings by time. All that a first look finds is delivered. A second look also finds
+ * whatever led to those records on another CPU, such as the mapping that a sample is in. */
+static bool drain_rings(struct perf_sampler *sampler, const struct record_sink *sink)
+{
+    struct ring *rings = sampler->rings;
+    for (size_t cpu = 0; cpu < sampler->cpus; cpu++)
+        rings[cpu].due = read_head(&rings[cpu]);
+    for (size_t cpu = 0; cpu < sampler->cpus; cpu++) {
+        rings[cpu].head = read_head(&rings[cpu]);
+        peek_time(sampler, &rings[cpu]);
+    }
+    for (bool any = false;; any = true) {
+        struct ring *oldest = rings;
+        bool due = false;
+        for (size_t cpu = 0; cpu < sampler->cpus; cpu++) {
+            due |= rings[cpu].tail < rings[cpu].due;
+            if (rings[cpu].time < oldest->time)
+                oldest = &rings[cpu];
+        }
+        if (!due)
+            return any;
+        deliver_oldest(sampler, oldest, sink);
+    }
 }
 
 static void perf_drain(void *state, const struct record_sink *sink)
@@ -255,11 +297,7 @@ static void perf_drain(void *state, const struct record_sink *sink)
         if (!sampler->options.from_exec)
             describe_process(sampler->options.pid, sampler->attr.mmap_data, sink);
     }
-    bool any = false;
-    for (size_t cpu = 0; cpu < sampler->cpus; cpu++)
-        if (sampler->rings[cpu].page && drain_ring(sampler, &sampler->rings[cpu], sink))
-            any = true;
-    if (any)
+    if (drain_rings(sampler, sink))
         emit_round(sink);
 }
 

@@ -62,6 +62,8 @@ static bool needs_scan(const struct traced_process *process, const struct record
         return true;
     if (age < 10 * MILLISECOND)
         return false;
+    if (!sample->depth) /* the callers are not known yet */
+        return true;
     for (uint64_t i = 1; i < sample->depth; i++)
         if (!tasks_is_mapped(process, sample->chain[i]))
             return true;

@@ -12,6 +12,7 @@
 #include "base/message.h"
 #include "linux/cpu.h"
 #include "linux/proc.h"
+#include "runtime/reader.h"
 #include "sample/backend.h"
 
 struct sampler {
@@ -169,6 +170,13 @@ bool sampler_poll(struct sampler *sampler, int timeout_ms)
     bool ended = proc_has_ended(sampler->options.pid);
     sampler->backend->drain(sampler->state, &sampler->sink);
     return !ended;
+}
+
+void sampler_capture_frames(struct sampler *sampler, pid_t pid, struct frame_capture *capture)
+{
+    (void)sampler;
+    message_warn("process %d is not stopped at its samples, so its stacks are native only", pid);
+    capture->free(capture);
 }
 
 const struct perf_event_attr *sampler_attr(const struct sampler *sampler)
