@@ -7,7 +7,7 @@
 #include "base/args.h"
 #include "base/clock.h"
 #include "base/message.h"
-#include "cmd/pace.h"
+#include "cmd/interval.h"
 #include "live/live.h"
 #include "ui/counters.h"
 #include "ui/metrics_server.h"
@@ -151,7 +151,7 @@ static int print_repeatedly(struct request *request)
         readings = (struct readings){0};
         /* Keep the beat, but do not hurry to make up for a stall. */
         next = next + step > clock_now() ? next + step : clock_now() + step;
-        if (++printed == wanted || fflush(stdout) != 0 || !pace_until(next))
+        if (++printed == wanted || fflush(stdout) != 0 || !interval_wait_until(next))
             break;
     }
     readings_free(&readings);
@@ -183,7 +183,7 @@ static int serve(struct request *request)
     struct metrics_server *server = metrics_server_start(request->listen, write_page, request);
     if (!server)
         return STATUS_FAILED;
-    while (pace_until(clock_now() + CHECK_NANOSECONDS) && !all_have_ended(request))
+    while (interval_wait_until(clock_now() + CHECK_NANOSECONDS) && !all_have_ended(request))
         continue;
     metrics_server_stop(server);
     return STATUS_OK;
@@ -197,7 +197,7 @@ static int run(struct request *request)
         if (!process->live)
             return STATUS_FAILED;
     }
-    pace_begin();
+    interval_begin();
     return request->listen ? serve(request) : print_repeatedly(request);
 }
 

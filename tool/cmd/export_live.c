@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/destination.h"
 #include "base/message.h"
-#include "cmd/pace.h"
+#include "cmd/interval.h"
 #include "export/export.h"
 #include "live/live.h"
 
@@ -67,14 +67,14 @@ static bool rewrite(const struct live_export *request, struct followed_map *map)
 static bool follow(const struct live_export *request, struct live *live)
 {
     struct followed_map map = {code_table_new(), false};
-    pace_begin();
+    interval_begin();
     bool running = live_follow(live, LIVE_THOROUGH, take_event, &map);
     bool written = rewrite(request, &map);
     if (written)
         message_note("keeping %s up to date until process %d ends; Ctrl-C stops sooner",
                      request->output, request->pid);
     for (uint64_t next_write = 0; written && running;) {
-        bool goes_on = pace_until(clock_now() + TICK_NANOSECONDS);
+        bool goes_on = interval_wait_until(clock_now() + TICK_NANOSECONDS);
         running = live_follow(live, goes_on ? LIVE_GENTLE : LIVE_THOROUGH, take_event, &map);
         uint64_t began = clock_now();
         /* The end of a process removes all of its code, but the map is still wanted. */

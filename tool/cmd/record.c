@@ -16,7 +16,7 @@
 #include "perfdata/writer.h"
 #include "record/environment.h"
 #include "record/gather.h"
-#include "record/observer.h"
+#include "record/hosts.h"
 #include "record/supervisor.h"
 #include "runtime/jvm/attach.h"
 #include "sample/sampler.h"
@@ -64,7 +64,7 @@ struct session {
     struct output_folder folder;
     struct perf_file *file;
     struct gather *gather;
-    struct observer *observer;
+    struct hosts *hosts;
     struct sampler *sampler;
     struct supervisor supervisor;
 };
@@ -144,7 +144,7 @@ static bool open_sampler(struct session *session, pid_t pid)
 {
     struct sampler_options options = session->options->sampler;
     options.pid = pid;
-    session->sampler = sampler_open(&options, observer_sink(session->observer));
+    session->sampler = sampler_open(&options, hosts_sink(session->hosts));
     if (!session->sampler)
         return false;
     perf_file_describe(session->file, sampler_attr(session->sampler), options.event->name,
@@ -158,7 +158,7 @@ static int attach(struct session *session)
     pid_t pid = session->options->sampler.pid;
     supervisor_attach(&session->supervisor);
     jvm_attach(pid);
-    observer_attach(session->observer, pid);
+    hosts_attach(session->hosts, pid);
     if (!open_sampler(session, pid))
         return STATUS_FAILED;
     if (session->options->seconds == 0)
@@ -191,7 +191,7 @@ static int launch(struct session *session)
 static bool tick(struct session *session)
 {
     gather_tick(session->gather);
-    observer_tick(session->observer);
+    hosts_tick(session->hosts);
     return supervisor_tick(&session->supervisor) && perf_file_flush(session->file) == 0;
 }
 
@@ -229,7 +229,7 @@ static int record(struct session *session)
     bool timed_out = started && sample(session);
     if (session->sampler)
         sampler_close(session->sampler);
-    bool whole = observer_finish(session->observer);
+    bool whole = hosts_finish(session->hosts);
     if (started)
         status = supervisor_finish(&session->supervisor, timed_out);
     supervisor_free(&session->supervisor);
@@ -261,7 +261,7 @@ int cmd_record(int argc, char **argv)
     }
     session.gather =
         gather_new(&session.folder, perf_file_sink(session.file), options.command != NULL);
-    session.observer =
-        observer_new(&session.folder, perf_file_sink(session.file), gather_sink(session.gather));
+    session.hosts =
+        hosts_new(&session.folder, perf_file_sink(session.file), gather_sink(session.gather));
     return record(&session);
 }

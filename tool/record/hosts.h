@@ -1,30 +1,30 @@
 /* The part of `record` that reads the recorded processes from outside: their counters, and the code
  * of those that write no jitdump themselves. */
-#ifndef TOOL_RECORD_OBSERVER_H
-#define TOOL_RECORD_OBSERVER_H
+#ifndef TOOL_RECORD_HOSTS_H
+#define TOOL_RECORD_HOSTS_H
 
 #include <sys/types.h>
 
 #include "perfdata/records.h"
 #include "record/folder.h"
 
-struct observer;
+struct hosts;
 
 /* It adds the markers of its dumps to `file`, and passes the sampler's records on to `next`. */
-struct observer *observer_new(const struct output_folder *folder, struct record_sink file,
-                              struct record_sink next);
+struct hosts *hosts_new(const struct output_folder *folder, struct record_sink file,
+                        struct record_sink next);
 
 /* For -p, before the sampling starts: saves the code that the process has now, and from then on
  * follows its code and its children's. Without this call, only counters are read. */
-void observer_attach(struct observer *observer, pid_t pid);
+void hosts_attach(struct hosts *hosts, pid_t pid);
 
 /* It learns of processes from the records. */
-struct record_sink observer_sink(struct observer *observer);
+struct record_sink hosts_sink(struct hosts *hosts);
 
 /* Call after each poll. */
-void observer_tick(struct observer *observer);
+void hosts_tick(struct hosts *hosts);
 
 /* Takes a last look, and frees. False, with a warning, if something could not be saved. */
-bool observer_finish(struct observer *observer);
+bool hosts_finish(struct hosts *hosts);
 
 #endif

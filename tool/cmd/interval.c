@@ -1,4 +1,4 @@
-#include "cmd/pace.h"
+#include "cmd/interval.h"
 
 #include <signal.h>
 
@@ -6,7 +6,7 @@
 
 static sigset_t endings;
 
-void pace_begin(void)
+void interval_begin(void)
 {
     struct sigaction hangup;
     sigemptyset(&endings);
@@ -17,7 +17,7 @@ void pace_begin(void)
     sigprocmask(SIG_BLOCK, &endings, NULL);
 }
 
-bool pace_until(uint64_t time)
+bool interval_wait_until(uint64_t time)
 {
     do {
         uint64_t now = clock_now(), left = time > now ? time - now : 0;

@@ -1,4 +1,4 @@
-#include "record/observer.h"
+#include "record/hosts.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -22,8 +22,8 @@ struct scope_dump {
 };
 
 /* One program in one process: an exec starts another. */
-struct observed {
-    struct observer *observer;
+struct host {
+    struct hosts *hosts;
     pid_t pid;
     uint64_t born; /* 0 if that was before the recording */
     uint64_t next_reading;
@@ -37,12 +37,12 @@ struct marker {
     char *path;
 };
 
-struct observer {
+struct hosts {
     const struct output_folder *folder;
     struct record_sink file, next;
     bool wants_code, failed;
     unsigned dump_count;
-    VEC(struct observed *) processes;
+    VEC(struct host *) processes;
     VEC(struct marker) markers; /* they wait until the process's own first records are out */
     struct track_file tracks;
 };
@@ -55,32 +55,32 @@ static bool read_host(void *context, uint64_t address, void *into, size_t size)
     return host->read(host, address, into, size);
 }
 
-static struct scope_dump open_dump(struct observed *process, const struct live_event *event)
+static struct scope_dump open_dump(struct host *process, const struct live_event *event)
 {
-    struct observer *observer = process->observer;
+    struct hosts *hosts = process->hosts;
     uint32_t pid = (uint32_t)process->pid;
     struct cell_dump_source source = {pid, event->machine, event->detail >= JITSCOPE_DETAIL_IR,
                                       read_host, live_host_of(process->live)};
-    char *folder = xformat("%s/jitscope-%d-attached%u", observer->folder->path, process->pid,
-                           ++observer->dump_count);
+    char *folder = xformat("%s/jitscope-%d-attached%u", hosts->folder->path, process->pid,
+                           ++hosts->dump_count);
     struct cell_dump *dump = cell_dump_open(folder, &source, event->time);
     free(folder);
     if (cell_dump_path(dump)) {
         struct record_id id = {pid, pid, process->born ? clock_now() : 0};
-        *vec_push(&observer->markers) = (struct marker){id, xstrdup(cell_dump_path(dump))};
+        *vec_push(&hosts->markers) = (struct marker){id, xstrdup(cell_dump_path(dump))};
     }
     return (struct scope_dump){event->scope, dump};
 }
 
-static void close_dump(struct observed *process, size_t index)
+static void close_dump(struct host *process, size_t index)
 {
-    process->observer->failed |= !cell_dump_close(process->dumps.items[index].dump);
+    process->hosts->failed |= !cell_dump_close(process->dumps.items[index].dump);
     process->dumps.items[index] = process->dumps.items[--process->dumps.count];
 }
 
 static void take_event(void *context, const struct live_event *event)
 {
-    struct observed *process = context;
+    struct host *process = context;
     size_t index = 0;
     while (index < process->dumps.count && process->dumps.items[index].scope != event->scope)
         index++;
@@ -114,7 +114,7 @@ static size_t count_own_dumps(pid_t pid)
     return count;
 }
 
-static void follow_code(struct observed *process, enum live_effort effort)
+static void follow_code(struct host *process, enum live_effort effort)
 {
     if (!process->follows_code)
         return;
@@ -123,68 +123,67 @@ static void follow_code(struct observed *process, enum live_effort effort)
         cell_dump_flush(process->dumps.items[i].dump);
 }
 
-static void decide_on_code(struct observed *process)
+static void decide_on_code(struct host *process)
 {
-    if (process->observer->wants_code && !process->follows_code &&
-        live_scope_count(process->live) > 0)
+    if (process->hosts->wants_code && !process->follows_code && live_scope_count(process->live) > 0)
         process->follows_code = live_scope_count(process->live) > count_own_dumps(process->pid);
 }
 
-static void emit_markers(struct observer *observer)
+static void emit_markers(struct hosts *hosts)
 {
     static const struct record_mapping first_page = {
         .length = 4096, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE};
-    for (size_t i = 0; i < observer->markers.count; i++) {
-        const struct marker *marker = &observer->markers.items[i];
-        emit_mmap(&observer->file, marker->id, &first_page, marker->path);
+    for (size_t i = 0; i < hosts->markers.count; i++) {
+        const struct marker *marker = &hosts->markers.items[i];
+        emit_mmap(&hosts->file, marker->id, &first_page, marker->path);
         free(marker->path);
     }
-    observer->markers.count = 0;
+    hosts->markers.count = 0;
 }
 
 /* ---- Processes ---- */
 
 /* False if the process has ended. */
-static bool read_counters(struct observed *process)
+static bool read_counters(struct host *process)
 {
     struct readings readings = {0};
     bool running = live_read_counters(process->live, &readings);
-    track_file_add(&process->observer->tracks, &readings);
+    track_file_add(&process->hosts->tracks, &readings);
     readings_free(&readings);
     return running;
 }
 
-static void forget(struct observer *observer, size_t index)
+static void forget(struct hosts *hosts, size_t index)
 {
-    struct observed *process = observer->processes.items[index];
+    struct host *process = hosts->processes.items[index];
     follow_code(process, LIVE_THOROUGH);
     while (process->dumps.count > 0)
         close_dump(process, 0);
     live_free(process->live);
     free(process->dumps.items);
     free(process);
-    observer->processes.items[index] = observer->processes.items[--observer->processes.count];
+    hosts->processes.items[index] = hosts->processes.items[--hosts->processes.count];
 }
 
-static struct observed *observe(struct observer *observer, pid_t pid, uint64_t born)
+static struct host *add_host(struct hosts *hosts, pid_t pid, uint64_t born)
 {
-    for (size_t i = 0; i < observer->processes.count; i++) {
-        struct observed *known = observer->processes.items[i];
+    for (size_t i = 0; i < hosts->processes.count; i++) {
+        struct host *known = hosts->processes.items[i];
         if (known->pid != pid)
             continue;
         if (known->born >= born) /* records come out of order */
             return known;
-        forget(observer, i);
+        forget(hosts, i);
         break;
     }
-    struct observed *process = xmalloc(sizeof *process);
-    *process = (struct observed){.observer = observer, .pid = pid, .born = born};
-    *vec_push(&observer->processes) = process;
+    struct host *process = xmalloc(sizeof *process);
+    *process = (struct host){.hosts = hosts, .pid = pid, .born = born};
+    *vec_push(&hosts->processes) = process;
     return process;
 }
 
 /* False if the process has ended, or may not be read. */
-static bool look_at(struct observed *process, uint64_t now)
+static bool look_at(struct host *process, uint64_t now)
 {
     if (!process->live) {
         struct live_host *host = live_host_open(process->pid);
@@ -206,23 +205,23 @@ static bool look_at(struct observed *process, uint64_t now)
     return true;
 }
 
-struct observer *observer_new(const struct output_folder *folder, struct record_sink file,
-                              struct record_sink next)
+struct hosts *hosts_new(const struct output_folder *folder, struct record_sink file,
+                        struct record_sink next)
 {
-    struct observer *observer = xmalloc(sizeof *observer);
-    *observer = (struct observer){.folder = folder,
-                                  .file = file,
-                                  .next = next,
-                                  .tracks = {.folder = folder->fd, .folder_path = folder->path}};
-    return observer;
+    struct hosts *hosts = xmalloc(sizeof *hosts);
+    *hosts = (struct hosts){.folder = folder,
+                            .file = file,
+                            .next = next,
+                            .tracks = {.folder = folder->fd, .folder_path = folder->path}};
+    return hosts;
 }
 
-void observer_attach(struct observer *observer, pid_t pid)
+void hosts_attach(struct hosts *hosts, pid_t pid)
 {
-    observer->wants_code = true;
+    hosts->wants_code = true;
     struct live_host *host = live_host_open(pid);
     if (host) {
-        struct observed *process = observe(observer, pid, 0);
+        struct host *process = add_host(hosts, pid, 0);
         process->live = live_new(host);
         decide_on_code(process);
         follow_code(process, LIVE_THOROUGH);
@@ -235,43 +234,43 @@ void observer_attach(struct observer *observer, pid_t pid)
 
 static void take_record(void *context, const struct perf_event_header *record)
 {
-    struct observer *observer = context;
+    struct hosts *hosts = context;
     const struct record_task *task = (const struct record_task *)record;
     if (record->type == PERF_RECORD_FORK && task->pid == task->tid) {
-        observe(observer, (pid_t)task->pid, task->time);
+        add_host(hosts, (pid_t)task->pid, task->time);
     } else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
         struct record_id id = record_id_of(record);
-        observe(observer, (pid_t)id.pid, id.time);
+        add_host(hosts, (pid_t)id.pid, id.time);
     }
-    observer->next.take(observer->next.context, record);
+    hosts->next.take(hosts->next.context, record);
 }
 
-struct record_sink observer_sink(struct observer *observer)
+struct record_sink hosts_sink(struct hosts *hosts)
 {
-    return (struct record_sink){take_record, observer};
+    return (struct record_sink){take_record, hosts};
 }
 
-void observer_tick(struct observer *observer)
+void hosts_tick(struct hosts *hosts)
 {
     uint64_t now = clock_now();
-    for (size_t i = observer->processes.count; i-- > 0;)
-        if (!look_at(observer->processes.items[i], now))
-            forget(observer, i);
-    emit_markers(observer);
+    for (size_t i = hosts->processes.count; i-- > 0;)
+        if (!look_at(hosts->processes.items[i], now))
+            forget(hosts, i);
+    emit_markers(hosts);
 }
 
-bool observer_finish(struct observer *observer)
+bool hosts_finish(struct hosts *hosts)
 {
-    while (observer->processes.count > 0) {
-        struct observed *process = observer->processes.items[0];
+    while (hosts->processes.count > 0) {
+        struct host *process = hosts->processes.items[0];
         if (process->live && read_counters(process))
             decide_on_code(process);
-        forget(observer, 0);
+        forget(hosts, 0);
     }
-    emit_markers(observer);
-    bool whole = track_file_close(&observer->tracks) && !observer->failed;
-    free(observer->processes.items);
-    free(observer->markers.items);
-    free(observer);
+    emit_markers(hosts);
+    bool whole = track_file_close(&hosts->tracks) && !hosts->failed;
+    free(hosts->processes.items);
+    free(hosts->markers.items);
+    free(hosts);
     return whole;
 }
