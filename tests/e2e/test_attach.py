@@ -296,7 +296,7 @@ def test_a_process_with_its_own_dump_is_not_saved_twice():
         with recording(host):
             host.tell("spin 200 hot")
     assert samples()["hot"] > ENOUGH
-    assert not list(Path("out").glob("*attached*"))
+    assert len(list(Path("out").glob("jitscope-*"))) == 1
 
 
 @pytest.mark.parametrize(

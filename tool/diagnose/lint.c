@@ -8,6 +8,7 @@
 
 #include "base/number.h"
 #include "base/path.h"
+#include "jitfiles/file_names.h"
 #include "jitfiles/perfmap.h"
 #include "perfdata/reader.h"
 #include "resolve/private.h"
@@ -176,7 +177,7 @@ static bool is_new(struct linter *linter, const char *path)
 static void check_side_file(struct linter *linter, const char *given)
 {
     char *path = jitdump_main_path(given);
-    if (strncmp(path_base_name(path), "perfinfo-", 9) != 0 && is_new(linter, path)) {
+    if (!jit_file_pid(JIT_FILE_IMAGE_MAP, path) && is_new(linter, path)) {
         struct input *input = input_open(path, "side file", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
         struct jitdump_summary summary = {0};
         if (!input || !lint_file(input, linter->findings, &summary))

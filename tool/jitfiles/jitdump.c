@@ -7,14 +7,13 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "jitfiles/file_names.h"
 #include "jitfiles/jitdump_file.h"
 
 enum {
     HEADER_SIZE = sizeof(struct jscope_jitdump_header),
     LARGEST_HEADER = 4096
 };
-
-static const char staging_folder[] = "staging";
 
 bool jitdump_recognise(const struct input *input)
 {
@@ -34,21 +33,9 @@ static void close_dump(struct code_origin *origin)
 
 /* ---- Paths ---- */
 
-/* For FOLDER/staging/NAME gives FOLDER/NAME; otherwise NULL. */
-static char *main_path_of(const char *path)
-{
-    const char *name = path_base_name(path), *folder = name > path ? name - 1 : name;
-    while (folder > path && folder[-1] != '/')
-        folder--;
-    size_t length = sizeof staging_folder - 1;
-    if ((size_t)(name - folder) != length + 1 || memcmp(folder, staging_folder, length) != 0)
-        return NULL;
-    return xformat("%.*s%s", (int)(folder - path), path, name);
-}
-
 char *jitdump_main_path(const char *path)
 {
-    char *main_path = main_path_of(path);
+    char *main_path = path_of_main_dump(path);
     if (main_path && path_is_file(main_path))
         return main_path;
     free(main_path);
@@ -130,7 +117,7 @@ static struct dump *open_dump(struct code_table *table, struct input *input,
     struct dump *dump = xcalloc(1, sizeof *dump);
     dump->input = input;
     dump->real_path = realpath(input->path, NULL);
-    char *main_path = main_path_of(dump->real_path ? dump->real_path : input->path);
+    char *main_path = path_of_main_dump(dump->real_path ? dump->real_path : input->path);
     dump->staging = main_path;
     free(main_path);
     read_header(dump);
@@ -143,8 +130,7 @@ static struct dump *open_dump(struct code_table *table, struct input *input,
 
 static struct input *open_staging(const char *path)
 {
-    const char *name = path_base_name(path);
-    char *staging_path = xformat("%.*s%s/%s", (int)(name - path), path, staging_folder, name);
+    char *staging_path = path_of_staging(path);
     struct input *input = NULL;
     if (path_is_file(staging_path))
         input = input_open(staging_path, "jitdump", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);

@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/path.h"
 #include "base/utf8.h"
+#include "jitfiles/file_names.h"
 #include "jitfiles/jitdump_file.h"
 #include "model/code_sort.h"
 
@@ -45,11 +47,11 @@ static void check_header(struct checker *checker)
     if (header->flags & DUMP_COUNTER_TIME)
         FOUND(checker, FINDING_COUNTER_TIME, 32,
               "the header says that its clock is the CPU's counter (ARCH_TIMESTAMP)");
-    char expected[32];
-    snprintf(expected, sizeof expected, "/jit-%" PRIu32 ".dump", header->pid);
-    if (dump->real_path && strcmp(strrchr(dump->real_path, '/'), expected) != 0)
+    char *expected = jit_file_name(JIT_FILE_DUMP, header->pid);
+    if (dump->real_path && strcmp(path_base_name(dump->real_path), expected) != 0)
         FOUND(checker, FINDING_FILE_NAME, 20, "by the header's pid, the file should be called %s",
-              expected + 1);
+              expected);
+    free(expected);
 }
 
 /* ---- Loads ---- */

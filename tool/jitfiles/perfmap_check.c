@@ -6,6 +6,7 @@
 
 #include "base/number_map.h"
 #include "base/path.h"
+#include "jitfiles/file_names.h"
 #include "jitfiles/perfmap.h"
 #include "model/code_sort.h"
 #include "model/finding.h"
@@ -75,8 +76,7 @@ static void sweep(struct overlaps *overlaps)
 static void check_file_name(const char *path, struct findings *findings)
 {
     const char *name = path_base_name(path);
-    size_t digits = strncmp(name, "perf-", 5) == 0 ? strspn(name + 5, "0123456789") : 0;
-    bool of_process = digits > 0 && strcmp(name + 5 + digits, ".map") == 0;
+    bool of_process = jit_file_pid(JIT_FILE_MAP, name) != 0;
     if (!of_process && !strstr(name, ".ni.") && name[0] != '(' && strncmp(path, "/dev/", 5) != 0)
         findings_add(findings, FINDING_FILE_NAME, path, FINDING_NO_OFFSET,
                      "the file is not called perf-PID.map");

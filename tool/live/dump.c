@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "base/message.h"
 #include "format/jitdump.h"
+#include "jitfiles/file_names.h"
 
 enum {
     PAGE_BYTES = 4096,
@@ -76,8 +77,8 @@ struct cell_dump *cell_dump_open(const char *folder, const struct cell_dump_sour
     struct cell_dump *dump = xmalloc(sizeof *dump);
     *dump = (struct cell_dump){
         .source = *source,
-        .records = {xformat("%s/jit-%" PRIu32 ".dump", folder, source->pid), -1, {.heap = &heap}},
-        .listing = {xformat("%s/ir-%" PRIu32 ".txt", folder, source->pid), -1, {.heap = &heap}},
+        .records = {jit_file_path(folder, JIT_FILE_DUMP, source->pid), -1, {.heap = &heap}},
+        .listing = {jit_file_path(folder, JIT_FILE_LISTING, source->pid), -1, {.heap = &heap}},
         /* perf needs indexes that no other dump has. */
         .index = jscope_hash(time, folder, strlen(folder)) >> 2,
     };

@@ -14,6 +14,7 @@
 
 #include "base/memory.h"
 #include "base/message.h"
+#include "jitfiles/file_names.h"
 #include "model/tracks.h"
 #include "perfdata/writer.h"
 
@@ -133,6 +134,17 @@ bool output_folder_open(struct output_folder *folder, const char *path)
     }
     release(folder);
     return false;
+}
+
+char *output_folder_make_dump_folder(const struct output_folder *folder, uint32_t pid)
+{
+    for (unsigned serial = 1;; serial++) {
+        char *name = dump_folder_name(pid, serial), *path = xformat("%s/%s", folder->path, name);
+        free(name);
+        if (mkdir(path, 0700) == 0 || errno != EEXIST)
+            return path;
+        free(path);
+    }
 }
 
 void output_folder_close(struct output_folder *folder, bool keep)

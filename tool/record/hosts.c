@@ -1,13 +1,14 @@
 #include "record/hosts.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/message.h"
+#include "base/path.h"
+#include "jitfiles/file_names.h"
 #include "jitfiles/tracks_writer.h"
 #include "linux/proc.h"
 #include "live/dump.h"
@@ -41,7 +42,6 @@ struct hosts {
     const struct output_folder *folder;
     struct record_sink file, next;
     bool wants_code, failed;
-    unsigned dump_count;
     VEC(struct host *) processes;
     VEC(struct marker) markers; /* they wait until the process's own first records are out */
     struct track_file tracks;
@@ -61,8 +61,7 @@ static struct scope_dump open_dump(struct host *process, const struct live_event
     uint32_t pid = (uint32_t)process->pid;
     struct cell_dump_source source = {pid, event->machine, event->detail >= JITSCOPE_DETAIL_IR,
                                       read_host, live_host_of(process->live)};
-    char *folder = xformat("%s/jitscope-%d-attached%u", hosts->folder->path, process->pid,
-                           ++hosts->dump_count);
+    char *folder = output_folder_make_dump_folder(hosts->folder, pid);
     struct cell_dump *dump = cell_dump_open(folder, &source, event->time);
     free(folder);
     if (cell_dump_path(dump)) {
@@ -102,15 +101,16 @@ static void take_event(void *context, const struct live_event *event)
 /* The dumps that the library writes in that process, which `record` gathers anyway. */
 static size_t count_own_dumps(pid_t pid)
 {
-    char *pattern = xformat("*/jitscope-[0-9]*-*/jit-%d.dump", proc_inner_pid(pid));
+    uint32_t inner_pid = (uint32_t)proc_inner_pid(pid);
     proc_mappings mappings = proc_read_mappings(pid, false);
     size_t count = 0;
     for (size_t i = 0; i < mappings.count; i++) {
         const char *path = mappings.items[i].path;
-        count += fnmatch(pattern, path, 0) == 0 && !strstr(path, "/staging/jit-");
+        char *folder = path_folder(path);
+        count += path_dump_folder_pid(folder) && jit_file_pid(JIT_FILE_DUMP, path) == inner_pid;
+        free(folder);
     }
     proc_free_mappings(&mappings);
-    free(pattern);
     return count;
 }
 

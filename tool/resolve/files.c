@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "jitfiles/file_names.h"
 #include "jitfiles/perfinfo.h"
 #include "jitfiles/perfmap.h"
 #include "resolve/private.h"
@@ -30,14 +31,6 @@ static struct code_table *use_file(struct recording *recording, uint32_t process
     if (!recording->live)
         *vec_push(&recording->side_files) = path;
     return owner->code;
-}
-
-static bool is_staging(const char *path)
-{
-    static const char folder[] = "staging/";
-    size_t before_name = (size_t)(path_base_name(path) - path);
-    return before_name >= strlen(folder) &&
-           strncmp(path + before_name - strlen(folder), folder, strlen(folder)) == 0;
 }
 
 static bool was_read(const struct process_state *state, const char *path)
@@ -75,15 +68,14 @@ static void read_marked_dumps(struct recording *recording, uint32_t process)
             path = search_moved(&recording->search, marker->path, marker->inode);
         if (path)
             read_dump(recording, process, path, marker->time);
-        else if (!is_staging(marker->path))
+        else if (!path_is_staging(marker->path))
             state->missing_dump = marker->path;
     }
 }
 
 static void read_unmarked_dumps(struct recording *recording, uint32_t process, bool deep)
 {
-    char name[NAME_SIZE];
-    snprintf(name, sizeof name, "jit-%u.dump", recording->profile.processes.items[process].pid);
+    char *name = jit_file_name(JIT_FILE_DUMP, recording->profile.processes.items[process].pid);
     size_t position = 0;
     const char *path = deep ? search_next(&recording->search, name, &position) : NULL;
     if (!path)
@@ -92,6 +84,7 @@ static void read_unmarked_dumps(struct recording *recording, uint32_t process, b
         recording->states.items[process].unmarked_dump = path;
     for (; path; path = deep ? search_next(&recording->search, name, &position) : NULL)
         read_dump(recording, process, path, 0);
+    free(name);
 }
 
 /* In seconds since 1970, or 0. Failing better, the file was written at the last sample. */
@@ -157,19 +150,19 @@ static const char *find_map_named(struct recording *recording, uint32_t process,
 }
 
 /* In a pid namespace the process names its files by the pid that its marker shows. */
-static const char *find_map(struct recording *recording, uint32_t process, const char *prefix,
+static const char *find_map(struct recording *recording, uint32_t process, enum jit_file kind,
                             bool deep)
 {
     const struct process_state *state = &recording->states.items[process];
     uint32_t outer = recording->profile.processes.items[process].pid;
     uint32_t inner = state->markers.count ? path_dump_pid(state->markers.items[0].path) : outer;
-    char name[NAME_SIZE];
-    snprintf(name, sizeof name, "%s-%u.map", prefix, outer);
+    char *name = jit_file_name(kind, outer), *inner_name = jit_file_name(kind, inner);
     const char *path = find_map_named(recording, process, name, deep);
-    if (path || inner == outer)
-        return path;
-    snprintf(name, sizeof name, "%s-%u.map", prefix, inner);
-    return find_map_named(recording, process, name, deep);
+    if (!path && inner != outer)
+        path = find_map_named(recording, process, inner_name, deep);
+    free(name);
+    free(inner_name);
+    return path;
 }
 
 /* A .NET image's map is found by the image's mapping, so it may be the process's only side file. */
@@ -191,8 +184,8 @@ static void read_offline_maps(struct recording *recording, uint32_t process)
 static void read_maps(struct recording *recording, uint32_t process, bool deep)
 {
     struct process_state *state = &recording->states.items[process];
-    const char *map = find_map(recording, process, "perf", deep);
-    const char *info = find_map(recording, process, "perfinfo", deep);
+    const char *map = find_map(recording, process, JIT_FILE_MAP, deep);
+    const char *info = find_map(recording, process, JIT_FILE_IMAGE_MAP, deep);
     if (map && perfmap_read(use_file(recording, process, map), map, NULL))
         state->map = map;
     else if (map)
@@ -228,7 +221,7 @@ static uint64_t files_signature(const struct recording *recording,
         struct stat status = {0};
         stat(state->side_files.items[i], &status);
         signature = hash_word(signature, (uint64_t)status.st_size);
-        if (is_staging(state->side_files.items[i]))
+        if (path_is_staging(state->side_files.items[i]))
             signature = hash_word(signature, recording->generations);
     }
     return signature;
@@ -244,7 +237,7 @@ static void renew(struct recording *recording, uint32_t process)
     state->files_signature = signature;
     if (state->replaced)
         return;
-    if (!state->map && !state->unreadable_file && find_map(recording, process, "perf", false))
+    if (!state->map && !state->unreadable_file && find_map(recording, process, JIT_FILE_MAP, false))
         changed = true;
     if (!changed)
         return;

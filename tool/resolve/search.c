@@ -2,23 +2,12 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
-
-uint32_t path_dump_pid(const char *path)
-{
-    const char *name = path_base_name(path);
-    if (strncmp(name, "jit-", 4) != 0 || name[4] < '0' || name[4] > '9')
-        return 0;
-    char *rest = NULL;
-    uint32_t pid = (uint32_t)strtoul(name + 4, &rest, 10);
-    /* Some writers put a number of their own after the pid. */
-    return fnmatch("*.dump", rest, 0) == 0 ? pid : 0;
-}
+#include "jitfiles/file_names.h"
 
 static const char *join(struct search *search, const char *folder, const char *name)
 {
@@ -55,7 +44,8 @@ static void scan(struct search *search)
             continue;
         for (struct dirent *entry; entries++ < search->entry_limit && (entry = readdir(listing));) {
             const char *name = entry->d_name;
-            if (path_dump_pid(name) || fnmatch("perf*-*.map", name, 0) == 0) {
+            if (path_dump_pid(name) || jit_file_pid(JIT_FILE_MAP, name) ||
+                jit_file_pid(JIT_FILE_IMAGE_MAP, name)) {
                 const char *path = search_in(search, folder, name);
                 text_list *namesakes = text_lists_at(&search->found, name);
                 if (path)

@@ -17,9 +17,6 @@ struct search {
     struct interner paths;
 };
 
-/* The pid in the name of a jitdump, or 0 for any other path. */
-uint32_t path_dump_pid(const char *path);
-
 /* The path of a file in `folder`, if there is one; else NULL. */
 const char *search_in(struct search *search, const char *folder, const char *name);
 

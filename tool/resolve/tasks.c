@@ -1,6 +1,7 @@
 /* Follows processes and threads through forks and execs. */
 #include <string.h>
 
+#include "jitfiles/file_names.h"
 #include "resolve/private.h"
 
 /* Starts an address space, in place of any other with its pid. */
