@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "format/jitdump_layout.h"
 #include "model/code.h"
 #include "resolve/recording.h"
 #include "support/check.h"
@@ -63,6 +64,43 @@ TEST(a_map_that_appears_and_grows_is_followed)
     free(map);
 }
 
+static void append_load(FILE *dump, uint64_t time, const char name[static 8])
+{
+    struct jscope_jitdump_load load = {.prefix = {JSCOPE_JITDUMP_LOAD, sizeof load + 16, time},
+                                       .address = 0x1000,
+                                       .length = 8,
+                                       .index = time};
+    fwrite(&load, sizeof load, 1, dump);
+    fwrite(name, 8, 1, dump);
+    fwrite("its code", 8, 1, dump);
+    fflush(dump);
+}
+
+TEST(a_growing_dump_is_read_from_where_it_stopped)
+{
+    char folder[] = "stream-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    char *path = xformat("%s/jit-%d.dump", folder, PID);
+    FILE *dump = fopen(path, "w");
+    struct jscope_jitdump_header header = {
+        .magic = JSCOPE_JITDUMP_MAGIC, .version = 1, .size = sizeof header, .pid = PID};
+    fwrite(&header, sizeof header, 1, dump);
+    append_load(dump, 1, "earlier");
+    struct recording *recording = open_stream(folder);
+    assert_string_equal(name_at(recording, 0x1004, 2), "earlier");
+
+    fseek(dump, -16, SEEK_CUR); /* a second reading would see this name */
+    fwrite("changed\0its code", 16, 1, dump);
+    append_load(dump, 4, "the new");
+    assert_string_equal(name_at(recording, 0x1004, 3), "earlier");
+    assert_string_equal(name_at(recording, 0x1004, 5), "the new");
+    recording_free(recording);
+    fclose(dump);
+    unlink(path);
+    rmdir(folder);
+    free(path);
+}
+
 TEST(code_from_the_caller_is_used)
 {
     struct recording *recording = open_stream(NULL);
@@ -76,7 +114,9 @@ TEST(code_from_the_caller_is_used)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_map_that_appears_and_grows_is_followed),
-                                       cmocka_unit_test(code_from_the_caller_is_used)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_map_that_appears_and_grows_is_followed),
+        cmocka_unit_test(a_growing_dump_is_read_from_where_it_stopped),
+        cmocka_unit_test(code_from_the_caller_is_used)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,6 +24,7 @@ struct source {
     struct input input;
     uint8_t *memory;
     char *path;
+    size_t capacity; /* of `memory`, once something was appended */
     size_t mapped;   /* bytes of address space, or 0 for a copy */
     size_t released; /* pages before this offset were given back */
     volatile sig_atomic_t shrank;
@@ -247,6 +248,35 @@ struct input *input_from_memory(const char *path, const void *data, size_t size)
     source->input.data = source->memory;
     source->input.size = size;
     return &source->input;
+}
+
+static uint8_t *reserve(struct input *input, size_t size)
+{
+    struct source *source = (struct source *)input;
+    if (input->size + size >= source->capacity)
+        source->memory = vec_grow(source->memory, &source->capacity, input->size + size + 1, 1);
+    input->data = source->memory;
+    return source->memory + input->size;
+}
+
+size_t input_append(struct input *input, int fd, uint64_t offset, size_t size)
+{
+    ssize_t got = pread(fd, reserve(input, size), size, (off_t)offset);
+    size = got > 0 ? (size_t)got : 0;
+    input_truncate(input, input->size + size);
+    return size;
+}
+
+void input_append_bytes(struct input *input, const void *bytes, size_t size)
+{
+    memcpy(reserve(input, size), bytes, size);
+    input_truncate(input, input->size + size);
+}
+
+void input_truncate(struct input *input, size_t size)
+{
+    input->size = size;
+    ((struct source *)input)->memory[size] = 0;
 }
 
 void input_passed(struct input *input, size_t offset)

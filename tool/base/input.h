@@ -36,6 +36,12 @@ struct input *input_open(const char *path, const char *what, unsigned flags);
 /* A copy of bytes that are already in memory. */
 struct input *input_from_memory(const char *path, const void *data, size_t size);
 
+/* These change an input that was made in memory, and may move its data. The first appends up to
+ * `size` bytes from a file, and gives their number. */
+size_t input_append(struct input *input, int fd, uint64_t offset, size_t size);
+void input_append_bytes(struct input *input, const void *bytes, size_t size);
+void input_truncate(struct input *input, size_t size);
+
 /* Says that reading has come to `offset`, so that the pages before it stop counting as our memory.
  * They stay readable, and a second pass may start again from 0. Cheap enough for every record. */
 void input_passed(struct input *input, size_t offset);

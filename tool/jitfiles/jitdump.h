@@ -53,4 +53,21 @@ bool jitdump_read_input(struct code_table *table, struct input *input,
 bool jitdump_read_pair(struct code_table *table, struct input *input, struct input *staging_input,
                        const struct jitdump_options *options, struct jitdump_summary *summary);
 
+/* ---- A dump that is still being written ---- */
+
+struct jitdump_follower;
+
+/* Opens a dump, or the dump that a staging file belongs to, and reads nothing yet. The table owns
+ * the follower, and has one for each dump: a second call gives the same one. Gives NULL, in
+ * silence, if the file cannot be opened. */
+struct jitdump_follower *jitdump_follow(struct code_table *table, const char *path);
+
+/* Adds the whole records that the dump and its staging file have gained, each once, and gives
+ * whether there were any. It prints nothing. The records are copied, so code keeps its bytes and
+ * lines if the file is truncated; reading then goes on with whatever is written next.
+ *
+ * `summary` covers all polls. It and `options`, whose `findings` is not used, may be NULL. */
+bool jitdump_poll(struct jitdump_follower *follower, const struct jitdump_options *options,
+                  struct jitdump_summary *summary);
+
 #endif

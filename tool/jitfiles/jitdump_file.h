@@ -73,6 +73,11 @@ static inline bool dump_is_v8(const struct dump *dump)
     return dump->header.reserved == 0xdeadbeef;
 }
 
+/* ---- jitdump_header.c ---- */
+
+/* Fills in the dump's header and byte order. Gives false if its input is no dump. */
+bool dump_read_header(struct dump *dump, struct findings *findings);
+
 /* ---- jitdump_record.c ---- */
 
 /* Whether a record lies wholly inside the file at this offset. */
@@ -97,6 +102,7 @@ size_t dump_resynchronise(const struct dump *dump, size_t from, uint64_t time);
 /* The records that are in both a dump and its staging file. Zero is no staging file. */
 struct dump_overlap {
     const struct dump *staging;
+    bool merged; /* the records of both files are in one dump, so any repeat is a drained one */
     struct number_map records;
 };
 
@@ -120,6 +126,12 @@ struct dump_walk {
 };
 
 void dump_walk(const struct dump_walk *walk, struct dump *dump, struct dump_overlap *overlap);
+
+/* The same in steps, for a dump that grows. Each run goes on from where the last one stopped. */
+struct walker *dump_walker_new(struct code_table *table, struct dump *dump,
+                               struct dump_overlap *overlap);
+void dump_walker_run(struct walker *walker, const struct dump_walk *walk);
+void dump_walker_free(struct walker *walker);
 
 /* ---- jitdump_lines.c ---- */
 

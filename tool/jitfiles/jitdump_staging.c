@@ -26,6 +26,8 @@ void dump_overlap_begin(struct dump_overlap *overlap, const struct dump *staging
 bool dump_is_drained(struct dump_overlap *overlap, const struct dump *dump,
                      const struct dump_record *record)
 {
+    if (overlap->merged)
+        return number_map_set(&overlap->records, identity_of(dump, record), DRAINED) != 0;
     if (overlap->records.items.count == 0)
         return false;
     uint64_t identity = identity_of(dump, record);

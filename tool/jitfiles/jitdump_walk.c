@@ -16,6 +16,7 @@ struct walker {
     struct dump *dump;
     struct dump_overlap *overlap;
 
+    size_t offset;               /* of the next record */
     struct dump_group pending;   /* what awaits the next load */
     struct number_map waiting;   /* address -> a line table that its load did not follow */
     struct number_map by_index;  /* code_index -> the number of its newest code, plus one */
@@ -44,8 +45,10 @@ static const struct code *code_with_index(struct walker *walker, uint64_t index)
 {
     struct code_table *table = walker->to.table;
     for (; walker->indexed < code_table_load_count(table); walker->indexed++) {
-        struct dump_group group =
-            dump_group_of(walker->dump, code_table_at(table, walker->indexed));
+        const struct code *code = code_table_at(table, walker->indexed);
+        if (code->origin != &walker->dump->origin)
+            continue;
+        struct dump_group group = dump_group_of(walker->dump, code);
         struct dump_load load;
         if (dump_load_of(walker->dump, &group, &load))
             number_map_set(&walker->by_index, load.index, walker->indexed + 1);
@@ -366,11 +369,23 @@ static size_t recover(struct walker *walker, size_t offset)
     return next;
 }
 
-static void walk_records(struct walker *walker)
+struct walker *dump_walker_new(struct code_table *table, struct dump *dump,
+                               struct dump_overlap *overlap)
+{
+    struct walker *walker = xmalloc(sizeof *walker);
+    *walker = (struct walker){.dump = dump,
+                              .overlap = overlap,
+                              .offset = dump->header.size,
+                              .indexed = code_table_load_count(table)};
+    return walker;
+}
+
+void dump_walker_run(struct walker *walker, const struct dump_walk *walk)
 {
     const struct dump *dump = walker->dump;
-    size_t prefetched = 0;
-    for (size_t offset = dump->header.size; offset < dump->input->size;) {
+    size_t prefetched = 0, offset = walker->offset;
+    walker->to = *walk;
+    while (offset < dump->input->size) {
         struct dump_record record;
         input_passed(dump->input, offset);
         input_prefetch(dump->input, offset, &prefetched);
@@ -386,15 +401,21 @@ static void walk_records(struct walker *walker)
         walker->previous = record;
         offset += record.size;
     }
+    walker->offset = offset;
+}
+
+void dump_walker_free(struct walker *walker)
+{
+    number_map_free(&walker->waiting);
+    number_map_free(&walker->by_index);
+    free(walker);
 }
 
 void dump_walk(const struct dump_walk *walk, struct dump *dump, struct dump_overlap *overlap)
 {
-    struct walker walker = {.to = *walk, .dump = dump, .overlap = overlap};
-    walker.indexed = code_table_load_count(walk->table);
-    walk_records(&walker);
+    struct walker *walker = dump_walker_new(walk->table, dump, overlap);
+    dump_walker_run(walker, walk);
     if (!walk->summary->cut_off && !overlap->staging) /* else its load may merely be elsewhere */
-        put_lines_aside(&walker);
-    number_map_free(&walker.waiting);
-    number_map_free(&walker.by_index);
+        put_lines_aside(walker);
+    dump_walker_free(walker);
 }

@@ -22,6 +22,13 @@ struct source_text {
     size_t length;
 };
 
+/* An index of consecutive events. New events get a segment of their own, and segments of like size
+ * are merged. So there are few of them, and each event is indexed only a few times. */
+struct segment {
+    size_t first; /* the number of its first event */
+    struct code_index index;
+};
+
 struct code_table {
     VEC(void *) blocks; /* hold the loads and all texts */
     char *spare;
@@ -30,9 +37,9 @@ struct code_table {
 
     VEC(struct code *) loads;
     VEC(struct code_event) events;
-    struct code_index index;
-    bool indexed;
-    size_t *load_events; /* each load's event number; made on demand */
+    size_t sorted;                /* the events up to here are in order of time */
+    VEC(struct segment) segments; /* index the events from the first on, without a gap */
+    size_t *load_events;          /* each load's event number; made on demand */
 
     VEC(struct code *) lines; /* each in an allocation of its own, with its name */
     size_t settled_lines;
@@ -87,10 +94,7 @@ void code_table_free(struct code_table *table)
         return;
     for (size_t i = 0; i < table->loads.count; i++)
         free_detail(table->loads.items[i]);
-    for (size_t i = 0; i < table->lines.count; i++) {
-        free_detail(table->lines.items[i]);
-        free(table->lines.items[i]);
-    }
+    code_table_forget_maps(table);
     for (struct code_origin *origin = table->origins, *next = NULL; origin; origin = next) {
         next = origin->next;
         if (origin->close)
@@ -98,7 +102,9 @@ void code_table_free(struct code_table *table)
     }
     for (size_t i = 0; i < table->blocks.count; i++)
         free(table->blocks.items[i]);
-    code_index_free(&table->index);
+    for (size_t i = 0; i < table->segments.count; i++)
+        code_index_free(&table->segments.items[i].index);
+    free(table->segments.items);
     index_free(&table->source_index);
     free(table->blocks.items);
     free(table->loads.items);
@@ -129,7 +135,8 @@ static void add_event(struct code_table *table, struct code_event event)
     if (table->events.count == MAX_EVENTS)
         exit(message_fail("a process may have at most %d loads and unloads", MAX_EVENTS));
     *vec_push(&table->events) = event;
-    table->indexed = false;
+    free(table->load_events);
+    table->load_events = NULL;
 }
 
 static struct code *add_code(struct code_table *table, struct code value)
@@ -173,42 +180,101 @@ void code_table_unload(struct code_table *table, uint64_t time, uint64_t start, 
     add_event(table, (struct code_event){time, start, length, NULL});
 }
 
-static void sort_events(struct code_table *table)
+static size_t indexed_count(const struct code_table *table)
 {
-    struct code_event *events = table->events.items;
-    size_t count = table->events.count, in_order = 1;
-    while (in_order < count && events[in_order - 1].time <= events[in_order].time)
-        in_order++;
-    if (in_order >= count)
+    if (table->segments.count == 0)
+        return 0;
+    const struct segment *last = &table->segments.items[table->segments.count - 1];
+    return last->first + last->index.count;
+}
+
+static void drop_segment(struct code_table *table)
+{
+    code_index_free(&table->segments.items[--table->segments.count].index);
+}
+
+/* Indexes the events before `end`. */
+static void add_segment(struct code_table *table, size_t end)
+{
+    if (indexed_count(table) >= end)
         return;
+    while (table->segments.count > 0 &&
+           table->segments.items[table->segments.count - 1].index.count <=
+               2 * (end - indexed_count(table)))
+        drop_segment(table);
+    size_t first = indexed_count(table);
+    struct segment *segment = vec_push(&table->segments);
+    segment->first = first;
+    code_index_build(&segment->index, table->events.items + first, end - first);
+}
+
+static void sort_from(struct code_table *table, size_t first)
+{
+    struct code_event *events = table->events.items + first;
+    size_t count = table->events.count - first;
     struct code_key *keys = xreallocarray(NULL, count, sizeof *keys);
     for (size_t i = 0; i < count; i++)
         keys[i] = (struct code_key){events[i].time, i};
     code_sort(keys, count);
-    table->events.items = xreallocarray(NULL, count, sizeof *events);
-    table->events.capacity = count;
+    struct code_event *old = xreallocarray(NULL, count, sizeof *old);
+    memcpy(old, events, count * sizeof *old);
     for (size_t i = 0; i < count; i++)
-        table->events.items[i] = events[keys[i].number];
+        events[i] = old[keys[i].number];
     free(keys);
-    free(events);
+    free(old);
+}
+
+/* Sorts the new events in, and moves only those old ones that are later than a new one. */
+static void sort_events(struct code_table *table)
+{
+    const struct code_event *events = table->events.items;
+    size_t count = table->events.count, kept = table->sorted;
+    while (kept < count && (kept == 0 || events[kept - 1].time <= events[kept].time))
+        kept++;
+    table->sorted = count;
+    if (kept == count)
+        return;
+    for (size_t i = kept; i < count; i++)
+        while (kept > 0 && events[kept - 1].time > events[i].time)
+            kept--;
+    sort_from(table, kept);
+    if (indexed_count(table) <= kept)
+        return;
+    while (indexed_count(table) > kept)
+        drop_segment(table);
+    add_segment(table, kept); /* apart from the rest, which the next late event may disturb again */
 }
 
 static void index_events(struct code_table *table)
 {
-    if (table->indexed)
-        return;
     sort_events(table);
-    code_index_free(&table->index);
-    code_index_build(&table->index, table->events.items, table->events.count);
-    free(table->load_events);
-    table->load_events = NULL;
-    table->indexed = true;
+    add_segment(table, table->events.count);
+}
+
+/* The events may have been reallocated since the segment was built. */
+static struct code_index *segment_index(struct code_table *table, size_t number)
+{
+    struct segment *segment = &table->segments.items[number];
+    segment->index.events = table->events.items + segment->first;
+    return &segment->index;
+}
+
+/* The first event from number `first` on that covers the address, or NULL. */
+static const struct code_event *next_event(struct code_table *table, uint64_t address, size_t first)
+{
+    for (size_t i = 0; i < table->segments.count; i++) {
+        const struct code_index *index = segment_index(table, i);
+        size_t base = table->segments.items[i].first;
+        size_t found = code_index_next(index, address, first > base ? first - base : 0);
+        if (found != CODE_NO_EVENT)
+            return &index->events[found];
+    }
+    return NULL;
 }
 
 const struct code_event *code_table_events(struct code_table *table, size_t *count)
 {
-    if (!table->indexed)
-        sort_events(table);
+    sort_events(table);
     *count = table->events.count;
     return table->events.items;
 }
@@ -224,8 +290,9 @@ uint64_t code_table_unloaded(struct code_table *table, const struct code *code)
             if (table->events.items[i].code)
                 table->load_events[table->events.items[i].code->index] = i;
     }
-    size_t next = code_index_next(&table->index, code->start, table->load_events[code->index] + 1);
-    return next == CODE_NO_EVENT ? CODE_END_OF_TIME : table->events.items[next].time;
+    const struct code_event *next =
+        next_event(table, code->start, table->load_events[code->index] + 1);
+    return next ? next->time : CODE_END_OF_TIME;
 }
 
 /* ---- Map lines ---- */
@@ -267,6 +334,20 @@ void code_table_map_line(struct code_table *table, uint64_t start, uint64_t leng
         settle_lines(table);
 }
 
+void code_table_forget_maps(struct code_table *table)
+{
+    for (size_t i = 0; i < table->lines.count; i++) {
+        free_detail(table->lines.items[i]);
+        free(table->lines.items[i]);
+    }
+    table->lines.count = table->settled_lines = table->layers.count = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < table->images.count; i++)
+        if (table->images.items[i].loaded)
+            table->images.items[kept++] = table->images.items[i];
+    table->images.count = kept;
+}
+
 /* Lines are numbered after the loads, of which there may be more each time. */
 static const struct code *numbered_line(struct code_table *table, size_t place)
 {
@@ -280,19 +361,23 @@ static const struct code *numbered_line(struct code_table *table, size_t place)
 struct code_hit code_table_find(struct code_table *table, uint64_t address, uint64_t time)
 {
     index_events(table);
-    const struct code_event *events = table->events.items;
-    struct code_neighbours found = code_index_find(&table->index, address, time);
-    struct code_hit hit = {.until = CODE_END_OF_TIME};
-    if (found.after != CODE_NO_EVENT)
-        hit.until = events[found.after].time - 1;
-    if (found.before != CODE_NO_EVENT) {
-        hit.code = events[found.before].code;
-        hit.from = events[found.before].time;
+    const struct code_event *before = NULL, *after = NULL;
+    for (size_t i = table->segments.count; i-- > 0 && !before;) {
+        struct code_index *index = segment_index(table, i);
+        struct code_neighbours found = code_index_find(index, address, time);
+        if (found.before != CODE_NO_EVENT)
+            before = &index->events[found.before];
+        if (found.after != CODE_NO_EVENT)
+            after = &index->events[found.after];
+    }
+    struct code_hit hit = {.until = after ? after->time - 1 : CODE_END_OF_TIME};
+    if (before) {
+        hit.code = before->code;
+        hit.from = before->time;
         hit.unloaded = !hit.code;
         return hit;
     }
-    if (found.after != CODE_NO_EVENT)
-        hit.later = events[found.after].code;
+    hit.later = after ? after->code : NULL;
     settle_lines(table);
     const struct code_layer *layer = code_layers_find(&table->layers, address);
     if (layer) {

@@ -1,8 +1,10 @@
 /* One process's JIT code over time, merged from any number of dumps and maps.
  *
  * The newest load, move or unload that covers an address and is not later than the time decides.
- * If there is none, the last map line that covers the address does. Adding and finding may
- * alternate, but the first find after a change rebuilds the index. Not thread-safe. */
+ * If there is none, the last map line that covers the address does.
+ *
+ * Adding and finding may alternate. Loads, moves and unloads then cost in proportion to what was
+ * added, but the first find after a new map line sorts all lines again. Not thread-safe. */
 #ifndef TOOL_MODEL_CODE_H
 #define TOOL_MODEL_CODE_H
 
@@ -121,6 +123,10 @@ void code_table_unload(struct code_table *table, uint64_t time, uint64_t start, 
  * `flags` is CODE_FROM_MAP or CODE_FROM_IMAGE. */
 void code_table_map_line(struct code_table *table, uint64_t start, uint64_t length,
                          const char *name, size_t name_length, uint32_t flags);
+
+/* Forgets all that has no time, the map lines and the images of a perfinfo file, so that the maps
+ * can be read again. */
+void code_table_forget_maps(struct code_table *table);
 
 void code_table_add_source(struct code_table *table, const char *name, const char *text,
                            size_t length);

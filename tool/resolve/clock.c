@@ -4,7 +4,6 @@
 
 #include "base/number.h"
 #include "jitfiles/jitdump.h"
-#include "model/finding.h"
 #include "resolve/private.h"
 
 enum {
@@ -83,12 +82,10 @@ void recording_read_dump(struct recording *recording, uint32_t process, const ch
                                     .near = opened ? opened : recording->profile.start_time};
     struct jitdump_options options = {.convert_time = convert_time, .context = &conversion};
     struct jitdump_summary summary = {0};
-    /* A dump that is being written often ends in half a record, which is worth no warning. */
-    struct findings unheard = {0};
-    options.findings = recording->live ? &unheard : NULL;
-    bool readable = jitdump_read(owner->code, path, &options, &summary);
-    findings_free(&unheard);
-    if (!readable) {
+    struct jitdump_follower *follower = recording->live ? jitdump_follow(owner->code, path) : NULL;
+    if (follower) {
+        jitdump_poll(follower, &options, &summary);
+    } else if (recording->live || !jitdump_read(owner->code, path, &options, &summary)) {
         state->unreadable_file = path;
         return;
     }

@@ -20,6 +20,14 @@ enum {
     LATE_MAP_SECONDS = 3600
 };
 
+static bool was_read(const struct process_state *state, const char *path)
+{
+    for (size_t i = 0; i < state->side_files.count; i++)
+        if (state->side_files.items[i] == path)
+            return true;
+    return false;
+}
+
 static struct code_table *use_file(struct recording *recording, uint32_t process, const char *path)
 {
     struct profile_process *owner = &recording->profile.processes.items[process];
@@ -27,18 +35,11 @@ static struct code_table *use_file(struct recording *recording, uint32_t process
     if (!owner->code)
         owner->code = code_table_new();
     state->generation = ++recording->generations;
-    *vec_push(&state->side_files) = path;
+    if (!was_read(state, path))
+        *vec_push(&state->side_files) = path;
     if (!recording->live)
         *vec_push(&recording->side_files) = path;
     return owner->code;
-}
-
-static bool was_read(const struct process_state *state, const char *path)
-{
-    for (size_t i = 0; i < state->side_files.count; i++)
-        if (state->side_files.items[i] == path)
-            return true;
-    return false;
 }
 
 static void read_dump(struct recording *recording, uint32_t process, const char *path,
@@ -211,40 +212,38 @@ static void read_unannounced(struct recording *recording, uint32_t process)
     read_maps(recording, process, deep && (recording->own_folder || !state->has_dump));
 }
 
-/* A staging file changes with no trace in its size or time, so a process that has one never has the
- * same signature twice. */
-static uint64_t files_signature(const struct recording *recording,
-                                const struct process_state *state)
+/* Changes when the maps of a live process must be read again. */
+static uint64_t maps_signature(struct recording *recording, uint32_t process)
 {
-    uint64_t signature = 0;
-    for (size_t i = 0; i < state->side_files.count; i++) {
+    struct code_table *table = recording->profile.processes.items[process].code;
+    const char *paths[] = {find_map(recording, process, JIT_FILE_MAP, false),
+                           find_map(recording, process, JIT_FILE_IMAGE_MAP, false)};
+    size_t images = 0;
+    if (table)
+        code_table_images(table, &images);
+    uint64_t signature = images;
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
         struct stat status = {0};
-        stat(state->side_files.items[i], &status);
-        signature = hash_word(signature, (uint64_t)status.st_size);
-        if (path_is_staging(state->side_files.items[i]))
-            signature = hash_word(signature, recording->generations);
+        if (paths[i] && stat(paths[i], &status) == 0)
+            signature = hash_word(signature, (uint64_t)status.st_size + 1);
     }
     return signature;
 }
 
-/* Starts afresh with a live process whose files have changed, or may have appeared. */
-static void renew(struct recording *recording, uint32_t process)
+/* Reads what the dumps of a live process have gained, and all of its maps if one has changed. */
+static void catch_up(struct recording *recording, uint32_t process)
 {
-    struct profile_process *owner = &recording->profile.processes.items[process];
     struct process_state *state = &recording->states.items[process];
-    uint64_t signature = files_signature(recording, state);
-    bool changed = signature != state->files_signature;
+    for (size_t i = 0; i < state->side_files.count; i++)
+        if (path_dump_pid(state->side_files.items[i]))
+            recording_read_dump(recording, process, state->side_files.items[i], 0);
+    uint64_t signature = maps_signature(recording, process);
+    if (signature == state->files_signature)
+        return;
     state->files_signature = signature;
-    if (state->replaced)
-        return;
-    if (!state->map && !state->unreadable_file && find_map(recording, process, JIT_FILE_MAP, false))
-        changed = true;
-    if (!changed)
-        return;
-    code_table_free(owner->code);
-    owner->code = NULL;
-    state->side_files.count = state->markers_read = 0;
-    state->searched = state->has_dump = false;
+    if (recording->profile.processes.items[process].code)
+        code_table_forget_maps(recording->profile.processes.items[process].code);
+    state->searched = false;
 }
 
 void recording_read_side_files(struct recording *recording)
@@ -252,8 +251,8 @@ void recording_read_side_files(struct recording *recording)
     for (uint32_t process = 0; process < recording->states.count; process++) {
         if (!recording->states.items[process].wanted)
             continue;
-        if (recording->live)
-            renew(recording, process);
+        if (recording->live && !recording->states.items[process].replaced)
+            catch_up(recording, process);
         read_marked_dumps(recording, process);
         if (!recording->states.items[process].searched)
             read_unannounced(recording, process);
