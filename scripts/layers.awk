@@ -10,7 +10,7 @@ BEGIN {
     allow("model linux")
     allow("perfdata jitfiles native unwind live")
     allow("runtime")
-    allow("resolve sample")
+    allow("resolve sample walk")
     allow("record diagnose annotate export ui")
     allow("cmd main.c")
 }

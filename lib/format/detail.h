@@ -8,6 +8,8 @@
 #include "jitscope.h"
 
 #define JSCOPE_DETAIL_LISTING 0x1u /* the ordinary line table points into the IR listing */
+#define JSCOPE_DETAIL_CALLEES 0x2u /* each call is followed by the definition of its callee */
+#define JSCOPE_DETAIL_NO_LINE_REASON 0x4u /* the first string says why lines are missing */
 
 struct jscope_detail {
     uint32_t size, flags, kind;

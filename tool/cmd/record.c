@@ -12,7 +12,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/message.h"
+#include "base/number.h"
 #include "cmd/sampling.h"
+#include "jitfiles/file_names.h"
 #include "perfdata/writer.h"
 #include "record/environment.h"
 #include "record/gather.h"
@@ -20,6 +22,7 @@
 #include "record/supervisor.h"
 #include "runtime/jvm/attach.h"
 #include "sample/sampler.h"
+#include "walk/walker.h"
 
 #define DEFAULT_FOLDER "jitscope.out"
 
@@ -39,8 +42,11 @@ static const char help[] =
     "  -F, --frequency HZ      samples a second, for each running thread (999)\n"
     "  -e, --event EVENT       cpu-clock (the default), cycles, instructions, cache-misses,\n"
     "                          branch-misses, page-faults and others\n"
-    "      --call-graph HOW    fp follows frame pointers (the default); dwarf, or dwarf,BYTES,\n"
-    "                          copies the top of the stack (16384 bytes) to unwind later\n"
+    "      --call-graph HOW    auto walks each stack while recording (the default); fp follows\n"
+    "                          frame pointers; dwarf, or dwarf,BYTES, saves the top of the stack\n"
+    "                          (16384 bytes) to unwind later. Both imply --switches\n"
+    "      --switches          have node, the JVM, CPython and .NET describe their own code, in\n"
+    "                          place of reading them from outside\n"
     "      --sampler KIND      perf or ptrace; the default is perf wherever it is allowed\n"
     "      --no-env            set no runtime's switches in the command's environment\n"
     "  -v, --verbose           show the value of every variable that is set\n"
@@ -56,7 +62,7 @@ struct record_options {
     char **command; /* NULL with -p */
     struct sampler_options sampler;
     double seconds;
-    bool no_environment, verbose;
+    bool switches, no_environment, verbose;
 };
 
 struct session {
@@ -65,6 +71,7 @@ struct session {
     struct perf_file *file;
     struct gather *gather;
     struct hosts *hosts;
+    struct walker *walker; /* NULL unless stacks are walked while recording */
     struct sampler *sampler;
     struct supervisor supervisor;
 };
@@ -79,22 +86,44 @@ static const struct sampled_event *parse_event(const struct args *args)
     return &sampled_events[index];
 }
 
-/* Gives the number of stack bytes to copy. */
-static uint32_t parse_call_graph(const struct args *args)
+enum call_graph {
+    CALL_GRAPH_AUTO,
+    CALL_GRAPH_FP,
+    CALL_GRAPH_DWARF
+};
+
+/* `stack_bytes` gets the size of the copy that DWARF stacks are to have. */
+static enum call_graph parse_call_graph(const struct args *args, uint32_t *stack_bytes)
 {
-    static const char *const kinds[] = {"fp", "dwarf"};
+    static const char *const kinds[] = {"auto", "fp", "dwarf"};
     static const char sized[] = "dwarf,";
     if (strncmp(optarg, sized, strlen(sized)) != 0)
-        return args_choice(args, "--call-graph", kinds, COUNT_OF(kinds)) ? DEFAULT_STACK_BYTES : 0;
+        return (enum call_graph)args_choice(args, "--call-graph", kinds, COUNT_OF(kinds));
     optarg += strlen(sized);
-    return (uint32_t)args_integer(args, "--call-graph dwarf,BYTES", 64, SAMPLER_MAX_STACK_BYTES) &
-           ~7u;
+    *stack_bytes =
+        (uint32_t)args_integer(args, "--call-graph dwarf,BYTES", 64, SAMPLER_MAX_STACK_BYTES) & ~7u;
+    return CALL_GRAPH_DWARF;
+}
+
+static void choose_stacks(struct record_options *options, enum call_graph kind,
+                          uint32_t stack_bytes)
+{
+    const char *program = options->command && !options->no_environment ? options->command[0] : NULL;
+    options->switches |=
+        kind != CALL_GRAPH_AUTO || (program && environment_needs_switches(program));
+    /* Such a runtime writes its unwinding tables too late for the walker. */
+    if (kind == CALL_GRAPH_AUTO && options->switches && program && environment_needs_dwarf(program))
+        kind = CALL_GRAPH_DWARF;
+    options->sampler.walked = kind == CALL_GRAPH_AUTO;
+    if (kind != CALL_GRAPH_FP)
+        options->sampler.stack_bytes = kind == CALL_GRAPH_AUTO ? WALKER_STACK_BYTES : stack_bytes;
 }
 
 static struct record_options parse_options(int argc, char **argv)
 {
     enum {
         CALL_GRAPH = 256,
+        SWITCHES,
         NO_ENVIRONMENT
     };
     static const struct option long_options[] = {
@@ -103,6 +132,7 @@ static struct record_options parse_options(int argc, char **argv)
         {"event", required_argument, NULL, 'e'},
         {"call-graph", required_argument, NULL, CALL_GRAPH},
         SAMPLING_OPTIONS,
+        {"switches", no_argument, NULL, SWITCHES},
         {"no-env", no_argument, NULL, NO_ENVIRONMENT},
         {"verbose", no_argument, NULL, 'v'},
         {0},
@@ -110,9 +140,9 @@ static struct record_options parse_options(int argc, char **argv)
     const struct args args = {argc, argv, help, "+o:d:e:v" SAMPLING_LETTERS, long_options};
     struct record_options options = {
         .folder = DEFAULT_FOLDER, .words = argv, .sampler.event = &sampled_events[0]};
-    bool has_call_graph = false;
+    enum call_graph call_graph = CALL_GRAPH_AUTO;
+    uint32_t stack_bytes = DEFAULT_STACK_BYTES;
     for (int option; (option = args_next(&args)) != -1;) {
-        has_call_graph |= option == CALL_GRAPH;
         if (option == 'o')
             options.folder = optarg;
         else if (option == 'd')
@@ -120,7 +150,9 @@ static struct record_options parse_options(int argc, char **argv)
         else if (option == 'e')
             options.sampler.event = parse_event(&args);
         else if (option == CALL_GRAPH)
-            options.sampler.stack_bytes = parse_call_graph(&args);
+            call_graph = parse_call_graph(&args, &stack_bytes);
+        else if (option == SWITCHES)
+            options.switches = true;
         else if (option == NO_ENVIRONMENT)
             options.no_environment = true;
         else if (option == 'v')
@@ -134,21 +166,59 @@ static struct record_options parse_options(int argc, char **argv)
         args_operands(&args, 1, argc, "a command, or -p PID,");
         options.command = argv + optind;
         options.sampler.from_exec = true;
-        if (!has_call_graph && environment_needs_dwarf(options.command[0]))
-            options.sampler.stack_bytes = DEFAULT_STACK_BYTES;
     }
+    choose_stacks(&options, call_graph, stack_bytes);
     return options;
+}
+
+static char *place_dump(void *context, pid_t pid)
+{
+    const struct session *session = context;
+    char *folder = output_folder_make_dump_folder(&session->folder, (uint32_t)pid);
+    char *path = jit_file_path(folder, JIT_FILE_DUMP, (uint32_t)pid);
+    free(folder);
+    return path;
+}
+
+static void capture_frames(void *context, pid_t pid, struct frame_capture *capture)
+{
+    const struct session *session = context;
+    sampler_capture_frames(session->sampler, pid, capture);
+}
+
+/* The dumps that we write for hosts of the library have their frame notes, which the walker needs.
+ */
+static void take_host_marker(void *context, const struct perf_event_header *record)
+{
+    const struct session *session = context;
+    struct record_sink file = perf_file_sink(session->file);
+    if (session->walker)
+        walker_follow_dump(session->walker, (const struct record_mmap *)record);
+    file.take(file.context, record);
 }
 
 static bool open_sampler(struct session *session, pid_t pid)
 {
     struct sampler_options options = session->options->sampler;
     options.pid = pid;
-    session->sampler = sampler_open(&options, hosts_sink(session->hosts));
+    struct record_sink sink = hosts_sink(session->hosts);
+    if (options.walked) {
+        session->walker =
+            walker_new(&(struct walker_options){.next = sink,
+                                                .markers = perf_file_sink(session->file),
+                                                .launched = options.from_exec,
+                                                .no_readers = session->options->switches,
+                                                .context = session,
+                                                .place_dump = place_dump,
+                                                .capture_frames = capture_frames});
+        sink = walker_sink(session->walker);
+    }
+    session->sampler = sampler_open(&options, sink);
     if (!session->sampler)
         return false;
-    perf_file_describe(session->file, sampler_attr(session->sampler), options.event->name,
-                       session->options->words);
+    const struct perf_event_attr *sampled = sampler_attr(session->sampler);
+    struct perf_event_attr attr = options.walked ? walker_attr(sampled) : *sampled;
+    perf_file_describe(session->file, &attr, options.event->name, session->options->words);
     return true;
 }
 
@@ -157,7 +227,8 @@ static int attach(struct session *session)
 {
     pid_t pid = session->options->sampler.pid;
     supervisor_attach(&session->supervisor);
-    jvm_attach(pid);
+    if (session->options->switches)
+        jvm_attach(pid);
     hosts_attach(session->hosts, pid);
     if (!open_sampler(session, pid))
         return STATUS_FAILED;
@@ -169,8 +240,9 @@ static int attach(struct session *session)
 static int launch(struct session *session)
 {
     const struct record_options *options = session->options;
-    struct environment_options wishes = {options->command, &session->folder,
-                                         options->sampler.stack_bytes != 0, options->verbose};
+    struct environment_options wishes = {options->command, &session->folder, options->switches,
+                                         options->sampler.stack_bytes && !options->sampler.walked,
+                                         options->verbose};
     char *notice = options->no_environment ? NULL : environment_apply(&wishes);
     struct command *command = &session->supervisor.command;
     int status = STATUS_FAILED;
@@ -190,6 +262,8 @@ static int launch(struct session *session)
 /* Runs after each poll, and says whether to go on. */
 static bool tick(struct session *session)
 {
+    if (session->walker)
+        walker_tick(session->walker);
     gather_tick(session->gather);
     hosts_tick(session->hosts);
     return supervisor_tick(&session->supervisor) && perf_file_flush(session->file) == 0;
@@ -202,7 +276,8 @@ static bool sample(struct session *session)
     uint64_t end = seconds > 0 ? clock_now() + (uint64_t)(seconds * 1e9) : UINT64_MAX;
     for (uint64_t now; (now = clock_now()) < end;) {
         uint64_t left_ms = (end - now) / 1000000 + 1;
-        bool running = sampler_poll(session->sampler, left_ms < TICK_MS ? (int)left_ms : TICK_MS);
+        uint64_t tick_ms = session->walker ? WALKER_POLL_MS : TICK_MS;
+        bool running = sampler_poll(session->sampler, (int)number_min(left_ms, tick_ms));
         if (!tick(session) || !running)
             return false;
     }
@@ -229,7 +304,8 @@ static int record(struct session *session)
     bool timed_out = started && sample(session);
     if (session->sampler)
         sampler_close(session->sampler);
-    bool whole = hosts_finish(session->hosts);
+    bool whole = !session->walker || walker_finish(session->walker);
+    whole &= hosts_finish(session->hosts);
     if (started)
         status = supervisor_finish(&session->supervisor, timed_out);
     supervisor_free(&session->supervisor);
@@ -261,7 +337,7 @@ int cmd_record(int argc, char **argv)
     }
     session.gather =
         gather_new(&session.folder, perf_file_sink(session.file), options.command != NULL);
-    session.hosts =
-        hosts_new(&session.folder, perf_file_sink(session.file), gather_sink(session.gather));
+    session.hosts = hosts_new(&session.folder, (struct record_sink){take_host_marker, &session},
+                              gather_sink(session.gather));
     return record(&session);
 }

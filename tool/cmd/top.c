@@ -1,13 +1,17 @@
 #include "cmd/commands.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "base/args.h"
 #include "base/clock.h"
 #include "base/message.h"
 #include "cmd/sampling.h"
+#include "jitfiles/file_names.h"
 #include "linux/proc.h"
 #include "live/live.h"
 #include "resolve/recording.h"
@@ -15,6 +19,7 @@
 #include "sample/sampler.h"
 #include "ui/screen.h"
 #include "ui/top.h"
+#include "walk/walker.h"
 
 enum {
     TICK_MS = 20,
@@ -33,6 +38,7 @@ static const char help[] =
     "  -n, --count FRAMES      print this many frames one after another, and stop\n"
     "  -F, --frequency HZ      samples a second, for each running thread (499)\n"
     "      --sampler KIND      perf or ptrace; the default is perf wherever it is allowed\n"
+    "      --switches          read no runtime from outside; load our agent into a JVM\n"
     "\n"
     "When the output is not a terminal, frames are printed one after another.\n\n"
     "Example:\n"
@@ -42,11 +48,14 @@ struct top {
     struct sampler_options options;
     double interval;
     int64_t count; /* 0 has no end */
-    bool full_screen;
+    bool switches, full_screen;
 
     struct live *live;       /* NULL if its memory may not be read */
-    struct sampler *sampler; /* NULL, as is `recording`, if it may not be sampled */
+    struct sampler *sampler; /* NULL, as are the next two, if it may not be sampled */
+    struct walker *walker;
     struct recording *recording;
+    char *folder; /* for the walker's dumps; made when the first is needed */
+    unsigned dump_count;
     size_t history;
 
     struct proc_stat stat;
@@ -61,6 +70,7 @@ static void parse(int argc, char **argv, struct top *top)
 {
     static const struct option options[] = {{"interval", required_argument, NULL, 'i'},
                                             {"count", required_argument, NULL, 'n'},
+                                            {"switches", no_argument, NULL, 's'},
                                             SAMPLING_OPTIONS,
                                             {0}};
     const struct args args = {argc, argv, help, "i:n:" SAMPLING_LETTERS, options};
@@ -69,6 +79,8 @@ static void parse(int argc, char **argv, struct top *top)
             top->interval = args_seconds(&args, "-i");
         else if (option == 'n')
             top->count = args_integer(&args, "-n", 1, INT64_MAX);
+        else if (option == 's')
+            top->switches = true;
         else
             sampling_option(&args, option, &top->options);
     }
@@ -89,6 +101,55 @@ static void take_event(void *context, const struct live_event *event)
     top->history++;
 }
 
+static char *place_dump(void *context, pid_t pid)
+{
+    struct top *top = context;
+    const char *place = getenv("TMPDIR");
+    if (!top->folder) {
+        top->folder = xformat("%s/jitscope-top-XXXXXX", place && *place == '/' ? place : "/tmp");
+        if (!mkdtemp(top->folder))
+            message_warn("cannot make %s: %s; set TMPDIR to a folder of yours", top->folder,
+                         strerror(errno));
+    }
+    char *name = dump_folder_name((uint32_t)pid, ++top->dump_count);
+    char *folder = xformat("%s/%s", top->folder, name);
+    mkdir(folder, 0700);
+    char *path = jit_file_path(folder, JIT_FILE_DUMP, (uint32_t)pid);
+    free(folder);
+    free(name);
+    return path;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+static void capture_frames(void *context, pid_t pid, struct frame_capture *capture)
+{
+    const struct top *top = context;
+    sampler_capture_frames(top->sampler, pid, capture);
+}
+
+static bool start_sampling(struct top *top)
+{
+    struct record_sink sink = {take_record, top};
+    top->walker = walker_new(&(struct walker_options){.next = sink,
+                                                      .markers = sink,
+                                                      .no_readers = top->switches,
+                                                      .context = top,
+                                                      .place_dump = place_dump,
+                                                      .capture_frames = capture_frames});
+    top->sampler = sampler_open(&top->options, walker_sink(top->walker));
+    if (!top->sampler)
+        return false;
+    struct perf_event_attr attr = walker_attr(sampler_attr(top->sampler));
+    top->recording =
+        recording_open_stream(&attr, sizeof attr, NULL, &(struct recording_options){0});
+    return true;
+}
+
 /* Either the reader or the sampler is enough for a view. */
 static bool start(struct top *top)
 {
@@ -105,12 +166,8 @@ static bool start(struct top *top)
             return false;
     }
     top->live = host ? live_new(host) : NULL;
-    top->sampler = sampler_open(&top->options, (struct record_sink){take_record, top});
-    if (!top->sampler)
+    if (!start_sampling(top))
         return top->live && live_scope_count(top->live) > 0;
-    const struct perf_event_attr *attr = sampler_attr(top->sampler);
-    top->recording =
-        recording_open_stream(attr, sizeof *attr, NULL, &(struct recording_options){0});
     top->began = clock_now();
     sampler_poll(top->sampler, 0);
     if (top->live)
@@ -131,6 +188,13 @@ static void stop(struct top *top)
     drop_summary(top);
     if (top->sampler)
         sampler_close(top->sampler);
+    if (top->walker)
+        walker_finish(top->walker);
+    if (top->folder)
+        nftw(top->folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
+    free(top->folder);
+    top->folder = NULL;
+    top->walker = NULL;
     recording_free(top->recording);
     live_free(top->live);
     top->sampler = NULL;
@@ -188,7 +252,8 @@ static bool tick(struct top *top)
         poll(NULL, 0, TICK_MS);
         return !proc_has_ended(top->options.pid);
     }
-    bool running = sampler_poll(top->sampler, TICK_MS);
+    bool running = sampler_poll(top->sampler, WALKER_POLL_MS);
+    walker_tick(top->walker);
     if (top->live)
         live_follow(top->live, LIVE_GENTLE, take_event, top);
     return running;
@@ -233,12 +298,16 @@ static int watch(struct top *top)
 
 int cmd_top(int argc, char **argv)
 {
-    struct top top = {.options.frequency = DEFAULT_FREQUENCY, .interval = 1};
+    struct top top = {.options = {.frequency = DEFAULT_FREQUENCY,
+                                  .stack_bytes = WALKER_STACK_BYTES,
+                                  .walked = true},
+                      .interval = 1};
     parse(argc, argv, &top);
     if (!top.options.pid)
         return message_usage(argv[0], "say which process: -p PID");
     int status = STATUS_FAILED;
-    jvm_attach(top.options.pid);
+    if (top.switches)
+        jvm_attach(top.options.pid);
     if (start(&top)) {
         top.full_screen = screen_open(top.count == 0);
         status = watch(&top);

@@ -200,6 +200,28 @@ static void tell_silent_runtime(const struct recording *recording, const uint64_
                      first->runtime->name, remedy_for(first, false));
 }
 
+/* Where a runtime cannot tell the line, its reader gave none, and left the reason with the code. */
+static void tell_missing_lines(const struct recording *recording, const uint64_t *frame_samples)
+{
+    const struct profile *profile = &recording->profile;
+    VEC(struct group) groups = {0};
+    vec_reserve(&groups, 1);
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        const struct profile_frame *frame = &profile->frames.items[i];
+        const char *reason = frame_samples[i] && frame->code && !frame->line
+                                 ? code_detail(frame->code)->no_line_reason
+                                 : NULL;
+        if (reason)
+            *vec_push(&groups) = (struct group){.count = frame_samples[i],
+                                                .text = xformat("with no line: %s", reason)};
+    }
+    for (size_t i = 0, count = merge(groups.items, groups.count, by_text); i < count; i++) {
+        recording_tell(recording, groups.items[i].count, groups.items[i].text);
+        free(groups.items[i].text);
+    }
+    free(groups.items);
+}
+
 void recording_explain_names(const struct recording *recording, const uint64_t *stack_samples)
 {
     const struct profile *profile = &recording->profile;
@@ -224,6 +246,8 @@ void recording_explain_names(const struct recording *recording, const uint64_t *
     tell_silent_runtime(recording, frame_samples);
     tell_groups(recording, groups.items, count, false);
     tell_groups(recording, groups.items, count, true);
+    if (recording->options.jit_lines)
+        tell_missing_lines(recording, frame_samples);
     for (size_t i = 0; i < count; i++)
         free(groups.items[i].text);
     free(groups.items);

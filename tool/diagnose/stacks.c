@@ -169,7 +169,8 @@ static void explain_unwinding(const struct recording *recording)
     for (enum unwind_end end = UNWIND_WHOLE + 1; end < UNWIND_END_COUNT; end++) {
         if (!worth_telling(&recording->profile, recording->unwind_ends[end]))
             continue;
-        char *text = xformat("with an incomplete stack: %s", unwind_explain(end));
+        char *text =
+            xformat("with an incomplete stack: %s", unwind_explain(end, recording->walked));
         recording_tell(recording, recording->unwind_ends[end], text);
         free(text);
     }
@@ -180,7 +181,7 @@ void recording_explain_stacks(const struct recording *recording, const uint64_t 
     uint64_t fields = 0;
     for (size_t i = 0; i < recording->info->events.count; i++)
         fields |= recording->info->events.items[i].sample_type;
-    if (fields & PERF_SAMPLE_STACK_USER) {
+    if (fields & PERF_SAMPLE_STACK_USER || recording->walked) {
         explain_unwinding(recording);
     } else if (fields & PERF_SAMPLE_CALLCHAIN) {
         explain_frame_pointers(recording, stack_samples);

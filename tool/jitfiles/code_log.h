@@ -1,7 +1,7 @@
 /* Writes a jitdump of the code that samples met in one process, as a runtime's reader describes it.
  *
  * A frame that has no machine code, such as an interpreted one, gets a made-up address with a load
- * of one byte there. Stacks then stay lists of addresses, which stock perf can name too. */
+ * of two bytes there. Stacks then stay lists of addresses, which stock perf can name too. */
 #ifndef TOOL_JITFILES_CODE_LOG_H
 #define TOOL_JITFILES_CODE_LOG_H
 
@@ -60,6 +60,9 @@ void code_log_set_time(struct code_log *log, uint64_t time);
 
 /* Writes what is pending. */
 void code_log_flush(struct code_log *log);
+
+/* Whether nothing has ever been logged. */
+bool code_log_is_empty(const struct code_log *log);
 
 /* Replaces what it overlaps. Rows and calls that break the rules above are dropped. */
 void code_log_add(struct code_log *log, const struct logged_code *code);

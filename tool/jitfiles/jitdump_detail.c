@@ -171,6 +171,9 @@ static void decode_tables(struct dump *dump, const struct dump_group *group,
     detail->record.strings = memory;
     if (notes.size)
         jscope_detail_view(detail->memory, &detail->record);
+    detail->defines_callees = notes.flags & JSCOPE_DETAIL_CALLEES;
+    if (notes.flags & JSCOPE_DETAIL_NO_LINE_REASON && notes.strings_size > 1)
+        detail->no_line_reason = detail->record.strings + 1;
     if (rows.count) {
         detail->record.lines = memcpy(memory + rows_at, rows.items, rows_size);
         detail->record.line_count = (uint32_t)rows.count;

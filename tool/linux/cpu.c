@@ -17,6 +17,8 @@ enum {
 };
 /* clang-format on */
 
+const uint16_t cpu_machine = EM_X86_64;
+
 /* perf's numbering, less the four data segments, which the kernel does not sample. */
 const uint64_t cpu_sample_mask = 0xff0fff;
 
@@ -69,6 +71,7 @@ enum {
     NARROW_PC = 15
 };
 
+const uint16_t cpu_machine = EM_AARCH64;
 const uint64_t cpu_sample_mask = (UINT64_C(1) << (PC + 1)) - 1;
 
 size_t cpu_sample(const struct cpu_registers *registers, uint64_t *words)

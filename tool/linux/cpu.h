@@ -22,6 +22,8 @@ struct cpu_call {
     uint64_t arguments[6];
 };
 
+extern const uint16_t cpu_machine; /* as in ELF */
+
 /* The registers of a DWARF sample, as sample_regs_user. */
 extern const uint64_t cpu_sample_mask;
 

@@ -24,6 +24,16 @@
 #define CODE_HAS_UNWINDING 0x10u /* it came with an unwinding record */
 #define CODE_MOVED 0x20u         /* it was not loaded at this address, but moved there */
 
+/* A frame with no machine code, such as an interpreted one, is recorded at a made-up address: one
+ * that no process can have. Each line of a function is a piece of code there. */
+#define CODE_MADE_UP_START (UINT64_C(1) << 62)
+#define CODE_MADE_UP_LENGTH 2
+
+static inline bool code_address_is_made_up(uint64_t address)
+{
+    return address >> 62 == 1;
+}
+
 /* An .eh_frame whose relative pointers count as if it lay at `address`. */
 struct code_unwinding {
     const uint8_t *eh_frame; /* NULL if there is none; untrusted and unaligned */
@@ -40,7 +50,9 @@ struct code_detail {
     struct jitscope_record record;
     const uint8_t *bytes; /* all of the code, or NULL */
     struct code_unwinding unwinding;
-    void *memory; /* freed with the detail */
+    bool defines_callees;       /* the row after each call is the position of its callee */
+    const char *no_line_reason; /* why some addresses have no line, or NULL */
+    void *memory;               /* freed with the detail */
 };
 
 struct code;
@@ -174,6 +186,7 @@ struct code_frame {
     const char *name; /* of an inlined callee; NULL for the code's own function */
     const char *file; /* "" if unknown */
     uint32_t line, column;
+    const struct jitscope_call *definition; /* where the callee is defined, or NULL if not known */
 };
 
 /* Fills up to `capacity` > 0 frames, innermost first, and gives their number. The last is always

@@ -52,7 +52,7 @@ static struct code_frame innermost_frame(const struct jitscope_record *record, u
     const struct jitscope_line *row = jscope_detail_line_at(record, offset);
     if (!row || row->line == 0)
         return (struct code_frame){.file = ""};
-    return (struct code_frame){NULL, record->strings + row->file, row->line, row->column};
+    return (struct code_frame){NULL, record->strings + row->file, row->line, row->column, NULL};
 }
 
 static const struct jitscope_call *call_of(const struct jitscope_record *record, uint32_t number)
@@ -71,10 +71,12 @@ size_t code_frames(const struct code *code, uint64_t address, struct code_frame 
         uint32_t number = jscope_detail_call_at(record, address - code->start);
         for (const struct jitscope_call *call; (call = call_of(record, number));) {
             frame.name = record->strings + call->name;
+            if (code_detail(code)->defines_callees)
+                frame.definition = call_of(record, number + 1);
             if (count + 1 < capacity)
                 frames[count++] = frame;
-            frame =
-                (struct code_frame){NULL, record->strings + call->file, call->line, call->column};
+            frame = (struct code_frame){NULL, record->strings + call->file, call->line,
+                                        call->column, NULL};
             number = call->parent;
         }
     }

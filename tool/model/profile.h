@@ -61,6 +61,13 @@ struct profile_function {
     enum frame_kind kind;
 };
 
+/* What JIT code is for. */
+enum symbol_role {
+    ROLE_FUNCTION, /* of the user's program */
+    ROLE_HELPER,   /* a builtin, stub or inline cache */
+    ROLE_INTERPRETER
+};
+
 /* A name as the runtime wrote it, or a demangled native one. Code with no name has a symbol such as
  * "[libc.so.6]", "[kernel]" or "[unknown]". */
 struct profile_symbol {
@@ -68,6 +75,7 @@ struct profile_symbol {
     uint32_t function;
     uint32_t tier; /* index into profile.tiers */
     enum frame_kind kind;
+    enum symbol_role role;
     bool unnamed;
 };
 

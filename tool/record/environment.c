@@ -1,5 +1,6 @@
 #include "record/environment.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <glob.h>
@@ -12,6 +13,8 @@
 
 #include "base/memory.h"
 #include "base/path.h"
+#include "linux/cpu.h"
+#include "runtime/reader.h"
 #include "runtime/runtime.h"
 
 struct choice {
@@ -68,6 +71,16 @@ char *environment_find_adapter(const char *name)
         return NULL;
     }
     return found;
+}
+
+bool environment_needs_switches(const char *program)
+{
+    char *path = find_program(program);
+    const struct runtime *runtime = path ? runtime_recognise(path) : NULL;
+    const struct runtime_reader *reader = runtime ? runtime->reader : NULL;
+    bool needed = reader && (cpu_machine != EM_X86_64 || (reader->knows && !reader->knows(path)));
+    free(path);
+    return needed;
 }
 
 bool environment_needs_dwarf(const char *program)
@@ -161,6 +174,8 @@ static choices choose(const struct environment_options *options)
     choices chosen = {0};
     for (size_t row = 0; row < runtime_count; row++) {
         const struct runtime *runtime = runtimes[row];
+        if (runtime->reader && !options->switches)
+            continue;
         char *adapter = runtime->adapter ? environment_find_adapter(runtime->adapter) : NULL;
         for (size_t i = 0; i < RUNTIME_MAX_SETTINGS && runtime->settings[i].variable; i++) {
             const struct runtime_setting *setting = &runtime->settings[i];

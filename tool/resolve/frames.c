@@ -44,6 +44,14 @@ static void add_frame(struct recording *recording, const struct profile_frame *f
 
 /* ---- JIT code ---- */
 
+static enum symbol_role role_of_kind(uint32_t kind)
+{
+    if (kind == JITSCOPE_KIND_STUB || kind == JITSCOPE_KIND_INLINE_CACHE ||
+        kind == JITSCOPE_KIND_TRAMPOLINE)
+        return ROLE_HELPER;
+    return kind == JITSCOPE_KIND_INTERPRETER ? ROLE_INTERPRETER : ROLE_FUNCTION;
+}
+
 static uint32_t code_symbol(struct recording *recording, const struct code *code)
 {
     uint64_t known = number_map_get(&recording->code_symbols, (uintptr_t)code);
@@ -60,6 +68,7 @@ static uint32_t code_symbol(struct recording *recording, const struct code *code
                                         .kind = FRAME_JIT};
     uint32_t symbol =
         add_symbol(recording, name, keep_span(recording, parts.tier), &function, false);
+    recording->profile.symbols.items[symbol].role = role_of_kind(parts.kind);
     number_map_set(&recording->code_symbols, (uintptr_t)code, symbol + 1);
     return symbol;
 }
@@ -119,7 +128,13 @@ static uint32_t inlined_symbol(struct recording *recording, const struct profile
     const struct profile *profile = &recording->profile;
     struct name_parts parts = {.function = {callee->name, strlen(callee->name)},
                                .file = {callee->file, strlen(callee->file)}};
-    bool found = false;
+    bool found = callee->definition != NULL;
+    if (found) {
+        const char *file = code_detail(holder->code)->record.strings + callee->definition->file;
+        parts.file = (struct name_span){file, strlen(file)};
+        parts.line = callee->definition->line;
+        parts.column = callee->definition->column;
+    }
     for (uint32_t process = holder->process, level = 0;
          process != PROFILE_NONE && level <= MAX_ANCESTORS && !found;
          process = profile->processes.items[process].parent, level++) {
@@ -205,6 +220,19 @@ static void add_native_frames(struct recording *recording, struct profile_frame 
         frame.file = frame.line ? keep(recording, level->file) : NULL;
         add_frame(recording, &frame, frame.inlined ? CAUSE_NONE : cause);
     }
+}
+
+uint32_t recording_cut_stack(struct recording *recording, uint32_t process)
+{
+    struct process_state *state = &recording->states.items[process];
+    if (!state->cut_stack) {
+        uint32_t symbol = plain_symbol(recording, "[stack cut]", NULL, FRAME_UNKNOWN, true);
+        add_frame(recording, &(struct profile_frame){.symbol = symbol, .process = process},
+                  CAUSE_NONE);
+        state->cut_stack = 1 + profile_add_stack(&recording->profile, PROFILE_NONE,
+                                                 (uint32_t)recording->profile.frames.count - 1);
+    }
+    return state->cut_stack - 1;
 }
 
 /* ---- Sites ---- */

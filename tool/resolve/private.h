@@ -42,6 +42,8 @@ struct process_state {
     bool has_anonymous_code; /* that it mapped itself */
     bool saw_unmapped;       /* an address was resolved to no mapping in this generation */
 
+    uint32_t cut_stack; /* see recording_cut_stack; plus one */
+
     VEC(struct marker) markers;
     VEC(struct offline_mapping) file_mappings;
     size_t markers_read;
@@ -154,6 +156,7 @@ struct recording {
     struct unwinder *unwinder;
     struct unwind_stack *unwound;
     uint64_t unwind_ends[UNWIND_END_COUNT];
+    bool walked; /* its stacks were unwound while it was recorded */
 };
 
 /* recording_tasks.c */
@@ -179,6 +182,8 @@ struct native_image *recording_kernel(struct recording *recording);
 /* recording_frames.c. A site lasts until the next call. */
 const struct site *recording_site(struct recording *recording, uint32_t process, enum space space,
                                   uint64_t address, uint64_t time);
+/* The stack of one frame, "[stack cut]", from which stacks that are not whole begin. */
+uint32_t recording_cut_stack(struct recording *recording, uint32_t process);
 /* Drops all that points into code tables, before one is freed or its map lines change. */
 void recording_forget_code(struct recording *recording);
 

@@ -23,6 +23,7 @@ struct chain {
 
     uint32_t thread; /* these cache what the chain was last resolved to */
     uint32_t stack;
+    uint8_t end; /* an enum unwind_end */
     struct validity validity;
 };
 

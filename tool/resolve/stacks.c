@@ -43,16 +43,21 @@ static void collect_callers(struct recording *recording, const struct chain *cha
     }
 }
 
-static void describe_code(const struct code *code, struct unwind_place *place)
+/* The walker ends a chain with the user's context, once more than the number of how it ended. */
+static enum unwind_end end_of_walk(struct recording *recording, const struct chain *chain)
 {
-    const struct code_detail *detail = code_detail(code);
-    place->kind = UNWIND_JIT;
-    place->start = code->start;
-    place->size = code->length;
-    place->bytes = detail->bytes;
-    place->tables = detail->unwinding.eh_frame;
-    place->tables_size = detail->unwinding.size + detail->unwinding.header_size;
-    place->header_size = detail->unwinding.header_size;
+    const uint64_t *words = recording->queue.words.items + chain->words;
+    size_t count = 0;
+    while (count < chain->length && words[chain->length - 1 - count] == PERF_CONTEXT_USER)
+        count++;
+    bool follows_user_frame =
+        chain->context == PERF_CONTEXT_USER ||
+        (recording->callers.count &&
+         recording->callers.items[recording->callers.count - 1].space == SPACE_USER);
+    if (count == 0 || count > UNWIND_END_COUNT || !follows_user_frame)
+        return UNWIND_WHOLE;
+    recording->walked = true;
+    return (enum unwind_end)(count - 1);
 }
 
 static void locate_for_unwinder(void *context, uint64_t address, struct unwind_place *place)
@@ -67,7 +72,7 @@ static void locate_for_unwinder(void *context, uint64_t address, struct unwind_p
         place->offset = location.offset;
     }
     if (location.code)
-        describe_code(location.code, place);
+        unwind_place_code(location.code, place);
 }
 
 /* A stream, or a file whose recorder was killed, is taken to come from our own kind of CPU. */
@@ -86,7 +91,7 @@ bool recording_hides_caller(const struct profile *profile, struct unwinder *unwi
     if (!frame->code || frame->inlined || !(frame->code->flags & CODE_HAS_UNWINDING))
         return false;
     struct unwind_place place = {0};
-    describe_code(frame->code, &place);
+    unwind_place_code(frame->code, &place);
     return unwind_lacks_frame(unwinder, machine_of(profile), &place, frame->address);
 }
 
@@ -133,9 +138,11 @@ static void resolve_chain(struct moment *moment, struct chain *chain)
 {
     struct recording *recording = moment->recording;
     collect_callers(recording, chain);
+    chain->end = (uint8_t)end_of_walk(recording, chain);
     if (chain->abi)
         unwind_callers(moment, chain);
-    chain->stack = PROFILE_NONE;
+    chain->stack =
+        chain->end == UNWIND_WHOLE ? PROFILE_NONE : recording_cut_stack(recording, moment->process);
     chain->validity =
         (struct validity){0, UINT64_MAX, recording->states.items[moment->process].generation};
     for (size_t i = recording->callers.count; i-- > 0;) {
@@ -149,13 +156,25 @@ static void resolve_chain(struct moment *moment, struct chain *chain)
     }
 }
 
+/* Builtins and stubs work for their caller. So does an interpreter, but only if the function that
+ * it runs has a frame: else the next one is some compiled function further out. */
 static uint32_t nearest_jit_frame(const struct profile *profile, uint32_t stack)
 {
+    uint32_t interpreter = PROFILE_NONE;
     for (uint32_t at = stack; at != PROFILE_NONE; at = profile->stacks.items[at].caller) {
-        if (profile_stack_symbol(profile, at)->kind == FRAME_JIT)
-            return at;
+        const struct profile_symbol *symbol = profile_stack_symbol(profile, at);
+        if (symbol->kind != FRAME_JIT || symbol->role == ROLE_HELPER)
+            continue;
+        if (symbol->role == ROLE_INTERPRETER) {
+            interpreter = interpreter == PROFILE_NONE ? at : interpreter;
+            continue;
+        }
+        bool is_run = interpreter == PROFILE_NONE ||
+                      code_address_is_made_up(profile_stack_frame(profile, at)->address) ||
+                      symbol->tier == profile_stack_symbol(profile, interpreter)->tier;
+        return is_run ? at : interpreter;
     }
-    return stack;
+    return interpreter == PROFILE_NONE ? stack : interpreter;
 }
 
 /* perf adds modifiers to names, as in "cycles:u". */
@@ -197,6 +216,7 @@ static void play_sample(struct recording *recording, const struct queued_sample 
     const struct site *site =
         recording_site(recording, process, space_of(chain->context), sample->ip, moment.time);
     uint32_t stack = extend(profile, chain->stack, site);
+    recording->unwind_ends[chain->end] += chain->end != UNWIND_WHOLE;
     *vec_push(&profile->samples) = (struct profile_sample){
         .time = sample->time,
         .weight = sample->weight ? sample->weight : 1,

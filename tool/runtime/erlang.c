@@ -4,6 +4,7 @@
 const struct runtime erlang_runtime = {
     .name = "Erlang",
     .files = {"beam.smp", "beam.*.smp"},
+    .stack_root = "normal_exit",
     .settings =
         {
             /* An emulator without the JIT refuses to start with this flag. */

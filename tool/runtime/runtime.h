@@ -58,6 +58,7 @@ struct runtime {
     const char *dwarf_program;            /* a glob: commands that default to DWARF stacks */
     struct runtime_setting settings[RUNTIME_MAX_SETTINGS];
     const struct runtime_reader *reader; /* NULL if it cannot be read from outside */
+    const char *stack_root; /* in the name of the code at which its own stacks begin, or NULL */
     /* Remedies, each a clause with no capital and no full stop. Never NULL. */
     const char *unnamed_remedy; /* for samples in JIT code that has no name */
     const char *stack_remedy;   /* for stacks that stop early */

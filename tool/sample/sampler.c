@@ -49,8 +49,7 @@ static struct perf_event_attr make_attr(const struct sampler_options *options)
         attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr.sample_regs_user = cpu_sample_mask;
         attr.sample_stack_user = options->stack_bytes;
-        attr.exclude_callchain_user = 1;
-        attr.mmap_data = 1;
+        attr.exclude_callchain_user = attr.mmap_data = !options->walked;
     }
     return attr;
 }

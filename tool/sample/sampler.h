@@ -37,6 +37,8 @@ struct sampler_options {
     const struct sampled_event *event;
     uint32_t frequency;
     uint32_t stack_bytes; /* to copy for DWARF stacks, a multiple of 8; 0 walks frame pointers */
+    bool walked; /* for the walker, which wants the frame pointers' chain too, and no data mappings
+                  */
 };
 
 struct frame_capture;

@@ -4,23 +4,10 @@
 
 #include <string.h>
 
-#include "unwind/rules.h"
+#include "model/code.h"
+#include "unwind/cursor.h"
 
 #define ABI_64 2
-
-struct frame {
-    struct unwind_state state;
-    bool interrupted; /* the pc is that of an instruction yet to run, and no return address */
-    uint64_t address; /* to look up */
-    struct unwind_place place;
-};
-
-struct walk {
-    struct unwinder *unwinder;
-    const struct unwind_cpu *cpu;
-    unwind_locate_fn *locate;
-    void *context;
-};
 
 static bool load_sample(const struct unwind_cpu *cpu, const struct unwind_sample *sample,
                         struct unwind_state *state)
@@ -38,18 +25,19 @@ static bool load_sample(const struct unwind_cpu *cpu, const struct unwind_sample
     return (state->known >> cpu->pc & 1) && (state->known >> cpu->sp & 1);
 }
 
-static void place_frame(const struct walk *walk, struct frame *frame, bool interrupted)
+static void place_frame(const struct unwind_cursor *cursor, struct unwind_frame *frame,
+                        bool interrupted)
 {
     frame->interrupted = interrupted;
-    frame->address = frame->state.registers[walk->cpu->pc] - !interrupted;
+    frame->address = frame->state.registers[cursor->cpu->pc] - !interrupted;
     frame->place = (struct unwind_place){0};
-    walk->locate(walk->context, frame->address, &frame->place);
+    cursor->locate(cursor->context, frame->address, &frame->place);
 }
 
-static bool try_rule(const struct walk *walk, const struct unwind_rule *rule, struct frame *callee,
-                     struct frame *caller)
+static bool try_rule(const struct unwind_cursor *cursor, const struct unwind_rule *rule,
+                     struct unwind_frame *callee, struct unwind_frame *caller)
 {
-    const struct unwind_cpu *cpu = walk->cpu;
+    const struct unwind_cpu *cpu = cursor->cpu;
     if (!unwind_apply(cpu, rule, &callee->state, &caller->state))
         return false;
     const uint64_t *before = callee->state.registers, *after = caller->state.registers;
@@ -59,31 +47,32 @@ static bool try_rule(const struct walk *walk, const struct unwind_rule *rule, st
                   after[cpu->pc] != before[cpu->pc]);
     if (!rises && !rule->is_signal)
         return false;
-    place_frame(walk, caller, rule->is_signal);
+    place_frame(cursor, caller, rule->is_signal);
     return caller->place.kind != UNWIND_NOWHERE;
 }
 
-static bool try_without_tables(const struct walk *walk, struct frame *callee, struct frame *caller)
+static bool try_without_tables(const struct unwind_cursor *cursor, struct unwind_frame *callee,
+                               struct unwind_frame *caller)
 {
-    const struct unwind_cpu *cpu = walk->cpu;
+    const struct unwind_cpu *cpu = cursor->cpu;
     const uint64_t *registers = callee->state.registers;
     struct unwind_draft draft;
     if (callee->interrupted &&
         unwind_frameless_rule(cpu, &callee->place, registers[cpu->pc], &draft) &&
-        try_rule(walk, &draft.rule, callee, caller))
+        try_rule(cursor, &draft.rule, callee, caller))
         return true;
     if (registers[cpu->fp] < registers[cpu->sp] || registers[cpu->fp] % 8 != 0)
         return false;
     unwind_frame_pointer_rule(cpu, &callee->place, &draft);
-    return try_rule(walk, &draft.rule, callee, caller);
+    return try_rule(cursor, &draft.rule, callee, caller);
 }
 
 /* Gives false, with the reason, if there is no caller. */
-static bool find_caller(const struct walk *walk, struct frame *callee, struct frame *caller,
-                        enum unwind_end *end)
+static bool find_caller(const struct unwind_cursor *cursor, struct unwind_frame *callee,
+                        struct unwind_frame *caller, enum unwind_end *end)
 {
     const struct unwind_rule *rule =
-        unwind_table_rule(walk->unwinder, walk->cpu, &callee->place, callee->address);
+        unwind_table_rule(cursor->unwinder, cursor->cpu, &callee->place, callee->address);
     callee->state.ran_off = false;
     if (rule && rule->is_outermost) {
         *end = UNWIND_WHOLE;
@@ -91,18 +80,18 @@ static bool find_caller(const struct walk *walk, struct frame *callee, struct fr
     }
     if (rule) {
         callee->address += rule->is_signal && !callee->interrupted; /* nothing called it */
-        caller->state.registers[walk->cpu->pc] = 1;
-        if (try_rule(walk, rule, callee, caller))
+        caller->state.registers[cursor->cpu->pc] = 1;
+        if (try_rule(cursor, rule, callee, caller))
             return true;
         /* Coroutines and some thread libraries end a stack with a return address of 0. */
-        if (callee->state.ran_off || caller->state.registers[walk->cpu->pc] == 0) {
+        if (callee->state.ran_off || caller->state.registers[cursor->cpu->pc] == 0) {
             *end = callee->state.ran_off ? UNWIND_STACK_CUT : UNWIND_WHOLE;
             return false;
         }
     }
     /* A compiler's tables are right, so after them a frame pointer could only mislead. */
     bool is_native = callee->place.kind == UNWIND_NATIVE;
-    if (!(rule && is_native) && try_without_tables(walk, callee, caller))
+    if (!(rule && is_native) && try_without_tables(cursor, callee, caller))
         return true;
     if (callee->state.ran_off)
         *end = UNWIND_STACK_CUT;
@@ -113,23 +102,52 @@ static bool find_caller(const struct walk *walk, struct frame *callee, struct fr
     return false;
 }
 
+bool unwind_begin(struct unwind_cursor *cursor, const struct unwind_sample *sample)
+{
+    cursor->cpu = unwind_cpu(sample->machine);
+    cursor->frame = &cursor->frames[0];
+    if (!cursor->cpu || sample->abi != ABI_64 ||
+        !load_sample(cursor->cpu, sample, &cursor->frame->state))
+        return false;
+    place_frame(cursor, cursor->frame, true);
+    return true;
+}
+
+bool unwind_next(struct unwind_cursor *cursor, uint64_t *address, enum unwind_end *end)
+{
+    struct unwind_frame *callee = cursor->frame;
+    cursor->frame = &cursor->frames[callee == &cursor->frames[0]];
+    bool found = find_caller(cursor, callee, cursor->frame, end);
+    *address = callee->address;
+    return found;
+}
+
+void unwind_resume(struct unwind_cursor *cursor)
+{
+    place_frame(cursor, cursor->frame, false);
+}
+
 void unwind(struct unwinder *unwinder, const struct unwind_sample *sample, unwind_locate_fn *locate,
             void *context, struct unwind_stack *stack)
 {
-    struct walk walk = {unwinder, unwind_cpu(sample->machine), locate, context};
-    struct frame frames[2];
+    struct unwind_cursor cursor = {.unwinder = unwinder, .locate = locate, .context = context};
+    bool more = unwind_begin(&cursor, sample);
     stack->count = 0;
-    stack->end = UNWIND_NO_REGISTERS;
-    if (!walk.cpu || sample->abi != ABI_64 || !load_sample(walk.cpu, sample, &frames[0].state))
-        return;
+    stack->end = more ? UNWIND_TOO_DEEP : UNWIND_NO_REGISTERS;
+    while (more && stack->count < UNWIND_DEPTH_MAX)
+        more = unwind_next(&cursor, &stack->addresses[stack->count++], &stack->end);
+}
 
-    place_frame(&walk, &frames[0], true);
-    stack->end = UNWIND_TOO_DEEP;
-    for (bool more = true; more && stack->count < UNWIND_DEPTH_MAX;) {
-        struct frame *callee = &frames[stack->count % 2], *caller = &frames[(stack->count + 1) % 2];
-        more = find_caller(&walk, callee, caller, &stack->end);
-        stack->addresses[stack->count++] = callee->address;
-    }
+void unwind_place_code(const struct code *code, struct unwind_place *place)
+{
+    const struct code_detail *detail = code_detail(code);
+    place->kind = UNWIND_JIT;
+    place->start = code->start;
+    place->size = code->length;
+    place->bytes = detail->bytes;
+    place->tables = detail->unwinding.eh_frame;
+    place->tables_size = detail->unwinding.size + detail->unwinding.header_size;
+    place->header_size = detail->unwinding.header_size;
 }
 
 bool unwind_lacks_frame(struct unwinder *unwinder, uint16_t machine,
@@ -146,8 +164,15 @@ bool unwind_lacks_frame(struct unwinder *unwinder, uint16_t machine,
     return true;
 }
 
-const char *unwind_explain(enum unwind_end end)
+const char *unwind_explain(enum unwind_end end, bool walked)
 {
+    if (walked && end == UNWIND_NO_REGISTERS)
+        return "they are of 32-bit code, where only frame pointers are followed";
+    if (walked && end == UNWIND_STACK_CUT)
+        return "they are deeper than the 60 KiB that a sample can copy, or go on in another stack";
+    if (walked && end == UNWIND_JIT_NO_RULES)
+        return "they stop in JIT code with no unwinding record and no frame pointer; have the JIT "
+               "keep frame pointers, or give jitscope frame notes";
     switch (end) {
     case UNWIND_NO_REGISTERS:
         return "they have no user registers, or are not from 64-bit x86 or Arm code; "
@@ -165,6 +190,9 @@ const char *unwind_explain(enum unwind_end end)
     case UNWIND_BAD_RULES:
         return "the last function's unwinding tables lead to no caller; correct its frame notes "
                "or its CFI directives";
+    case UNWIND_RUNTIME_STUCK:
+        return "the runtime's frames could not be read, as happens while one is half built or just "
+               "before the process ends";
     case UNWIND_TOO_DEEP:
         return "they have more than 1024 frames, of which the innermost are kept";
     default:

@@ -43,9 +43,15 @@ struct unwind_place {
     size_t header_size;    /* and its eh_frame_hdr_size */
 };
 
+struct code; /* model/code.h */
+
+/* Makes it a place in JIT code. */
+void unwind_place_code(const struct code *code, struct unwind_place *place);
+
 /* Answers for the sample's process, at the sample's time. */
 typedef void unwind_locate_fn(void *context, uint64_t address, struct unwind_place *place);
 
+/* Recordings store these numbers. */
 enum unwind_end {
     UNWIND_WHOLE,        /* reached the outermost frame */
     UNWIND_NO_REGISTERS, /* a kernel thread, or another CPU or ABI; there are no frames */
@@ -54,6 +60,7 @@ enum unwind_end {
     UNWIND_NO_RULES,     /* the same for native code, or its file is missing */
     UNWIND_BAD_RULES,    /* the last frame's tables lead nowhere */
     UNWIND_TOO_DEEP,
+    UNWIND_RUNTIME_STUCK, /* a runtime's reader found no caller */
     UNWIND_END_COUNT
 };
 
@@ -77,7 +84,8 @@ void unwind(struct unwinder *unwinder, const struct unwind_sample *sample, unwin
 bool unwind_lacks_frame(struct unwinder *unwinder, uint16_t machine,
                         const struct unwind_place *place, uint64_t address);
 
-/* The cause and the remedy, as a phrase to follow "N stacks are incomplete: ". */
-const char *unwind_explain(enum unwind_end end);
+/* The cause and the remedy, as a phrase to follow "N stacks are incomplete: ". The stacks
+ * were `walked` while recording, or else unwound from copies in the recording. */
+const char *unwind_explain(enum unwind_end end, bool walked);
 
 #endif

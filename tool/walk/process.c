@@ -1,0 +1,278 @@
+#include "walk/process.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/message.h"
+#include "jitfiles/file_names.h"
+#include "linux/proc.h"
+#include "model/mappings.h"
+#include "walk/dump_file.h"
+#include "walk/space.h"
+
+/* A mapped file that may hold a runtime. */
+struct candidate {
+    const struct runtime *runtime; /* NULL for the main program, which may hold any */
+    struct record_mapping mapping;
+    char *path, *reachable_path;
+};
+
+struct walked_process {
+    struct reader_process for_readers; /* first, so that their calls lead back here */
+    const struct walker_options *options;
+    struct space *space;
+    struct dump_file dump;
+    uint64_t time;
+    const struct runtime *runtime; /* by the names of its files */
+
+    VEC(struct candidate) candidates;
+    size_t tried; /* of those. Most forks exec at once, so theirs wait for a sample */
+    bool has_program, gave_up;
+    VEC(struct open_reader) readers;
+};
+
+/* ---- What readers may ask ---- */
+
+static void name_thread(struct reader_process *asker, pid_t tid, const char *name)
+{
+    const struct walked_process *process = (struct walked_process *)asker;
+    struct record_id id = {(uint32_t)asker->pid, (uint32_t)tid, process->time};
+    emit_comm(&process->options->next, id, name, false);
+}
+
+static void capture_frames(struct reader_process *asker, struct frame_capture *capture)
+{
+    const struct walker_options *options = ((struct walked_process *)asker)->options;
+    options->capture_frames(options->context, asker->pid, capture);
+}
+
+static void give_up(struct reader_process *asker, const char *reason)
+{
+    struct walked_process *process = (struct walked_process *)asker;
+    if (!process->gave_up)
+        message_warn("process %d: %s; for its functions' names, start it under `jitscope record "
+                     "--switches`",
+                     asker->pid, reason);
+    process->gave_up = true;
+}
+
+static void write_log(void *context, const void *bytes, size_t size)
+{
+    struct walked_process *process = context;
+    dump_file_open(&process->dump, process->time);
+    dump_file_write(&process->dump, bytes, size);
+}
+
+/* ---- Readers ---- */
+
+static bool is_open(const struct walked_process *process, const struct runtime *runtime)
+{
+    for (size_t i = 0; i < process->readers.count; i++)
+        if (process->readers.items[i].runtime == runtime)
+            return true;
+    return false;
+}
+
+static struct module *open_module(const struct candidate *candidate)
+{
+    int fd = open(candidate->reachable_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    if (fd < 0)
+        return NULL;
+    if (fstat(fd, &status) < 0 || (uint32_t)status.st_ino != (uint32_t)candidate->mapping.inode) {
+        close(fd);
+        errno = ESTALE;
+        return NULL;
+    }
+    return module_open(fd, candidate->path, candidate->mapping.address, candidate->mapping.offset);
+}
+
+/* Says so if a runtime that is there by its file's name cannot be read at all. */
+static bool may_read(struct walked_process *process, const struct candidate *candidate,
+                     const struct module *module, bool is_named)
+{
+    const struct memory *memory = &process->for_readers.memory;
+    uint8_t byte;
+    char *reason = NULL;
+    if (!module)
+        reason = xformat("cannot open %s, which may have been replaced or deleted since it was "
+                         "loaded",
+                         candidate->path);
+    else if (module_machine(module) != EM_X86_64)
+        reason = xstrdup("runtimes can be read from outside only on x86-64");
+    else if (!memory_read(memory, candidate->mapping.address, &byte, 1) && errno == EPERM)
+        reason = xstrdup("its memory may not be read: that needs its own user and "
+                         "kernel.yama.ptrace_scope at 0, or else CAP_SYS_PTRACE");
+    bool readable = !reason;
+    if (reason && is_named && !proc_has_ended(memory->pid))
+        give_up(&process->for_readers, reason);
+    free(reason);
+    return readable;
+}
+
+static void try_candidate(struct walked_process *process, const struct candidate *candidate)
+{
+    const struct runtime *named = runtime_recognise(candidate->path);
+    struct module *module = NULL;
+    for (size_t i = 0; i < runtime_count; i++) {
+        const struct runtime *runtime = runtimes[i];
+        if (!runtime->reader || is_open(process, runtime) ||
+            (candidate->runtime && candidate->runtime != runtime))
+            continue;
+        if (!module)
+            module = open_module(candidate);
+        if (!may_read(process, candidate, module, named && named->reader))
+            break;
+        void *state = runtime->reader->open(&process->for_readers, module);
+        if (state) {
+            *vec_push(&process->readers) = (struct open_reader){runtime, module, state};
+            module = NULL;
+        }
+    }
+    module_close(module);
+}
+
+const struct open_reader *walked_process_readers(struct walked_process *process, size_t *count)
+{
+    while (process->tried < process->candidates.count)
+        try_candidate(process, &process->candidates.items[process->tried++]);
+    *count = process->readers.count;
+    return process->readers.items;
+}
+
+static void add_candidate(struct walked_process *process, struct candidate candidate)
+{
+    candidate.path = xstrdup(candidate.path);
+    candidate.reachable_path = xstrdup(candidate.reachable_path);
+    *vec_push(&process->candidates) = candidate;
+}
+
+/* The program is mapped first, and lies lowest in a list of mappings. */
+static void consider_file(struct walked_process *process, const struct record_mmap *record)
+{
+    const struct runtime *runtime = runtime_recognise(record->path);
+    bool is_program = !process->has_program;
+    process->has_program = true;
+    process->runtime = runtime_prefer(process->runtime, runtime);
+    if (process->options->no_readers || !(is_program || (runtime && runtime->reader)))
+        return;
+    char *reachable = space_reach(process->for_readers.pid, record);
+    add_candidate(process, (struct candidate){is_program ? NULL : runtime, record->mapping,
+                                              (char *)record->path, reachable});
+    free(reachable);
+    size_t count;
+    walked_process_readers(process, &count);
+}
+
+/* ---- The process ---- */
+
+struct walked_process *walked_process_new(pid_t pid, const struct walked_process *parent,
+                                          uint64_t time, const struct walker_options *options,
+                                          struct native_set *natives)
+{
+    struct walked_process *process = xmalloc(sizeof *process);
+    *process = (struct walked_process){
+        .for_readers = {.pid = pid,
+                        .launched = options->launched,
+                        .memory = memory_of_process(pid),
+                        .name_thread = name_thread,
+                        .capture_frames = capture_frames,
+                        .give_up = give_up},
+        .options = options,
+        .space = space_new(pid, parent ? parent->space : NULL, time, natives),
+        .dump = {.options = options, .pid = pid},
+    };
+    process->for_readers.log = code_log_new(&process->for_readers.memory, write_log, process);
+    if (parent) {
+        process->runtime = parent->runtime;
+        process->has_program = parent->has_program;
+        process->gave_up = parent->gave_up;
+        for (size_t i = 0; i < parent->candidates.count; i++)
+            add_candidate(process, parent->candidates.items[i]);
+    }
+    return process;
+}
+
+bool walked_process_free(struct walked_process *process)
+{
+    for (size_t i = 0; i < process->readers.count; i++) {
+        const struct open_reader *reader = &process->readers.items[i];
+        reader->runtime->reader->close(reader->state);
+        module_close(reader->module);
+    }
+    for (size_t i = 0; i < process->candidates.count; i++) {
+        free(process->candidates.items[i].path);
+        free(process->candidates.items[i].reachable_path);
+    }
+    code_log_free(process->for_readers.log);
+    bool whole = dump_file_close(&process->dump);
+    space_free(process->space);
+    free(process->candidates.items);
+    free(process->readers.items);
+    free(process);
+    return whole;
+}
+
+pid_t walked_process_pid(const struct walked_process *process)
+{
+    return process->for_readers.pid;
+}
+
+void walked_process_set_time(struct walked_process *process, uint64_t time)
+{
+    process->time = time;
+    code_log_set_time(process->for_readers.log, time);
+}
+
+bool walked_process_map(struct walked_process *process, const struct record_mmap *record)
+{
+    bool is_new = space_map(process->space, record);
+    if (record->path[0] == '/' && !mapping_name_is_anonymous(record->path) &&
+        !path_dump_pid(record->path))
+        consider_file(process, record);
+    return is_new;
+}
+
+void walked_process_tick(struct walked_process *process)
+{
+    space_expire(process->space);
+    for (size_t i = 0; i < process->readers.count; i++) {
+        const struct open_reader *reader = &process->readers.items[i];
+        if (reader->runtime->reader->tick)
+            reader->runtime->reader->tick(reader->state);
+    }
+    code_log_flush(process->for_readers.log);
+}
+
+void walked_process_announce(struct walked_process *process)
+{
+    if (!code_log_is_empty(process->for_readers.log))
+        dump_file_open(&process->dump, process->time);
+}
+
+enum walk_owner walked_process_owner(const struct walked_process *process, uint64_t address)
+{
+    return space_owner(process->space, address);
+}
+
+void walked_process_locate(void *context, uint64_t address, struct unwind_place *place)
+{
+    struct walked_process *process = context;
+    space_locate(process->space, address, process->time, place);
+}
+
+bool walked_process_has_tables(const struct walked_process *process)
+{
+    return space_has_tables(process->space);
+}
+
+bool walked_process_is_stack_root(struct walked_process *process, uint64_t address)
+{
+    const char *root = process->runtime ? process->runtime->stack_root : NULL;
+    const struct code *code = root ? space_code(process->space, address, process->time) : NULL;
+    return code && strstr(code->name, root);
+}

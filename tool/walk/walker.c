@@ -1,0 +1,265 @@
+#include "walk/walker.h"
+
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+#include "base/number.h"
+#include "base/number_map.h"
+#include "linux/cpu.h"
+#include "linux/proc.h"
+#include "walk/stack.h"
+
+enum {
+    MOST_KERNEL_WORDS = 256,
+    MOST_CHAIN_WORDS = MOST_KERNEL_WORDS + 1 + WALK_MAX_FRAMES + UNWIND_END_COUNT
+};
+
+struct entry {
+    struct walked_process *process;
+    bool exiting; /* its first thread has exited, which others may outlive */
+    bool ended;
+};
+
+struct walker {
+    struct walker_options options;
+    struct native_set *natives;
+    struct unwinder *unwinder;
+    VEC(struct entry) entries;
+    struct number_map places; /* a pid -> its entry, plus one */
+    uint64_t time;            /* of the newest record */
+    bool failed;
+
+    VEC(uint64_t) captured; /* for the next sample of `captured_tid` */
+    uint32_t captured_tid;
+    struct walk walk;
+    uint64_t output[sizeof(struct record_sample) / 8 + MOST_CHAIN_WORDS];
+};
+
+/* ---- Processes ---- */
+
+static struct entry *find_entry(const struct walker *walker, uint32_t pid)
+{
+    uint64_t place = number_map_get(&walker->places, pid);
+    return place ? &walker->entries.items[place - 1] : NULL;
+}
+
+static void end_process(struct walker *walker, struct walked_process *process)
+{
+    if (walked_process_has_tables(process)) { /* the unwinder keeps rules by their address */
+        unwinder_free(walker->unwinder);
+        walker->unwinder = unwinder_new();
+    }
+    walker->failed |= !walked_process_free(process);
+}
+
+static struct walked_process *start_process(struct walker *walker, uint32_t pid,
+                                            const struct walked_process *parent)
+{
+    struct walked_process *process =
+        walked_process_new((pid_t)pid, parent, walker->time, &walker->options, walker->natives);
+    struct entry *entry = find_entry(walker, pid);
+    if (entry) {
+        end_process(walker, entry->process);
+    } else {
+        entry = vec_push(&walker->entries);
+        number_map_set(&walker->places, pid, walker->entries.count);
+    }
+    *entry = (struct entry){.process = process};
+    return process;
+}
+
+static struct walked_process *process_of(struct walker *walker, uint32_t pid)
+{
+    const struct entry *entry = find_entry(walker, pid);
+    struct walked_process *process = entry ? entry->process : start_process(walker, pid, NULL);
+    walked_process_set_time(process, walker->time);
+    return process;
+}
+
+static void drop_ended(struct walker *walker)
+{
+    size_t kept = 0;
+    number_map_free(&walker->places);
+    for (size_t i = 0; i < walker->entries.count; i++) {
+        struct entry entry = walker->entries.items[i];
+        if (entry.ended) {
+            end_process(walker, entry.process);
+        } else {
+            walker->entries.items[kept++] = entry;
+            number_map_set(&walker->places, (uint64_t)walked_process_pid(entry.process), kept);
+        }
+    }
+    walker->entries.count = kept;
+}
+
+/* ---- Samples ---- */
+
+/* Gives the number of the chain's words that are the kernel's own. */
+static size_t split_sample(const struct record_sample *record, struct stack_sample *sample)
+{
+    size_t kernel_words = 0;
+    while (kernel_words < record->depth && record->chain[kernel_words] != PERF_CONTEXT_USER)
+        kernel_words++;
+    *sample = (struct stack_sample){.tid = (pid_t)record->id.tid};
+    if (kernel_words < record->depth) {
+        sample->chain = record->chain + kernel_words + 1;
+        sample->chain_count = record->depth - kernel_words - 1;
+    }
+    const uint64_t *words = record->chain + record->depth;
+    struct unwind_sample *machine = &sample->machine;
+    *machine = (struct unwind_sample){cpu_machine, words[0], cpu_sample_mask, words + 1, NULL, 0};
+    if (machine->abi != PERF_SAMPLE_REGS_ABI_NONE) {
+        words += 1 + __builtin_popcountll(cpu_sample_mask);
+        uint64_t capacity = words[0];
+        machine->stack = words + 1;
+        machine->stack_size = capacity ? number_min(words[1 + capacity / 8], capacity) : 0;
+    }
+    return number_min(kernel_words, MOST_KERNEL_WORDS);
+}
+
+static uint64_t *put_frames(uint64_t *words, const struct walk *walk, enum unwind_end end)
+{
+    *words++ = (uint64_t)PERF_CONTEXT_USER;
+    for (size_t i = 0; i < walk->count; i++)
+        *words++ = walk->frames[i].address + (i > 0);
+    /* How the walk ended, in words that other readers pass over. See docs/formats.md. */
+    for (size_t i = 0; i <= end; i++)
+        *words++ = (uint64_t)PERF_CONTEXT_USER;
+    return words;
+}
+
+static void take_sample(struct walker *walker, const struct record_sample *record)
+{
+    struct walked_process *process = process_of(walker, record->id.pid);
+    struct stack_sample sample;
+    size_t kernel_words = split_sample(record, &sample);
+    if (walker->captured_tid == record->id.tid) {
+        sample.captured = walker->captured.items;
+        sample.captured_count = walker->captured.count;
+    }
+    walker->captured_tid = 0;
+    enum unwind_end end = stack_walk(process, walker->unwinder, &sample, &walker->walk);
+
+    struct record_sample *output = (struct record_sample *)walker->output;
+    *output = *record;
+    output->id.time = walker->time; /* never before the code that names it */
+    uint64_t *words = mempcpy(output->chain, record->chain, kernel_words * sizeof *words);
+    if (walker->walk.count) {
+        words = put_frames(words, &walker->walk, end);
+        if ((record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
+            output->ip = walker->walk.frames[0].address;
+    }
+    output->depth = (uint64_t)(words - output->chain);
+    output->header.size = (uint16_t)((char *)words - (char *)output);
+    walked_process_announce(process);
+    walker->options.next.take(walker->options.next.context, &output->header);
+}
+
+static void take_capture(struct walker *walker, const struct record_capture *record)
+{
+    walker->captured.count = 0;
+    vec_reserve(&walker->captured, record->count + 1);
+    memcpy(walker->captured.items, record->words, record->count * sizeof *record->words);
+    walker->captured.count = record->count;
+    walker->captured_tid = record->id.tid;
+}
+
+/* ---- Records ---- */
+
+/* False if the record need not be sent on. */
+static bool take_change(struct walker *walker, const struct perf_event_header *record)
+{
+    const struct record_task *task = (const struct record_task *)record;
+    if (record->type == PERF_RECORD_MMAP2) {
+        const struct record_mmap *mapping = (const struct record_mmap *)record;
+        return !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
+               walked_process_map(process_of(walker, mapping->pid), mapping);
+    }
+    if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+        start_process(walker, ((const struct record_comm *)record)->pid, NULL);
+    } else if (record->type == PERF_RECORD_FORK && task->pid != task->parent_pid) {
+        const struct entry *parent = find_entry(walker, task->parent_pid);
+        start_process(walker, task->pid, parent ? parent->process : NULL);
+    } else if (record->type == PERF_RECORD_EXIT && task->pid == task->tid) {
+        struct entry *entry = find_entry(walker, task->pid);
+        if (entry)
+            entry->exiting = true;
+    }
+    return true;
+}
+
+static void take_record(void *context, const struct perf_event_header *record)
+{
+    struct walker *walker = context;
+    if (record->type == RECORD_CAPTURE) {
+        take_capture(walker, (const struct record_capture *)record);
+        return;
+    }
+    if (record->type < RECORD_FINISHED_ROUND)
+        walker->time = number_max(walker->time, record_id_of(record).time);
+    if (record->type == PERF_RECORD_SAMPLE)
+        take_sample(walker, (const struct record_sample *)record);
+    else if (take_change(walker, record))
+        walker->options.next.take(walker->options.next.context, record);
+}
+
+struct walker *walker_new(const struct walker_options *options)
+{
+    struct utsname system = {0};
+    uname(&system);
+    struct walker *walker = xcalloc(1, sizeof *walker);
+    walker->options = *options;
+    walker->natives = native_set_new(&(struct native_origin){.kernel_release = system.release});
+    walker->unwinder = unwinder_new();
+    return walker;
+}
+
+struct record_sink walker_sink(struct walker *walker)
+{
+    return (struct record_sink){take_record, walker};
+}
+
+void walker_follow_dump(struct walker *walker, const struct record_mmap *marker)
+{
+    walked_process_map(process_of(walker, marker->pid), marker);
+}
+
+struct perf_event_attr walker_attr(const struct perf_event_attr *sampled)
+{
+    struct perf_event_attr attr = *sampled;
+    attr.sample_type = RECORD_SAMPLE_TYPE;
+    attr.sample_regs_user = attr.sample_stack_user = 0;
+    attr.exclude_callchain_user = attr.mmap_data = 0;
+    return attr;
+}
+
+void walker_tick(struct walker *walker)
+{
+    /* A process is kept for one more poll after its end, which brings its last samples. */
+    bool any_ended = false;
+    for (size_t i = 0; i < walker->entries.count; i++)
+        any_ended |= walker->entries.items[i].ended;
+    if (any_ended)
+        drop_ended(walker);
+    for (size_t i = 0; i < walker->entries.count; i++) {
+        struct entry *entry = &walker->entries.items[i];
+        entry->ended = entry->exiting && proc_has_ended(walked_process_pid(entry->process));
+        walked_process_set_time(entry->process, walker->time + 1);
+        walked_process_tick(entry->process);
+    }
+    walker->time++; /* what a reader removed just now was still there at the last sample */
+}
+
+bool walker_finish(struct walker *walker)
+{
+    for (size_t i = 0; i < walker->entries.count; i++)
+        walker->entries.items[i].ended = true;
+    drop_ended(walker);
+    bool whole = !walker->failed;
+    unwinder_free(walker->unwinder);
+    native_set_free(walker->natives);
+    free(walker->entries.items);
+    free(walker->captured.items);
+    free(walker);
+    return whole;
+}
