@@ -9,7 +9,8 @@
 #include "base/number.h"
 
 enum {
-    PAGE_BYTES = 4096
+    PAGE_BYTES = 4096,
+    RANGES_AT_ONCE = 256
 };
 
 static bool read_process(const struct memory *memory, uint64_t address, void *bytes, size_t size)
@@ -24,6 +25,33 @@ static bool read_process(const struct memory *memory, uint64_t address, void *by
 struct memory memory_of_process(pid_t pid)
 {
     return (struct memory){read_process, pid, NULL};
+}
+
+/* Gives how many of the first ranges it read whole. */
+static size_t gather_process(pid_t pid, const struct memory_range *ranges, size_t count)
+{
+    struct iovec local[RANGES_AT_ONCE], remote[RANGES_AT_ONCE];
+    count = number_min(count, RANGES_AT_ONCE);
+    for (size_t i = 0; i < count; i++) {
+        local[i] = (struct iovec){ranges[i].bytes, ranges[i].size};
+        remote[i] = (struct iovec){(void *)(uintptr_t)ranges[i].address, ranges[i].size};
+    }
+    ssize_t left = process_vm_readv(pid, local, count, remote, count, 0);
+    size_t whole = 0;
+    while (whole < count && left >= (ssize_t)ranges[whole].size)
+        left -= (ssize_t)ranges[whole++].size;
+    return whole;
+}
+
+void memory_gather(const struct memory *memory, const struct memory_range *ranges, size_t count)
+{
+    for (size_t at = 0; at < count; at++) {
+        if (memory->read == read_process)
+            at += gather_process(memory->pid, ranges + at, count - at);
+        if (at < count &&
+            !memory_read(memory, ranges[at].address, ranges[at].bytes, ranges[at].size))
+            memset(ranges[at].bytes, 0, ranges[at].size);
+    }
 }
 
 uint64_t memory_number(const struct memory *memory, uint64_t address, size_t size)

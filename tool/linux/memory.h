@@ -23,6 +23,15 @@ static inline bool memory_read(const struct memory *memory, uint64_t address, vo
     return memory->read(memory, address, bytes, size);
 }
 
+struct memory_range {
+    uint64_t address;
+    void *bytes;
+    size_t size;
+};
+
+/* Reads many ranges with few system calls. One that cannot be read comes back as zeros. */
+void memory_gather(const struct memory *memory, const struct memory_range *ranges, size_t count);
+
 /* A little-endian number of 1 to 8 bytes, or 0 if it cannot be read. */
 uint64_t memory_number(const struct memory *memory, uint64_t address, size_t size);
 

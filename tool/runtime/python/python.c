@@ -1,4 +1,5 @@
 /* CPython. */
+#include "runtime/python/reader.h"
 #include "runtime/runtime.h"
 
 const struct runtime python_runtime = {
@@ -11,6 +12,7 @@ const struct runtime python_runtime = {
             {"PYTHON_PERF_JIT_SUPPORT", "1", .when = RUNTIME_WITH_DWARF,
              .unless = "PYTHONPERFSUPPORT="},
         },
+    .reader = &python_reader,
     .unnamed_remedy = "start Python 3.12 or later with -X perf, or under `jitscope record` "
                       "and without -E or -I",
     .stack_remedy = "record Python 3.13 or later with --call-graph dwarf, or use a Python "
