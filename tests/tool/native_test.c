@@ -11,7 +11,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "native/image.h"
+#include "native/cfi.h"
 #include "native/kallsyms.h"
 
 /* Symbols that a compiler would not make: nested, sizeless and mangled ones, and a gap. */

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "live/private.h"
+#include "live/scope.h"
 
 enum {
     TRIES = 3 /* a counter may be released, or made again, while we read it */

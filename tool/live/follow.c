@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/message.h"
-#include "live/private.h"
+#include "live/scope.h"
 #include "model/code_sort.h"
 
 #define SEARCH_INTERVAL (LIVE_SECOND / 10)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/message.h"
-#include "live/private.h"
+#include "live/scope.h"
 
 enum {
     MOST_SCOPES = 4096,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/interner.h"
-#include "native/image.h"
+#include "native/cfi.h"
 
 #define NESTING_MAX 256
 

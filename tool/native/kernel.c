@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "native/image.h"
+#include "native/cfi.h"
 #include "native/kallsyms.h"
 
 struct native_kernel {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/number.h"
-#include "native/image.h"
+#include "native/cfi.h"
 
 #define START_CODE_MAX 96
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "native/image.h"
+#include "native/cfi.h"
 
 #define ENTRY_MAX 16
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "native/image.h"
+#include "native/cfi.h"
 
 #define PAGE_BITS 12
 #define RECENT_BITS 10

@@ -1,7 +1,7 @@
 /* Every record but samples. Unknown types are skipped. */
 #include <linux/perf_event.h>
 
-#include "perfdata/private.h"
+#include "perfdata/cursor.h"
 
 enum {
     RECORD_DEFERRED_CHAIN = 22,

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "perfdata/private.h"
+#include "perfdata/cursor.h"
 
 enum {
     ATTR_CONFIG = 8,

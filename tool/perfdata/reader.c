@@ -9,7 +9,7 @@
 #include "base/terminal.h"
 #include "jitfiles/jitdump.h"
 #include "jitfiles/perfmap.h"
-#include "perfdata/private.h"
+#include "perfdata/cursor.h"
 
 #define MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" as a little-endian word */
 

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 #include <stdlib.h>
 
-#include "perfdata/private.h"
+#include "perfdata/cursor.h"
 
 /* Newer than the kernel headers that we may be built with. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "perfdata/private.h"
+#include "perfdata/cursor.h"
 
 enum {
     RECORD_TRACING_DATA = 66,

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/index.h"
-#include "native/image.h"
+#include "native/cfi.h"
 #include "unwind/rules.h"
 
 #define TABLES_MAX (16U << 20)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "live/private.h"
+#include "live/scope.h"
 #include "model/code_sort.h"
 
 enum {

@@ -13,7 +13,7 @@
 #include <zlib.h>
 
 #include "base/path.h"
-#include "native/image.h"
+#include "native/cfi.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define DELETED_SUFFIX " (deleted)"
