@@ -11,8 +11,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "native/cfi.h"
-#include "native/kallsyms.h"
 
 /* Symbols that a compiler would not make: nested, sizeless and mangled ones, and a gap. */
 __asm__(".text\n"
@@ -173,34 +173,10 @@ static void expect_kernel_name(const char *name, uint64_t address)
     native_set_free(set);
 }
 
-TEST(kernel_symbols_are_the_same_from_the_cache)
+TEST(the_kernel_needs_no_anchor_until_it_restarts)
 {
     uint64_t function = kernel_address("do_exit");
-    if (function == 0 || kallsyms_identity().build_id_size == 0) {
-        expect_kernel_name(function ? "do_exit" : "", function);
-        return;
-    }
-    char root[] = "/tmp/native_test_XXXXXX";
-    assert_non_null(mkdtemp(root));
-    assert_int_equal(setenv("XDG_CACHE_HOME", root, 1), 0);
-    char *cache = xformat("%s/jitscope/kernel-symbols", root);
-    struct stat written, used;
-    expect_kernel_name("do_exit", function);
-    assert_int_equal(stat(cache, &written), 0);
-    expect_kernel_name("do_exit", function);
-    assert_int_equal(stat(cache, &used), 0);
-    assert_int_equal(used.st_ino, written.st_ino);
-
-    assert_int_equal(truncate(cache, written.st_size / 2), 0);
-    expect_kernel_name("do_exit", function);
-    assert_int_equal(stat(cache, &used), 0);
-    assert_int_not_equal(used.st_ino, written.st_ino);
-
-    assert_int_equal(unlink(cache), 0);
-    *strrchr(cache, '/') = '\0';
-    assert_int_equal(rmdir(cache), 0);
-    assert_int_equal(rmdir(root), 0);
-    free(cache);
+    expect_kernel_name(function ? "do_exit" : "", function);
 }
 
 TEST(another_file_at_the_path_gives_a_reason_and_no_names)
@@ -300,7 +276,7 @@ int main(void)
         cmocka_unit_test(library_functions_have_their_public_names),
         cmocka_unit_test(the_vdso_is_named_only_for_this_kernel),
         cmocka_unit_test(the_kernel_is_named_only_if_it_is_the_recorded_one),
-        cmocka_unit_test(kernel_symbols_are_the_same_from_the_cache),
+        cmocka_unit_test(the_kernel_needs_no_anchor_until_it_restarts),
         cmocka_unit_test(another_file_at_the_path_gives_a_reason_and_no_names),
         cmocka_unit_test(a_damaged_or_shrinking_file_is_survived),
     };

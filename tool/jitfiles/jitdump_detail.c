@@ -20,19 +20,6 @@ struct builder {
     uint32_t last_offset;
 };
 
-struct dump_group dump_group_of(const struct dump *dump, const struct code *code)
-{
-    if (code->flags & (CODE_HAS_LINES | CODE_HAS_NOTES | CODE_HAS_UNWINDING))
-        return dump->groups.items[code->place];
-    return (struct dump_group){.load = code->place};
-}
-
-bool dump_load_of(const struct dump *dump, const struct dump_group *group, struct dump_load *load)
-{
-    struct dump_record record;
-    return dump_record_at(dump, group->load, &record) && dump_parse_load(dump, &record, load);
-}
-
 /* ---- Unwinding ---- */
 
 static bool is_cie(const uint8_t *bytes, uint64_t size)

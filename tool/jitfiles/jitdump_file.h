@@ -87,6 +87,11 @@ bool dump_record_at(const struct dump *dump, size_t offset, struct dump_record *
 bool dump_parse_load(const struct dump *dump, const struct dump_record *record,
                      struct dump_load *load);
 
+struct dump_group dump_group_of(const struct dump *dump, const struct code *code);
+
+/* Gives false if the load has changed since it was first read. */
+bool dump_load_of(const struct dump *dump, const struct dump_group *group, struct dump_load *load);
+
 /* The type of one of our extensions; 0 for any other record, and -1 for an unknown version. */
 int dump_extension_type(const struct dump *dump, const struct dump_record *record);
 
@@ -163,10 +168,7 @@ struct dump_unwinding {
     bool header_first;
 };
 
-struct dump_group dump_group_of(const struct dump *dump, const struct code *code);
-
-/* Each gives false if the record is malformed, or has changed since it was first read. */
-bool dump_load_of(const struct dump *dump, const struct dump_group *group, struct dump_load *load);
+/* Gives false if the record is malformed. */
 bool dump_parse_unwinding(const struct dump *dump, size_t offset, struct dump_unwinding *unwinding);
 
 void dump_decode(struct code_origin *origin, const struct code *code, struct code_detail *detail);

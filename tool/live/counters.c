@@ -1,18 +1,16 @@
-/* Reads a host's counters. */
+#include "live/counters.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/hash.h"
-#include "live/scope.h"
 
 enum {
     TRIES = 3 /* a counter may be released, or made again, while we read it */
 };
 
 struct collector {
-    struct live *live;
     struct live_scope *scope;
     struct readings *readings;
     uint64_t time;
@@ -26,7 +24,7 @@ static struct reading convert(const struct collector *collector,
     static const enum track_kind kinds[] = {[JITSCOPE_COUNTER_GAUGE] = TRACK_GAUGE,
                                             [JITSCOPE_COUNTER_TOTAL] = TRACK_TOTAL,
                                             [JITSCOPE_COUNTER_DISTRIBUTION] = TRACK_DISTRIBUTION};
-    struct reading reading = {.key.pid = (uint32_t)collector->live->host->pid,
+    struct reading reading = {.key.pid = (uint32_t)collector->scope->host->pid,
                               .key.kind = kinds[from->kind],
                               .time = collector->time,
                               .scale = from->scale,
@@ -44,7 +42,7 @@ static struct reading convert(const struct collector *collector,
     COPY_TEXT(reading.key.tier, from->tier);
     COPY_TEXT(reading.display_name, from->display_name);
     COPY_TEXT(reading.unit, from->unit);
-    uint64_t now = live_host_now(collector->live);
+    uint64_t now = live_host_now(collector->scope->host);
     if (from->polled)
         reading.age = now > from->polled ? (double)(now - from->polled) / 1e9 : 0;
     return reading;
@@ -73,16 +71,16 @@ static bool is_sound(const struct jscope_live_counter *counter, uint64_t salt)
            info->kind <= JITSCOPE_COUNTER_DISTRIBUTION && info->scale > 0 && info->scale < 1e100;
 }
 
-static bool read_value(const struct live *live, const struct jscope_live_counter *counter,
+static bool read_value(struct live_host *host, const struct jscope_live_counter *counter,
                        int64_t *value)
 {
     *value = counter->value;
     if (counter->info.source != JSCOPE_COUNTER_WATCHED)
         return true;
     if (counter->info.watch_size == sizeof *value)
-        return live_fetch(live, counter->info.watch, value, sizeof *value);
+        return live_fetch(host, counter->info.watch, value, sizeof *value);
     int32_t narrow = 0;
-    bool read = live_fetch(live, counter->info.watch, &narrow, sizeof narrow);
+    bool read = live_fetch(host, counter->info.watch, &narrow, sizeof narrow);
     *value = narrow;
     return read;
 }
@@ -91,18 +89,18 @@ static bool read_value(const struct live *live, const struct jscope_live_counter
 static bool take_counter(const struct collector *collector, uint64_t address,
                          const struct jscope_live_counter *counter)
 {
-    const struct live *live = collector->live;
+    struct live_host *host = collector->scope->host;
     bool has_spread = counter->info.kind == JITSCOPE_COUNTER_DISTRIBUTION;
     struct jscope_live_spread spread;
     uint64_t sequence;
     int64_t value;
     if (counter->sequence % 2 == 0)
         return true;
-    if (!is_sound(counter, collector->scope->header.salt) || !read_value(live, counter, &value) ||
-        (has_spread && !live_fetch(live, counter->spread, &spread, sizeof spread)))
+    if (!is_sound(counter, collector->scope->header.salt) || !read_value(host, counter, &value) ||
+        (has_spread && !live_fetch(host, counter->spread, &spread, sizeof spread)))
         return false;
     /* After a release, a watched variable may be anything. */
-    if (!live_fetch(live, address + offsetof(struct jscope_live_counter, sequence), &sequence,
+    if (!live_fetch(host, address + offsetof(struct jscope_live_counter, sequence), &sequence,
                     sizeof sequence))
         return false;
     if (sequence != counter->sequence)
@@ -127,7 +125,7 @@ static bool walk_counters(const struct collector *collector)
         struct jscope_live_counter counter;
         bool taken = false;
         for (int try = 0; try < TRIES && !taken; try++) {
-            if (!live_fetch(collector->live, address, &counter, sizeof counter))
+            if (!live_fetch(collector->scope->host, address, &counter, sizeof counter))
                 return false;
             taken = take_counter(collector, address, &counter);
         }
@@ -137,27 +135,18 @@ static bool walk_counters(const struct collector *collector)
     return sound && address == 0;
 }
 
-static void read_scope(struct live *live, struct live_scope *scope, struct readings *readings)
+void live_scope_read_counters(struct live_scope *scope, struct readings *readings)
 {
     struct readings own = {0};
-    struct collector collector = {live, scope, &own, clock_now()};
-    if (!live_scope_refresh(live, scope))
+    struct collector collector = {scope, &own, clock_now()};
+    if (!live_scope_refresh(scope))
         return;
     if (!walk_counters(&collector))
-        live_tell_damage(live, scope, "some of its counters cannot be read");
+        live_tell_damage(scope, "some of its counters cannot be read");
     jscope_live_built_in(&scope->header, add_built_in, &collector);
     /* Values have no checksum, so those of a scope that closed meanwhile may be of freed memory. */
-    if (live_scope_refresh(live, scope))
+    if (live_scope_refresh(scope))
         for (size_t i = 0; i < own.all.count; i++)
             readings_add(readings, &own.all.items[i]);
     readings_free(&own);
-}
-
-bool live_read_counters(struct live *live, struct readings *readings)
-{
-    live_find_scopes(live);
-    for (size_t i = 0; i < live->scopes.count; i++)
-        read_scope(live, live->scopes.items[i], readings);
-    live_drop_closed(live);
-    return !live->host->has_ended(live->host);
 }

@@ -1,26 +1,41 @@
-/* Turns a scope's ring of changes into events, and rescans when the ring has run ahead of us.
- *
- * Where the time of a removal was missed, the code is taken to have gone when we last knew it to be
+/* Where the time of a removal was missed, the code is taken to have gone when we last knew it to be
  * there. So falling behind leaves samples with no name, and never with a wrong one. */
+#include "live/follow.h"
+
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/message.h"
-#include "live/scope.h"
+#include "live/scan.h"
 #include "model/code_sort.h"
-
-#define SEARCH_INTERVAL (LIVE_SECOND / 10)
 
 enum {
     SCAN_REST = 20 /* after a rescan, gentle calls wait this many times as long as it took */
 };
 
-struct pass {
-    struct live *live;
+/* A record whose adding has been delivered, and whose removal has not. */
+struct known_cell {
+    uint64_t address, added, start;
+    uint32_t length;
+    bool is_code;
+    bool found; /* by the scan under way */
+};
+
+struct live_follower {
     struct live_scope *scope;
-    struct live_follower *follower;
-    live_event_fn *callback;
+    uint64_t since;
+    live_event_fn *callback; /* of the step under way */
     void *context;
+
+    VEC(struct known_cell) cells;
+    struct jscope_map by_address; /* to an index in `cells`, plus 1 */
+    bool started, behind;
+    uint64_t changes;   /* how many of the ring's have been taken */
+    uint64_t time;      /* of the last of those */
+    uint64_t verified;  /* when `cells` was last known to be right */
+    uint64_t delivered; /* the time of the last event */
+    uint64_t next_scan; /* the earliest time for a gentle rescan */
 };
 
 /* A change that a scan has found. They are delivered afterwards, in order of time. */
@@ -31,23 +46,23 @@ struct change {
 
 #define NO_COPY SIZE_MAX
 
-struct harvest {
-    const struct pass *pass;
+struct found_changes {
+    struct live_follower *follower;
     VEC(struct change) all;
     VEC(struct code_key) order;
     VEC(uint64_t) copies;
 };
 
-static void deliver(const struct pass *pass, struct live_event event, uint64_t time)
+static void deliver(struct live_follower *follower, struct live_event event, uint64_t time)
 {
-    uint64_t *latest = &pass->follower->delivered;
-    int64_t lead = pass->live->host->clock_lead;
+    uint64_t *latest = &follower->delivered;
+    int64_t lead = follower->scope->host->clock_lead;
     *latest = time > *latest ? time : *latest;
-    event.scope = pass->scope->number;
-    event.machine = pass->scope->header.machine;
-    event.detail = pass->scope->header.detail;
+    event.scope = follower->scope->number;
+    event.machine = follower->scope->header.machine;
+    event.detail = follower->scope->header.detail;
     event.time = lead > 0 && *latest <= (uint64_t)lead ? 1 : *latest - (uint64_t)lead;
-    pass->callback(pass->context, &event);
+    follower->callback(follower->context, &event);
 }
 
 static struct known_cell *find_known(const struct live_follower *follower, uint64_t address)
@@ -64,27 +79,26 @@ static void index_known(struct live_follower *follower, const struct known_cell 
     jscope_map_put(&follower->by_address, known->address, (void *)number);
 }
 
-static void add(const struct pass *pass, const struct jscope_cell *cell, uint64_t address)
+static void add(struct live_follower *follower, const struct jscope_cell *cell, uint64_t address)
 {
-    struct known_cell *known = vec_push(&pass->follower->cells);
+    struct known_cell *known = vec_push(&follower->cells);
     *known = (struct known_cell){.address = address,
                                  .added = cell->added,
                                  .start = cell->start,
                                  .length = cell->length,
                                  .is_code = cell->type == JSCOPE_CELL_CODE};
-    index_known(pass->follower, known);
+    index_known(follower, known);
     struct live_event event = {
         .type = LIVE_ADD, .start = cell->start, .length = cell->length, .cell = cell};
-    deliver(pass, event, cell->added);
+    deliver(follower, event, cell->added);
 }
 
 /* The last known cell takes its place. */
-static void retire(const struct pass *pass, struct known_cell *known, uint64_t time)
+static void retire(struct live_follower *follower, struct known_cell *known, uint64_t time)
 {
-    struct live_follower *follower = pass->follower;
     struct live_event event = {.type = LIVE_REMOVE, .start = known->start, .length = known->length};
     if (known->is_code)
-        deliver(pass, event, time);
+        deliver(follower, event, time);
     jscope_map_remove(&follower->by_address, known->address);
     const struct known_cell *last = &follower->cells.items[--follower->cells.count];
     if (known != last) {
@@ -100,63 +114,61 @@ static uint64_t last_certain(const struct live_follower *follower)
 
 /* ---- Rescanning ---- */
 
-static void note(struct harvest *harvest, uint64_t time, struct change change)
+static void note(struct found_changes *found, uint64_t time, struct change change)
 {
-    *vec_push(&harvest->order) = (struct code_key){time, harvest->all.count};
-    *vec_push(&harvest->all) = change;
+    *vec_push(&found->order) = (struct code_key){time, found->all.count};
+    *vec_push(&found->all) = change;
 }
 
 static void note_cell(struct live_scan *scan, const struct jscope_cell *cell, uint64_t address,
                       uint64_t removed)
 {
-    struct harvest *harvest = scan->context;
-    const struct pass *pass = harvest->pass;
-    struct known_cell *known = find_known(pass->follower, address);
+    struct found_changes *found = scan->context;
+    struct live_follower *follower = found->follower;
+    struct known_cell *known = find_known(follower, address);
     if (known && known->added == cell->added) {
         known->found = true;
-    } else if (removed && (removed <= pass->follower->time || removed < pass->live->attached)) {
+    } else if (removed && (removed <= follower->time || removed < follower->since)) {
         return;
     } else {
         size_t words = jscope_cell_size(cell->label_length, cell->payload_size) / sizeof(uint64_t);
-        note(harvest, cell->added, (struct change){address, cell->added, harvest->copies.count});
-        vec_reserve(&harvest->copies, words);
-        memcpy(harvest->copies.items + harvest->copies.count, cell, words * sizeof(uint64_t));
-        harvest->copies.count += words;
+        note(found, cell->added, (struct change){address, cell->added, found->copies.count});
+        vec_reserve(&found->copies, words);
+        memcpy(found->copies.items + found->copies.count, cell, words * sizeof(uint64_t));
+        found->copies.count += words;
     }
     if (removed)
-        note(harvest, removed, (struct change){address, cell->added, NO_COPY});
+        note(found, removed, (struct change){address, cell->added, NO_COPY});
 }
 
-static void deliver_harvest(const struct pass *pass, struct harvest *harvest)
+static void deliver_found(struct live_follower *follower, struct found_changes *found)
 {
-    struct live_follower *follower = pass->follower;
     for (size_t i = follower->cells.count; i-- > 0;) {
         struct known_cell *known = &follower->cells.items[i];
         if (known->found)
             known->found = false;
         else
-            retire(pass, known, last_certain(follower));
+            retire(follower, known, last_certain(follower));
     }
-    code_sort(harvest->order.items, harvest->order.count);
-    for (size_t i = 0; i < harvest->order.count; i++) {
-        const struct change *change = &harvest->all.items[harvest->order.items[i].number];
+    code_sort(found->order.items, found->order.count);
+    for (size_t i = 0; i < found->order.count; i++) {
+        const struct change *change = &found->all.items[found->order.items[i].number];
         struct known_cell *known = find_known(follower, change->address);
         if (change->copy != NO_COPY && !known)
-            add(pass, (const void *)(harvest->copies.items + change->copy), change->address);
+            add(follower, (const void *)(found->copies.items + change->copy), change->address);
         else if (change->copy == NO_COPY && known && known->added == change->added)
-            retire(pass, known, harvest->order.items[i].key);
+            retire(follower, known, found->order.items[i].key);
     }
 }
 
-static void rescan(const struct pass *pass)
+static void rescan(struct live_follower *follower)
 {
-    struct live_follower *follower = pass->follower;
-    struct harvest harvest = {.pass = pass};
-    struct live_scan scan = {.visit = note_cell, .context = &harvest};
-    uint64_t began = live_host_now(pass->live);
-    if (live_scan(pass->live, pass->scope, &scan)) {
-        uint64_t ended = live_host_now(pass->live);
-        deliver_harvest(pass, &harvest);
+    struct found_changes found = {.follower = follower};
+    struct live_scan scan = {.visit = note_cell, .context = &found};
+    uint64_t began = live_host_now(follower->scope->host);
+    if (live_scan(follower->scope, &scan)) {
+        uint64_t ended = live_host_now(follower->scope->host);
+        deliver_found(follower, &found);
         follower->next_scan = follower->started ? ended + (ended - began) * SCAN_REST : 0;
         follower->started = true;
         follower->behind = false;
@@ -164,58 +176,58 @@ static void rescan(const struct pass *pass)
         follower->time = scan.time;
         follower->verified = began;
     }
-    free(harvest.all.items);
-    free(harvest.order.items);
-    free(harvest.copies.items);
+    free(found.all.items);
+    free(found.order.items);
+    free(found.copies.items);
 }
 
 /* ---- The ring ---- */
 
-static bool read_changes(const struct pass *pass, struct jscope_live_change *changes, size_t count)
+static bool read_changes(struct live_follower *follower, struct jscope_live_change *changes,
+                         size_t count)
 {
-    uint64_t ring = pass->scope->header.ring;
-    size_t first = pass->follower->changes % JSCOPE_LIVE_RING;
+    uint64_t ring = follower->scope->header.ring;
+    size_t first = follower->changes % JSCOPE_LIVE_RING;
     size_t before_end = count < JSCOPE_LIVE_RING - first ? count : JSCOPE_LIVE_RING - first;
-    if (!live_fetch(pass->live, ring + first * sizeof *changes, changes,
+    if (!live_fetch(follower->scope->host, ring + first * sizeof *changes, changes,
                     before_end * sizeof *changes))
         return false;
-    if (count > before_end &&
-        !live_fetch(pass->live, ring, changes + before_end, (count - before_end) * sizeof *changes))
+    if (count > before_end && !live_fetch(follower->scope->host, ring, changes + before_end,
+                                          (count - before_end) * sizeof *changes))
         return false;
     /* The host writes a change before it counts it, so a full ring is already too late. */
-    return live_scope_refresh(pass->live, pass->scope) &&
-           pass->scope->header.changes - pass->follower->changes < JSCOPE_LIVE_RING;
+    return live_scope_refresh(follower->scope) &&
+           follower->scope->header.changes - follower->changes < JSCOPE_LIVE_RING;
 }
 
 /* The change that follows a slot's add can only be its removal. */
-static bool take_change(const struct pass *pass, uint64_t address, uint64_t time)
+static bool take_change(struct live_follower *follower, uint64_t address, uint64_t time)
 {
-    if (time <= pass->follower->time || !live_time_is_plausible(pass->live, time))
+    if (time <= follower->time || !live_time_is_plausible(follower->scope->host, time))
         return false;
-    struct known_cell *known = find_known(pass->follower, address);
+    struct known_cell *known = find_known(follower, address);
     if (known) {
-        retire(pass, known, time);
+        retire(follower, known, time);
         return true;
     }
-    const struct jscope_cell *cell = live_read_cell(pass->live, pass->scope, address, time);
+    const struct jscope_cell *cell = live_read_cell(follower->scope, address, time);
     if (cell)
-        add(pass, cell, address);
+        add(follower, cell, address);
     return cell != NULL;
 }
 
 /* False if it has fallen behind. */
-static bool follow_ring(const struct pass *pass)
+static bool follow_ring(struct live_follower *follower)
 {
-    struct live_follower *follower = pass->follower;
     struct jscope_live_change changes[JSCOPE_LIVE_RING];
-    uint64_t began = live_host_now(pass->live);
-    if (!live_scope_refresh(pass->live, pass->scope))
+    uint64_t began = live_host_now(follower->scope->host);
+    if (!live_scope_refresh(follower->scope))
         return true;
-    uint64_t count = pass->scope->header.changes - follower->changes;
-    if (count >= JSCOPE_LIVE_RING || (count > 0 && !read_changes(pass, changes, count)))
+    uint64_t count = follower->scope->header.changes - follower->changes;
+    if (count >= JSCOPE_LIVE_RING || (count > 0 && !read_changes(follower, changes, count)))
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (!take_change(pass, changes[i].cell, changes[i].time))
+        if (!take_change(follower, changes[i].cell, changes[i].time))
             return false;
         follower->time = changes[i].time;
         follower->changes++;
@@ -224,64 +236,63 @@ static bool follow_ring(const struct pass *pass)
     return true;
 }
 
-static void tell_behind(const struct pass *pass)
+static void tell_behind(struct live_follower *follower)
 {
-    if (pass->scope->told_behind || !live_scope_refresh(pass->live, pass->scope))
+    if (follower->scope->told_behind || !live_scope_refresh(follower->scope))
         return;
-    pass->scope->told_behind = true;
+    follower->scope->told_behind = true;
     message_note("fell behind the changes in the scope '%s' of process %d, and rescans it; code "
                  "that lived only briefly may have no name",
-                 pass->scope->name, pass->live->host->pid);
+                 follower->scope->name, follower->scope->host->pid);
 }
 
 /* We cannot know what a scope did after our last look. One that had been quiet for a while is taken
  * to have stayed so. */
-static void close_scope(const struct pass *pass)
+static void close_scope(struct live_follower *follower)
 {
-    struct live_follower *follower = pass->follower;
     bool was_quiet = !follower->behind && follower->verified > follower->time + LIVE_SECOND / 10;
-    uint64_t time = was_quiet ? live_host_now(pass->live) : last_certain(follower);
+    uint64_t time = was_quiet ? live_host_now(follower->scope->host) : last_certain(follower);
     while (follower->cells.count > 0)
-        retire(pass, &follower->cells.items[follower->cells.count - 1], time);
-    deliver(pass, (struct live_event){.type = LIVE_CLOSE}, time);
+        retire(follower, &follower->cells.items[follower->cells.count - 1], time);
+    deliver(follower, (struct live_event){.type = LIVE_CLOSE}, time);
     follower->started = false;
 }
 
-static void follow_scope(const struct pass *pass, enum live_effort effort)
+void live_follower_step(struct live_follower *follower, enum live_effort effort,
+                        live_event_fn *callback, void *context)
 {
-    struct live_follower *follower = pass->follower;
-    if (follower->started && !follower->behind && !follow_ring(pass)) {
+    follower->callback = callback;
+    follower->context = context;
+    if (follower->started && !follower->behind && !follow_ring(follower)) {
         follower->behind = true;
-        tell_behind(pass);
+        tell_behind(follower);
     }
-    bool may_scan = effort == LIVE_THOROUGH || live_host_now(pass->live) >= follower->next_scan;
+    bool may_scan =
+        effort == LIVE_THOROUGH || live_host_now(follower->scope->host) >= follower->next_scan;
     if (!follower->started || (follower->behind && may_scan))
-        rescan(pass);
+        rescan(follower);
     else if (follower->behind)
-        live_scope_refresh(pass->live, pass->scope);
-    if (pass->scope->closed && follower->started)
-        close_scope(pass);
+        live_scope_refresh(follower->scope);
+    if (follower->scope->closed && follower->started)
+        close_scope(follower);
 }
 
-bool live_follow(struct live *live, enum live_effort effort, live_event_fn *callback, void *context)
+struct live_follower *live_follower_new(struct live_scope *scope, uint64_t since)
 {
-    if (effort == LIVE_THOROUGH || live_host_now(live) - live->searched > SEARCH_INTERVAL)
-        live_find_scopes(live);
-    for (size_t i = 0; i < live->scopes.count; i++) {
-        struct live_scope *scope = live->scopes.items[i];
-        follow_scope(&(struct pass){live, scope, &scope->follower, callback, context}, effort);
-    }
-    size_t before = live->scopes.count;
-    live_drop_closed(live);
-    bool all_answered = before > 0 && live->scopes.count == before;
-    return all_answered || !live->host->has_ended(live->host);
+    static const struct jscope_heap heap = {0};
+    struct live_follower *follower = xmalloc(sizeof *follower);
+    *follower = (struct live_follower){.scope = scope, .since = since, .by_address.heap = &heap};
+    return follower;
 }
 
-void live_fill_table(void *table, const struct live_event *event)
+void live_follower_free(struct live_follower *follower)
 {
-    if (event->type == LIVE_REMOVE)
-        code_table_unload(table, event->time, event->start, event->length);
-    else if (event->type == LIVE_ADD && event->cell->type == JSCOPE_CELL_CODE)
-        code_table_load(table, event->time, event->start, event->length,
-                        jscope_cell_label(event->cell), event->cell->label_length);
+    free(follower->cells.items);
+    jscope_map_free(&follower->by_address);
+    free(follower);
+}
+
+bool live_follower_is_active(const struct live_follower *follower)
+{
+    return follower->started;
 }

@@ -1,4 +1,6 @@
-/* Finds a host's scopes, and takes snapshots of their code. */
+/* Keeps the list of a host's scopes, and reads each of them in turn. */
+#include "live/live.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -6,48 +8,36 @@
 #include <string.h>
 
 #include "base/message.h"
-#include "live/scope.h"
+#include "live/counters.h"
+#include "live/follow.h"
+#include "live/scan.h"
+
+#define SEARCH_INTERVAL (LIVE_SECOND / 10)
 
 enum {
     MOST_SCOPES = 4096,
     TRIES = 8 /* a list breaks if a scope closes just as we pass it */
 };
 
-static bool read_header(const struct live *live, uint64_t address, struct jscope_live_scope *header)
-{
-    if (!live_fetch(live, address, header, sizeof *header) || header->magic != JSCOPE_LIVE_MAGIC)
-        return false;
-    header->name[sizeof header->name - 1] = '\0';
-    for (size_t i = 0; i < COUNT_OF(header->tiers); i++)
-        header->tiers[i].name[JITSCOPE_MAX_TIER_NAME] = '\0';
-    return true;
-}
+struct entry {
+    struct live_scope *scope;
+    struct live_follower *follower;
+};
 
-bool live_scope_refresh(const struct live *live, struct live_scope *scope)
-{
-    struct jscope_live_scope header;
-    if (scope->closed || !read_header(live, scope->address, &header) ||
-        header.salt != scope->header.salt)
-        scope->closed = true;
-    else
-        memcpy(&scope->header, &header, sizeof header);
-    return !scope->closed;
-}
-
-void live_tell_damage(struct live *live, struct live_scope *scope, const char *what)
-{
-    if (scope->told_damage || !live_scope_refresh(live, scope))
-        return;
-    scope->told_damage = live->troubled = true;
-    message_warn("the scope '%s' of process %d is damaged: %s. Only what passes its checksum is "
-                 "used; look for a stray write in that program",
-                 scope->name, live->host->pid, what);
-}
+struct live {
+    struct live_host *host;
+    VEC(struct entry) scopes;
+    uint32_t scopes_seen;
+    size_t copies;     /* of the library */
+    uint64_t attached; /* when the reader was made */
+    uint64_t searched; /* when it last looked for scopes */
+    bool troubled, told_root;
+};
 
 static bool is_known(const struct live *live, uint64_t address, uint64_t salt)
 {
     for (size_t i = 0; i < live->scopes.count; i++) {
-        const struct live_scope *scope = live->scopes.items[i];
+        const struct live_scope *scope = live->scopes.items[i].scope;
         if (scope->address == address && scope->header.salt == salt && !scope->closed)
             return true;
     }
@@ -57,29 +47,29 @@ static bool is_known(const struct live *live, uint64_t address, uint64_t salt)
 static bool name_is_taken(struct live *live, const char *name)
 {
     for (size_t i = 0; i < live->scopes.count; i++)
-        if (strcmp(live->scopes.items[i]->name, name) == 0 &&
-            live_scope_refresh(live, live->scopes.items[i]))
+        if (strcmp(live->scopes.items[i].scope->name, name) == 0 &&
+            live_scope_refresh(live->scopes.items[i].scope))
             return true;
     return false;
 }
 
 static void add_scope(struct live *live, uint64_t address)
 {
-    static const struct jscope_heap heap = {0};
     struct live_scope *scope = xcalloc(1, sizeof *scope);
-    if (live->scopes.count == MOST_SCOPES || !read_header(live, address, &scope->header) ||
+    if (live->scopes.count == MOST_SCOPES ||
+        !live_read_header(live->host, address, &scope->header) ||
         is_known(live, address, scope->header.salt)) {
         free(scope);
         return;
     }
     scope->address = address;
     scope->number = ++live->scopes_seen;
-    scope->follower.by_address.heap = &heap;
+    scope->host = live->host;
     const char *name = *scope->header.name ? scope->header.name : "jit";
     snprintf(scope->name, sizeof scope->name, "%s", name);
     for (uint32_t suffix = scope->number; name_is_taken(live, scope->name); suffix++)
         snprintf(scope->name, sizeof scope->name, "%s#%" PRIu32, name, suffix);
-    *vec_push(&live->scopes) = scope;
+    *vec_push(&live->scopes) = (struct entry){scope, live_follower_new(scope, live->attached)};
 }
 
 /* False if the list is broken. */
@@ -87,7 +77,7 @@ static bool walk_scopes(struct live *live, uint64_t address)
 {
     live_addresses found = {0};
     struct jscope_live_scope header;
-    for (; address && found.count < MOST_SCOPES && read_header(live, address, &header);
+    for (; address && found.count < MOST_SCOPES && live_read_header(live->host, address, &header);
          address = header.next_scope)
         *vec_push(&found) = address;
     /* The newest comes first, and the oldest should get the plain name. */
@@ -102,9 +92,9 @@ static bool search_copy(struct live *live, uint64_t anchor)
 {
     uint64_t address;
     struct jscope_live_root root;
-    if (!live_fetch(live, anchor, &address, sizeof address) || address == 0)
+    if (!live_fetch(live->host, anchor, &address, sizeof address) || address == 0)
         return true; /* it is being loaded, or has never opened a scope */
-    if (!live_fetch(live, address, &root, sizeof root) || root.magic != JSCOPE_LIVE_MAGIC)
+    if (!live_fetch(live->host, address, &root, sizeof root) || root.magic != JSCOPE_LIVE_MAGIC)
         return false;
     if (root.version == JSCOPE_LIVE_VERSION)
         return walk_scopes(live, root.first_scope);
@@ -116,7 +106,7 @@ static bool search_copy(struct live *live, uint64_t anchor)
     return true;
 }
 
-void live_find_scopes(struct live *live)
+static void find_scopes(struct live *live)
 {
     bool whole = false;
     for (int try = 0; try < TRIES && !whole; try++) {
@@ -127,7 +117,7 @@ void live_find_scopes(struct live *live)
             whole &= search_copy(live, anchors->items[i]);
         whole |= live->told_root;
     }
-    live->searched = live_host_now(live);
+    live->searched = live_host_now(live->host);
     if (whole || live->host->has_ended(live->host))
         return;
     live->told_root = live->troubled = true;
@@ -136,22 +126,24 @@ void live_find_scopes(struct live *live)
                  live->host->pid, MOST_SCOPES);
 }
 
-static void free_scope(struct live_scope *scope)
+static void free_entry(struct entry entry)
 {
-    free(scope->follower.cells.items);
-    jscope_map_free(&scope->follower.by_address);
-    free(scope);
+    live_follower_free(entry.follower);
+    free(entry.scope->buffer.items);
+    free(entry.scope);
 }
 
-void live_drop_closed(struct live *live)
+/* Ends each reading. Frees the closed scopes, apart from those whose follower has yet to say so. */
+static void drop_closed(struct live *live)
 {
     size_t kept = 0;
     for (size_t i = 0; i < live->scopes.count; i++) {
-        struct live_scope *scope = live->scopes.items[i];
-        if (scope->closed && !scope->follower.started)
-            free_scope(scope);
+        struct entry entry = live->scopes.items[i];
+        live->troubled |= entry.scope->told_damage;
+        if (entry.scope->closed && !live_follower_is_active(entry.follower))
+            free_entry(entry);
         else
-            live->scopes.items[kept++] = scope;
+            live->scopes.items[kept++] = entry;
     }
     live->scopes.count = kept;
 }
@@ -160,8 +152,8 @@ struct live *live_new(struct live_host *host)
 {
     struct live *live = xcalloc(1, sizeof *live);
     live->host = host;
-    live->attached = live_host_now(live);
-    live_find_scopes(live);
+    live->attached = live_host_now(live->host);
+    find_scopes(live);
     return live;
 }
 
@@ -199,10 +191,9 @@ void live_free(struct live *live)
     if (!live)
         return;
     for (size_t i = 0; i < live->scopes.count; i++)
-        free_scope(live->scopes.items[i]);
+        free_entry(live->scopes.items[i]);
     live->host->close(live->host);
     free(live->scopes.items);
-    free(live->buffer.items);
     free(live);
 }
 
@@ -232,17 +223,47 @@ static void load_if_live(struct live_scan *scan, const struct jscope_cell *cell,
 
 bool live_read_code(struct live *live, struct code_table *table)
 {
-    live_find_scopes(live);
+    find_scopes(live);
     for (size_t i = 0; i < live->scopes.count; i++) {
-        struct live_scope *scope = live->scopes.items[i];
+        struct live_scope *scope = live->scopes.items[i].scope;
         struct live_scan scan = {.visit = load_if_live, .context = table};
-        if (!live_scan(live, scope, &scan) || !scan.missed || scope->told_behind)
+        if (!live_scan(scope, &scan) || !scan.missed || scope->told_behind)
             continue;
         scope->told_behind = true;
         message_note("%" PRIu64 " functions of the scope '%s' were moved or removed while it was "
                      "read, and are left out",
                      scan.missed, scope->name);
     }
-    live_drop_closed(live);
+    drop_closed(live);
     return !live->host->has_ended(live->host);
+}
+
+bool live_read_counters(struct live *live, struct readings *readings)
+{
+    find_scopes(live);
+    for (size_t i = 0; i < live->scopes.count; i++)
+        live_scope_read_counters(live->scopes.items[i].scope, readings);
+    drop_closed(live);
+    return !live->host->has_ended(live->host);
+}
+
+bool live_follow(struct live *live, enum live_effort effort, live_event_fn *callback, void *context)
+{
+    if (effort == LIVE_THOROUGH || live_host_now(live->host) - live->searched > SEARCH_INTERVAL)
+        find_scopes(live);
+    for (size_t i = 0; i < live->scopes.count; i++)
+        live_follower_step(live->scopes.items[i].follower, effort, callback, context);
+    size_t before = live->scopes.count;
+    drop_closed(live);
+    bool all_answered = before > 0 && live->scopes.count == before;
+    return all_answered || !live->host->has_ended(live->host);
+}
+
+void live_fill_table(void *table, const struct live_event *event)
+{
+    if (event->type == LIVE_REMOVE)
+        code_table_unload(table, event->time, event->start, event->length);
+    else if (event->type == LIVE_ADD && event->cell->type == JSCOPE_CELL_CODE)
+        code_table_load(table, event->time, event->start, event->length,
+                        jscope_cell_label(event->cell), event->cell->label_length);
 }

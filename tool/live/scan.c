@@ -1,11 +1,12 @@
-/* Reads a scope's cells. The host may be rewriting or freeing any of them, so a cell counts only if
- * its checksum, which covers its address and the scope's salt, holds for the copy that we made. */
+/* The host may be rewriting or freeing any record. So a record counts only if its checksum, which
+ * covers its address and the scope's salt, holds for the copy that we made. */
+#include "live/scan.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "live/scope.h"
 #include "model/code_sort.h"
 
 enum {
@@ -27,22 +28,16 @@ struct slab {
 typedef VEC(struct slab) slab_list;
 
 struct walk {
-    struct live *live;
-    const struct live_scope *scope;
+    struct live_scope *scope;
     struct live_scan *scan;
     uint64_t functions; /* found live */
     uint64_t unsound;   /* slots that claim to hold a record */
 };
 
-bool live_time_is_plausible(const struct live *live, uint64_t time)
+static void *buffer_for(struct live_scope *scope, size_t size)
 {
-    return time > 0 && time < live_host_now(live) + LIVE_SECOND;
-}
-
-static void *room_for(struct live *live, size_t size)
-{
-    vec_reserve(&live->buffer, size / sizeof *live->buffer.items + 1);
-    return live->buffer.items;
+    vec_reserve(&scope->buffer, size / sizeof *scope->buffer.items + 1);
+    return scope->buffer.items;
 }
 
 static uint64_t size_of(const struct jscope_cell *cell)
@@ -64,9 +59,9 @@ static bool payload_is_sound(const struct jscope_cell *cell)
 
 /* A checksum does not stop a host that lies, so the contents are checked too. */
 static bool is_sound(const struct live_scope *scope, const struct jscope_cell *cell,
-                     uint64_t address, size_t room)
+                     uint64_t address, size_t capacity)
 {
-    return size_of(cell) <= room &&
+    return size_of(cell) <= capacity &&
            cell->check == jscope_cell_check(cell, address, scope->header.salt) &&
            cell->length > 0 && cell->start + (cell->length - 1) >= cell->start &&
            strnlen(jscope_cell_label(cell), (size_t)cell->label_length + 1) == cell->label_length &&
@@ -74,48 +69,47 @@ static bool is_sound(const struct live_scope *scope, const struct jscope_cell *c
 }
 
 /* Reads a cell's header, and what is likely to be its body if that cannot make the read fail. */
-static struct jscope_cell *read_start(struct live *live, uint64_t address, size_t *size)
+static struct jscope_cell *read_start(struct live_scope *scope, uint64_t address, size_t *size)
 {
     *size = PAGE_BYTES - address % PAGE_BYTES;
     if (*size > USUAL_CELL_BYTES)
         *size = USUAL_CELL_BYTES;
     if (*size < sizeof(struct jscope_cell))
         *size = sizeof(struct jscope_cell);
-    struct jscope_cell *cell = room_for(live, *size);
-    return live_fetch(live, address, cell, *size) ? cell : NULL;
+    struct jscope_cell *cell = buffer_for(scope, *size);
+    return live_fetch(scope->host, address, cell, *size) ? cell : NULL;
 }
 
-static const struct jscope_cell *read_rest(struct live *live, const struct live_scope *scope,
-                                           uint64_t address, size_t have)
+static const struct jscope_cell *read_rest(struct live_scope *scope, uint64_t address, size_t have)
 {
-    uint64_t size = size_of(room_for(live, have));
+    uint64_t size = size_of(buffer_for(scope, have));
     char last;
     if (size > LARGEST_CELL ||
-        (size > SLAB_BYTES && !live_fetch(live, address + size - 1, &last, 1)))
+        (size > SLAB_BYTES && !live_fetch(scope->host, address + size - 1, &last, 1)))
         return NULL;
-    struct jscope_cell *cell = room_for(live, size);
-    if (size > have && !live_fetch(live, address + have, (char *)cell + have, size - have))
+    struct jscope_cell *cell = buffer_for(scope, size);
+    if (size > have && !live_fetch(scope->host, address + have, (char *)cell + have, size - have))
         return NULL;
     return is_sound(scope, cell, address, size) ? cell : NULL;
 }
 
-const struct jscope_cell *live_read_cell(struct live *live, const struct live_scope *scope,
-                                         uint64_t address, uint64_t added)
+const struct jscope_cell *live_read_cell(struct live_scope *scope, uint64_t address, uint64_t added)
 {
     size_t have;
-    const struct jscope_cell *cell = read_start(live, address, &have);
-    return cell && cell->added == added ? read_rest(live, scope, address, have) : NULL;
+    const struct jscope_cell *cell = read_start(scope, address, &have);
+    return cell && cell->added == added ? read_rest(scope, address, have) : NULL;
 }
 
 /* Keeps the rows that are in use and possible. */
-static void read_rows(const struct live *live, const struct live_scope *scope, slab_list *slabs)
+static void read_rows(struct live_scope *scope, slab_list *slabs)
 {
     struct jscope_live_slab rows[ROWS_AT_ONCE];
     uint64_t count = scope->header.slab_count;
     slabs->count = 0;
     for (uint64_t done = 0; done < count && done < MOST_SLABS; done += ROWS_AT_ONCE) {
         size_t some = count - done < ROWS_AT_ONCE ? count - done : ROWS_AT_ONCE;
-        if (!live_fetch(live, scope->header.slabs + done * sizeof *rows, rows, some * sizeof *rows))
+        if (!live_fetch(scope->host, scope->header.slabs + done * sizeof *rows, rows,
+                        some * sizeof *rows))
             return;
         for (size_t i = 0; i < some; i++) {
             struct slab slab = {rows[i].slots, rows[i].slot_size, rows[i].used};
@@ -128,12 +122,12 @@ static void read_rows(const struct live *live, const struct live_scope *scope, s
 }
 
 /* The table moves as it grows, and its old place is freed. */
-static void read_table(const struct live *live, struct live_scope *scope, slab_list *slabs)
+static void read_table(struct live_scope *scope, slab_list *slabs)
 {
     for (int try = 0; try < TABLE_TRIES; try++) {
         uint64_t table = scope->header.slabs;
-        read_rows(live, scope, slabs);
-        if (!live_scope_refresh(live, scope) || scope->header.slabs == table)
+        read_rows(scope, slabs);
+        if (!live_scope_refresh(scope) || scope->header.slabs == table)
             return;
     }
 }
@@ -143,7 +137,8 @@ static void take_cell(struct walk *walk, const struct jscope_cell *cell, uint64_
     uint64_t until = cell->until, moment = walk->scan->time;
     if (cell->added > moment)
         return; /* the ring has it */
-    if (until < cell->added || (until > moment && !live_time_is_plausible(walk->live, until))) {
+    if (until < cell->added ||
+        (until > moment && !live_time_is_plausible(walk->scope->host, until))) {
         walk->unsound++;
         return;
     }
@@ -155,11 +150,11 @@ static void take_cell(struct walk *walk, const struct jscope_cell *cell, uint64_
 static void walk_large_slot(struct walk *walk, const struct slab *slab)
 {
     size_t have;
-    const struct jscope_cell *cell = read_start(walk->live, slab->address, &have);
+    const struct jscope_cell *cell = read_start(walk->scope, slab->address, &have);
     if (cell && cell->check == 0)
         return;
     if (cell && size_of(cell) <= slab->slot_size &&
-        (cell = read_rest(walk->live, walk->scope, slab->address, have)))
+        (cell = read_rest(walk->scope, slab->address, have)))
         take_cell(walk, cell, slab->address);
     else
         walk->unsound++;
@@ -172,8 +167,8 @@ static void walk_slab(struct walk *walk, const struct slab *slab)
         walk_large_slot(walk, slab);
         return;
     }
-    char *slots = room_for(walk->live, size);
-    if (!live_fetch(walk->live, slab->address, slots, size)) {
+    char *slots = buffer_for(walk->scope, size);
+    if (!live_fetch(walk->scope->host, slab->address, slots, size)) {
         walk->unsound++;
         return;
     }
@@ -219,7 +214,7 @@ static uint64_t claimed_functions(const struct jscope_live_scope *header)
 
 /* The moment is that of the last change. Were its place in the ring taken by a newer one before we
  * read it, that one would serve as well. */
-static void choose_moment(struct live *live, struct live_scope *scope, struct live_scan *scan)
+static void choose_moment(struct live_scope *scope, struct live_scan *scan)
 {
     struct jscope_live_change last = {0};
     scan->changes = scope->header.changes;
@@ -227,12 +222,13 @@ static void choose_moment(struct live *live, struct live_scope *scope, struct li
     if (scan->changes == 0)
         return;
     uint64_t place = scope->header.ring + (scan->changes - 1) % JSCOPE_LIVE_RING * sizeof last;
-    if (live_fetch(live, place, &last, sizeof last) && live_time_is_plausible(live, last.time)) {
+    if (live_fetch(scope->host, place, &last, sizeof last) &&
+        live_time_is_plausible(scope->host, last.time)) {
         scan->time = last.time;
         return;
     }
-    scan->time = live_host_now(live);
-    live_tell_damage(live, scope, "its ring of changes cannot be read");
+    scan->time = live_host_now(scope->host);
+    live_tell_damage(scope, "its ring of changes cannot be read");
 }
 
 /* Each change during the scan explains one missing function, and so does one that is under way. */
@@ -244,27 +240,27 @@ static void account(struct walk *walk, struct live_scope *scope, uint64_t claime
         char what[96];
         snprintf(what, sizeof what, "%" PRIu64 " of its %" PRIu64 " functions cannot be read",
                  missing, claimed);
-        live_tell_damage(walk->live, scope, what);
+        live_tell_damage(scope, what);
     } else if (missing > 1) {
         walk->scan->missed = missing;
     }
 }
 
-bool live_scan(struct live *live, struct live_scope *scope, struct live_scan *scan)
+bool live_scan(struct live_scope *scope, struct live_scan *scan)
 {
-    if (!live_scope_refresh(live, scope))
+    if (!live_scope_refresh(scope))
         return false;
     uint64_t claimed = claimed_functions(&scope->header);
-    choose_moment(live, scope, scan);
+    choose_moment(scope, scan);
 
     /* The header is read again, since the table must be no older than the moment. */
     slab_list slabs = {0};
-    struct walk walk = {.live = live, .scope = scope, .scan = scan};
-    if (live_scope_refresh(live, scope))
-        read_table(live, scope, &slabs);
+    struct walk walk = {.scope = scope, .scan = scan};
+    if (live_scope_refresh(scope))
+        read_table(scope, &slabs);
     walk_slabs(&walk, &slabs);
     free(slabs.items);
-    if (live_scope_refresh(live, scope))
+    if (live_scope_refresh(scope))
         account(&walk, scope, claimed);
     return !scope->closed;
 }

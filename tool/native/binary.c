@@ -1,4 +1,5 @@
-/* Finds the binary that was recorded, and its separate debug file, on this machine's disks. */
+#include "native/binary.h"
+
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -13,23 +14,22 @@
 #include <zlib.h>
 
 #include "base/path.h"
-#include "native/cfi.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define DELETED_SUFFIX " (deleted)"
 
-void native_close(struct native_elf *file)
+static void close_elf(struct elf_file *file)
 {
     if (file->elf) {
         (void)elf_end(file->elf);
         (void)close(file->descriptor);
         free(file->path);
     }
-    *file = (struct native_elf){0};
+    *file = (struct elf_file){0};
 }
 
 /* Takes over the descriptor. Gives 0 or an errno. */
-static int begin_elf(struct native_elf *file, int descriptor, const char *path)
+static int begin_elf(struct elf_file *file, int descriptor, const char *path)
 {
     Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
     if (!elf || elf_kind(elf) != ELF_K_ELF) {
@@ -37,12 +37,12 @@ static int begin_elf(struct native_elf *file, int descriptor, const char *path)
         (void)close(descriptor);
         return ENOEXEC;
     }
-    *file = (struct native_elf){.elf = elf, .descriptor = descriptor, .path = xstrdup(path)};
+    *file = (struct elf_file){.elf = elf, .descriptor = descriptor, .path = xstrdup(path)};
     return 0;
 }
 
 /* Paths come from recordings, and merely opening a device or a pipe can have effects. */
-static int open_elf(struct native_elf *file, const char *path)
+static int open_elf(struct elf_file *file, const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -69,10 +69,10 @@ static bool has_build_id(Elf *elf, const struct native_file *wanted)
 }
 
 /* Frees the path. */
-static bool open_by_build_id(struct native_elf *file, char *path, const struct native_file *wanted)
+static bool open_by_build_id(struct elf_file *file, char *path, const struct native_file *wanted)
 {
     if (open_elf(file, path) == 0 && !has_build_id(file->elf, wanted))
-        native_close(file);
+        close_elf(file);
     free(path);
     return file->elf != NULL;
 }
@@ -84,11 +84,11 @@ static void format_build_id(char hex[2 * NATIVE_BUILD_ID_MAX + 1], const struct 
 }
 
 /* Looks in the recording's folder and in perf's cache. */
-static bool open_copy(struct native_image *image, const char *path)
+static bool open_copy(struct binary *binary, const char *path)
 {
-    const struct native_file *wanted = &image->wanted;
-    const char *folder = image->set->folder, *home = getenv("HOME");
-    struct native_elf *file = &image->binary;
+    const struct native_file *wanted = &binary->wanted;
+    const char *folder = binary->origin->folder, *home = getenv("HOME");
+    struct elf_file *file = &binary->file;
     char hex[2 * NATIVE_BUILD_ID_MAX + 1] = "";
 
     if (wanted->build_id_size == 0)
@@ -105,23 +105,23 @@ static bool open_copy(struct native_image *image, const char *path)
 }
 
 /* Whether the open file is not the recorded one, as far as the recording lets us tell. */
-static bool is_another_file(const struct native_image *image)
+static bool is_another_file(const struct binary *binary)
 {
-    const struct native_file *wanted = &image->wanted;
+    const struct native_file *wanted = &binary->wanted;
     struct stat status;
     if (wanted->build_id_size > 0)
-        return !has_build_id(image->binary.elf, wanted);
-    if (fstat(image->binary.descriptor, &status) != 0)
+        return !has_build_id(binary->file.elf, wanted);
+    if (fstat(binary->file.descriptor, &status) != 0)
         return true;
     /* An overlay file system may put a layer's number in the high bits. */
     if (wanted->inode != 0 && (uint32_t)wanted->inode != (uint32_t)status.st_ino)
         return true;
-    return image->set->finished != 0 && status.st_mtime > image->set->finished;
+    return binary->origin->finished != 0 && status.st_mtime > binary->origin->finished;
 }
 
-static char *describe_failure(const struct native_image *image, int error)
+static char *describe_failure(const struct binary *binary, int error)
 {
-    bool has_id = image->wanted.build_id_size > 0;
+    bool has_id = binary->wanted.build_id_size > 0;
     const char *remedy = has_id ? "copy the recorded file into the recording's folder"
                                 : "record again, or report on the machine that recorded";
     if (error == ESTALE && has_id)
@@ -135,33 +135,33 @@ static char *describe_failure(const struct native_image *image, int error)
     return xformat("it cannot be read (%s); %s", strerror(error), remedy);
 }
 
-static void open_binary(struct native_image *image)
+static void open_binary(struct binary *binary)
 {
-    char *path = xstrdup(image->wanted.path);
+    char *path = xstrdup(binary->wanted.path);
     size_t length = strlen(path), suffix = strlen(DELETED_SUFFIX);
-    if (image->wanted.build_id_size > 0 && length > suffix &&
+    if (binary->wanted.build_id_size > 0 && length > suffix &&
         strcmp(path + length - suffix, DELETED_SUFFIX) == 0)
         path[length - suffix] = '\0';
 
-    int error = open_elf(&image->binary, path);
-    if (error == 0 && is_another_file(image)) {
-        native_close(&image->binary);
+    int error = open_elf(&binary->file, path);
+    if (error == 0 && is_another_file(binary)) {
+        close_elf(&binary->file);
         error = ESTALE;
     }
-    if (error != 0 && !open_copy(image, path))
-        image->problem = describe_failure(image, error);
+    if (error != 0 && !open_copy(binary, path))
+        binary->problem = describe_failure(binary, error);
     free(path);
 }
 
-bool native_same_release(const struct native_set *set)
+bool native_same_release(const struct native_origin *origin)
 {
     struct utsname system;
-    return set->kernel_release && uname(&system) == 0 &&
-           strcmp(set->kernel_release, system.release) == 0;
+    return origin->kernel_release && uname(&system) == 0 &&
+           strcmp(origin->kernel_release, system.release) == 0;
 }
 
 /* Copies our own vdso, which ends with its section headers, into a file in memory. */
-static bool open_own_vdso(struct native_elf *file)
+static bool open_own_vdso(struct elf_file *file)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
@@ -177,58 +177,58 @@ static bool open_own_vdso(struct native_elf *file)
     return begin_elf(file, descriptor, "[vdso]") == 0;
 }
 
-static void open_vdso(struct native_image *image)
+static void open_vdso(struct binary *binary)
 {
-    if (open_own_vdso(&image->binary)) {
-        if (image->wanted.build_id_size > 0 ? has_build_id(image->binary.elf, &image->wanted)
-                                            : native_same_release(image->set))
+    if (open_own_vdso(&binary->file)) {
+        if (binary->wanted.build_id_size > 0 ? has_build_id(binary->file.elf, &binary->wanted)
+                                             : native_same_release(binary->origin))
             return;
-        native_close(&image->binary);
+        close_elf(&binary->file);
     }
-    if (!open_copy(image, image->wanted.path))
-        image->problem = xstrdup("it may be from another kernel; report where it was recorded");
+    if (!open_copy(binary, binary->wanted.path))
+        binary->problem = xstrdup("it may be from another kernel; report where it was recorded");
 }
 
-static void open_vdso_32(struct native_image *image)
+static void open_vdso_32(struct binary *binary)
 {
-    if (!open_copy(image, image->wanted.path))
-        image->problem = xstrdup("it is the kernel's code for system calls and clocks in a 32-bit "
-                                 "process, and only 'perf record' keeps a copy of that");
+    if (!open_copy(binary, binary->wanted.path))
+        binary->problem = xstrdup("it is the kernel's code for system calls and clocks in a 32-bit "
+                                  "process, and only 'perf record' keeps a copy of that");
 }
 
-static bool read_segments(struct native_image *image)
+static bool read_segments(struct binary *binary)
 {
-    Elf *elf = image->binary.elf;
+    Elf *elf = binary->file.elf;
     GElf_Ehdr header;
     GElf_Phdr segment;
     size_t count;
     if (!gelf_getehdr(elf, &header) || elf_getphdrnum(elf, &count) != 0)
         return false;
-    image->machine = header.e_machine;
-    image->entry = header.e_entry;
+    binary->machine = header.e_machine;
+    binary->entry = header.e_entry;
     for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &segment); i++) {
         if (segment.p_type == PT_LOAD)
-            *vec_push(&image->segments) = segment;
+            *vec_push(&binary->segments) = segment;
     }
-    return image->segments.count > 0;
+    return binary->segments.count > 0;
 }
 
-bool native_open(struct native_image *image)
+bool binary_open(struct binary *binary)
 {
-    if (image->tried || image->is_kernel)
-        return image->binary.elf != NULL;
-    image->tried = true;
-    if (strcmp(image->wanted.path, "[vdso]") == 0)
-        open_vdso(image);
-    else if (strcmp(image->wanted.path, NATIVE_VDSO_32) == 0)
-        open_vdso_32(image);
+    if (binary->tried)
+        return binary->file.elf != NULL;
+    binary->tried = true;
+    if (strcmp(binary->wanted.path, "[vdso]") == 0)
+        open_vdso(binary);
+    else if (strcmp(binary->wanted.path, NATIVE_VDSO_32) == 0)
+        open_vdso_32(binary);
     else
-        open_binary(image);
-    if (image->binary.elf && !read_segments(image)) {
-        native_close(&image->binary);
-        image->problem = describe_failure(image, ENOEXEC);
+        open_binary(binary);
+    if (binary->file.elf && !read_segments(binary)) {
+        close_elf(&binary->file);
+        binary->problem = describe_failure(binary, ENOEXEC);
     }
-    return image->binary.elf != NULL;
+    return binary->file.elf != NULL;
 }
 
 Elf_Scn *native_section(Elf *elf, const char *name, GElf_Shdr *header)
@@ -257,47 +257,90 @@ static uLong checksum(int descriptor)
     return sum;
 }
 
-static void open_debug_link(struct native_image *image, const struct native_file *own)
+static void open_debug_link(struct binary *binary, const struct native_file *own)
 {
     static const struct {
         const char *before, *after;
     } places[] = {{"", ""}, {"", "/.debug"}, {DEBUG_ROOT, ""}};
     GElf_Word sum;
-    const char *link = dwelf_elf_gnu_debuglink(image->binary.elf, &sum);
-    const char *binary = image->binary.path, *slash = strrchr(binary, '/');
+    const char *link = dwelf_elf_gnu_debuglink(binary->file.elf, &sum);
+    const char *own_path = binary->file.path, *slash = strrchr(own_path, '/');
     if (!link || !slash)
         return;
 
-    for (size_t i = 0; i < COUNT_OF(places) && !image->debug.elf; i++) {
-        char *path = xformat("%s%.*s%s/%s", places[i].before, (int)(slash - binary), binary,
+    for (size_t i = 0; i < COUNT_OF(places) && !binary->debug.elf; i++) {
+        char *path = xformat("%s%.*s%s/%s", places[i].before, (int)(slash - own_path), own_path,
                              places[i].after, link);
-        if (strcmp(path, binary) != 0 && open_elf(&image->debug, path) == 0) {
-            bool matches = own->build_id_size > 0 ? has_build_id(image->debug.elf, own)
-                                                  : checksum(image->debug.descriptor) == sum;
+        if (strcmp(path, own_path) != 0 && open_elf(&binary->debug, path) == 0) {
+            bool matches = own->build_id_size > 0 ? has_build_id(binary->debug.elf, own)
+                                                  : checksum(binary->debug.descriptor) == sum;
             if (!matches)
-                native_close(&image->debug);
+                close_elf(&binary->debug);
         }
         free(path);
     }
 }
 
-struct native_elf *native_open_debug(struct native_image *image)
+struct elf_file *binary_debug_file(struct binary *binary)
 {
-    if (!image->tried_debug && native_open(image)) {
-        image->tried_debug = true;
+    if (!binary->tried_debug && binary_open(binary)) {
+        binary->tried_debug = true;
         struct native_file own = {0};
         const void *id;
-        ssize_t size = dwelf_elf_gnu_build_id(image->binary.elf, &id);
+        ssize_t size = dwelf_elf_gnu_build_id(binary->file.elf, &id);
         if (size > 0 && size <= NATIVE_BUILD_ID_MAX) {
             char hex[2 * NATIVE_BUILD_ID_MAX + 1] = "";
             own.build_id_size = (size_t)size;
             memcpy(own.build_id, id, own.build_id_size);
             format_build_id(hex, &own);
             char *path = xformat(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
-            (void)open_by_build_id(&image->debug, path, &own);
+            (void)open_by_build_id(&binary->debug, path, &own);
         }
-        if (!image->debug.elf)
-            open_debug_link(image, &own);
+        if (!binary->debug.elf)
+            open_debug_link(binary, &own);
     }
-    return image->debug.elf ? &image->debug : NULL;
+    return binary->debug.elf ? &binary->debug : NULL;
+}
+
+bool binary_read(struct binary *binary, uint64_t offset, void *bytes, size_t size)
+{
+    if (!binary_open(binary) || offset > INT64_MAX)
+        return false;
+    return pread(binary->file.descriptor, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
+bool binary_address_of(struct binary *binary, uint64_t offset, uint64_t *address)
+{
+    if (!binary_open(binary))
+        return false;
+    for (size_t i = 0; i < binary->segments.count; i++) {
+        const GElf_Phdr *segment = &binary->segments.items[i];
+        if (offset - segment->p_offset < segment->p_filesz) {
+            *address = offset - segment->p_offset + segment->p_vaddr;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool binary_offset_of(struct binary *binary, uint64_t address, uint64_t *offset)
+{
+    if (!binary_open(binary))
+        return false;
+    for (size_t i = 0; i < binary->segments.count; i++) {
+        const GElf_Phdr *segment = &binary->segments.items[i];
+        if (address - segment->p_vaddr < segment->p_filesz) {
+            *offset = address - segment->p_vaddr + segment->p_offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+void binary_close(struct binary *binary)
+{
+    close_elf(&binary->debug);
+    close_elf(&binary->file);
+    free(binary->segments.items);
+    free(binary->problem);
 }

@@ -1,11 +1,12 @@
-/* Lines, inlined calls and unwinding rules of native code. Only libdw's lower half is used: its
- * upper half, libdwfl, maps files and may ask a debuginfod server. */
+/* This uses libdw but not libdwfl, which maps files and may ask a debuginfod server. */
+#include "native/dwarf.h"
+
 #include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/interner.h"
-#include "native/cfi.h"
+#include "native/symbols.h"
 
 #define NESTING_MAX 256
 
@@ -26,6 +27,7 @@ struct unit {
 };
 
 struct native_dwarf {
+    struct binary *binary;
     bool tried_debug, tried_units, tried_eh_frame;
     Dwarf *debug;
     Dwarf_CFI *eh_frame;
@@ -34,27 +36,26 @@ struct native_dwarf {
     struct interner texts; /* the names and paths that were handed out */
 };
 
-static struct native_dwarf *dwarf_of(struct native_image *image)
+struct native_dwarf *native_dwarf_new(struct binary *binary)
 {
-    if (!image->dwarf)
-        image->dwarf = xcalloc(1, sizeof *image->dwarf);
-    return image->dwarf;
+    struct native_dwarf *dwarf = xcalloc(1, sizeof *dwarf);
+    dwarf->binary = binary;
+    return dwarf;
 }
 
 /* The binary if it has the section, else the debug file if that has, else NULL. */
-static Elf *file_with(struct native_image *image, const char *section)
+static Elf *file_with(struct binary *binary, const char *section)
 {
     GElf_Shdr header;
-    if (native_section(image->binary.elf, section, &header))
-        return image->binary.elf;
-    struct native_elf *debug = native_open_debug(image);
+    if (native_section(binary->file.elf, section, &header))
+        return binary->file.elf;
+    struct elf_file *debug = binary_debug_file(binary);
     return debug && native_section(debug->elf, section, &header) ? debug->elf : NULL;
 }
 
-static Dwarf *open_debug(struct native_image *image, const char *section)
+static Dwarf *open_debug(struct native_dwarf *dwarf, const char *section)
 {
-    struct native_dwarf *dwarf = dwarf_of(image);
-    Elf *elf = dwarf->tried_debug ? NULL : file_with(image, section);
+    Elf *elf = dwarf->tried_debug ? NULL : file_with(dwarf->binary, section);
     if (elf) {
         dwarf->tried_debug = true;
         dwarf->debug = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
@@ -98,12 +99,11 @@ static struct span *find_span(const span_list *spans, uint64_t address)
 }
 
 /* Clang writes no .debug_aranges, so the units' own ranges are used. */
-static struct unit *unit_at(struct native_image *image, uint64_t address)
+static struct unit *unit_at(struct native_dwarf *dwarf, uint64_t address)
 {
-    struct native_dwarf *dwarf = dwarf_of(image);
     if (!dwarf->tried_units) {
         dwarf->tried_units = true;
-        Dwarf *debug = open_debug(image, ".debug_info");
+        Dwarf *debug = open_debug(dwarf, ".debug_info");
         Dwarf_Die die;
         for (Dwarf_CU *unit = NULL;
              debug && dwarf_get_units(debug, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
@@ -160,7 +160,7 @@ static size_t find_scopes(struct unit *unit, uint64_t address, Dwarf_Die scopes[
     for (int depth = 0; depth < NESTING_MAX && enter_child_at(&die, address); depth++) {
         if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
             continue;
-        /* The innermost call owns the line, so it replaces the last when there is no room. */
+        /* The innermost call owns the line, so it replaces the last when the array is full. */
         count += count < NATIVE_INLINE_MAX;
         scopes[count - 1] = die;
     }
@@ -209,16 +209,14 @@ static struct native_line call_site(struct native_dwarf *dwarf, struct unit *uni
     return site;
 }
 
-size_t native_lines_at(struct native_image *image, uint64_t offset,
-                       struct native_line lines[NATIVE_INLINE_MAX])
+size_t native_dwarf_lines(struct native_dwarf *dwarf, uint64_t address,
+                          struct native_line lines[NATIVE_INLINE_MAX])
 {
-    uint64_t address;
-    struct unit *unit = native_address_of(image, offset, &address) ? unit_at(image, address) : NULL;
+    struct unit *unit = unit_at(dwarf, address);
     Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
     int line = 0, column = 0;
     if (!row || dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0)
         return 0;
-    struct native_dwarf *dwarf = image->dwarf;
     lines[0] = (struct native_line){.file = full_path(dwarf, unit, dwarf_linesrc(row, NULL, NULL)),
                                     .line = (uint32_t)line,
                                     .column = (uint32_t)column};
@@ -230,29 +228,21 @@ size_t native_lines_at(struct native_image *image, uint64_t offset,
         lines[level].function = function_name(dwarf, call);
         lines[level + 1] = call_site(dwarf, unit, call);
     }
-    /* The outermost is named as it is in a report without lines. */
-    struct native_symbol *symbol = native_elf_symbol_at(image, address);
-    if (symbol)
-        lines[level].function = symbol->name;
-    else if (count > 0)
+    if (count > 0)
         lines[level].function = function_name(dwarf, &scopes[0]);
     return level + 1;
 }
 
-Dwarf_Frame *native_frame_at(struct native_image *image, uint64_t offset)
+Dwarf_Frame *native_dwarf_frame(struct native_dwarf *dwarf, uint64_t address)
 {
-    uint64_t address;
     Dwarf_Frame *frame;
-    if (!native_address_of(image, offset, &address))
-        return NULL;
-    struct native_dwarf *dwarf = dwarf_of(image);
     if (!dwarf->tried_eh_frame) {
         dwarf->tried_eh_frame = true;
-        dwarf->eh_frame = dwarf_getcfi_elf(image->binary.elf);
+        dwarf->eh_frame = dwarf_getcfi_elf(dwarf->binary->file.elf);
     }
     if (dwarf->eh_frame && dwarf_cfi_addrframe(dwarf->eh_frame, address, &frame) == 0)
         return frame;
-    Dwarf_CFI *debug_frame = dwarf_getcfi(open_debug(image, ".debug_frame"));
+    Dwarf_CFI *debug_frame = dwarf_getcfi(open_debug(dwarf, ".debug_frame"));
     return debug_frame && dwarf_cfi_addrframe(debug_frame, address, &frame) == 0 ? frame : NULL;
 }
 

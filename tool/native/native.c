@@ -3,12 +3,33 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/number.h"
 #include "native/cfi.h"
+#include "native/dwarf.h"
+#include "native/kernel.h"
+#include "native/plt.h"
+#include "native/symbols.h"
 
 #define START_CODE_MAX 96
+
+struct native_set {
+    struct native_origin origin;
+    void *by_description; /* a tsearch tree that owns the images */
+};
+
+struct native_image {
+    struct binary binary; /* never opened for the kernel */
+    bool is_kernel;
+    char *anchor;
+    uint64_t anchor_address;
+
+    /* Each is made on first use. */
+    struct native_symbols *symbols;
+    struct plt plt;
+    struct native_dwarf *dwarf;
+    struct kernel_symbols *kernel;
+};
 
 static char *copy_unless_empty(const char *text)
 {
@@ -20,9 +41,9 @@ struct native_set *native_set_new(const struct native_origin *origin)
     struct native_set *set = xcalloc(1, sizeof *set);
     (void)elf_version(EV_CURRENT);
     if (origin) {
-        set->folder = copy_unless_empty(origin->folder);
-        set->kernel_release = copy_unless_empty(origin->kernel_release);
-        set->finished = origin->finished;
+        set->origin.folder = copy_unless_empty(origin->folder);
+        set->origin.kernel_release = copy_unless_empty(origin->kernel_release);
+        set->origin.finished = origin->finished;
     }
     return set;
 }
@@ -30,15 +51,13 @@ struct native_set *native_set_new(const struct native_origin *origin)
 static void free_image(void *item)
 {
     struct native_image *image = item;
-    native_kernel_free(image->kernel);
+    kernel_symbols_free(image->kernel);
     native_dwarf_free(image->dwarf);
-    native_symbols_free(image->symbols);
-    native_close(&image->debug);
-    native_close(&image->binary);
-    free(image->segments.items);
-    free(image->problem);
+    plt_free(&image->plt);
+    symbols_free(image->symbols);
+    binary_close(&image->binary);
     free(image->anchor);
-    free((char *)image->wanted.path);
+    free((char *)image->binary.wanted.path);
     free(image);
 }
 
@@ -47,19 +66,20 @@ void native_set_free(struct native_set *set)
     if (!set)
         return;
     tdestroy(set->by_description, free_image);
-    free(set->kernel_release);
-    free(set->folder);
+    free((char *)set->origin.kernel_release);
+    free((char *)set->origin.folder);
     free(set);
 }
 
 static int compare_images(const void *left_item, const void *right_item)
 {
     const struct native_image *left = left_item, *right = right_item;
-    int order = strcmp(left->wanted.path, right->wanted.path);
+    int order = strcmp(left->binary.wanted.path, right->binary.wanted.path);
     if (order == 0)
-        order = memcmp(left->wanted.build_id, right->wanted.build_id, NATIVE_BUILD_ID_MAX);
+        order = memcmp(left->binary.wanted.build_id, right->binary.wanted.build_id,
+                       NATIVE_BUILD_ID_MAX);
     if (order == 0)
-        order = number_compare(left->wanted.inode, right->wanted.inode);
+        order = number_compare(left->binary.wanted.inode, right->binary.wanted.inode);
     if (order == 0)
         order = number_compare(left->is_kernel, right->is_kernel);
     if (order == 0)
@@ -70,13 +90,13 @@ static int compare_images(const void *left_item, const void *right_item)
 static struct native_image *find_or_add(struct native_set *set, const struct native_file *file,
                                         struct native_image key)
 {
-    key.set = set;
-    key.wanted.path = file && file->path ? file->path : "";
+    key.binary.origin = &set->origin;
+    key.binary.wanted.path = file && file->path ? file->path : "";
     if (file && file->build_id_size > 0 && file->build_id_size <= NATIVE_BUILD_ID_MAX) {
-        key.wanted.build_id_size = file->build_id_size;
-        memcpy(key.wanted.build_id, file->build_id, file->build_id_size);
+        key.binary.wanted.build_id_size = file->build_id_size;
+        memcpy(key.binary.wanted.build_id, file->build_id, file->build_id_size);
     } else if (file) {
-        key.wanted.inode = file->inode;
+        key.binary.wanted.inode = file->inode;
     }
     struct native_image **known = tfind(&key, &set->by_description, compare_images);
     if (known)
@@ -84,7 +104,7 @@ static struct native_image *find_or_add(struct native_set *set, const struct nat
 
     struct native_image *image = xmalloc(sizeof *image);
     *image = key;
-    image->wanted.path = xstrdup(key.wanted.path);
+    image->binary.wanted.path = xstrdup(key.binary.wanted.path);
     (void)tsearch(image, &set->by_description, compare_images);
     return image;
 }
@@ -104,74 +124,101 @@ struct native_image *native_kernel(struct native_set *set, const struct native_f
     return image;
 }
 
+static bool open_file(struct native_image *image)
+{
+    return !image->is_kernel && binary_open(&image->binary);
+}
+
+static struct kernel_symbols *kernel_of(struct native_image *image)
+{
+    if (!image->kernel)
+        image->kernel = kernel_symbols_new(image->binary.origin, &image->binary.wanted,
+                                           image->anchor, image->anchor_address);
+    return image->kernel;
+}
+
+static struct native_symbols *symbols_of(struct native_image *image)
+{
+    if (!image->symbols)
+        image->symbols = symbols_new(&image->binary);
+    return image->symbols;
+}
+
+static struct native_dwarf *dwarf_of(struct native_image *image)
+{
+    if (!image->dwarf)
+        image->dwarf = native_dwarf_new(&image->binary);
+    return image->dwarf;
+}
+
 struct native_symbol *native_symbol_at(struct native_image *image, uint64_t offset)
 {
     uint64_t address;
     if (image->is_kernel)
-        return native_kernel_symbol_at(image, offset);
+        return kernel_symbols_find(kernel_of(image), offset);
     if (!native_address_of(image, offset, &address))
         return NULL;
-    return native_elf_symbol_at(image, address);
+    struct native_symbol *symbol = symbols_find(symbols_of(image), address);
+    return symbol ? symbol : plt_find(&image->plt, &image->binary, image->symbols, address);
 }
 
 const char *native_problem(struct native_image *image)
 {
-    (void)native_open(image);
-    if (image->problem)
-        return image->problem;
     if (image->is_kernel)
-        return "the code is in a module or BPF program that is no longer at that address; "
-               "record again";
-    if (strcmp(image->wanted.path, "[vdso]") == 0)
+        return kernel_symbols_problem(kernel_of(image));
+    if (!open_file(image))
+        return image->binary.problem;
+    if (strcmp(image->binary.wanted.path, "[vdso]") == 0)
         return "the kernel gives no names to the inner functions of its clock code";
-    if (native_is_stripped(image))
+    if (symbols_are_stripped(symbols_of(image)))
         return "it is stripped; install its debug symbols, or build it without -s";
     return "no symbol covers this code; give it one with .type and .size";
 }
 
+size_t native_lines_at(struct native_image *image, uint64_t offset,
+                       struct native_line lines[NATIVE_INLINE_MAX])
+{
+    uint64_t address;
+    if (!native_address_of(image, offset, &address))
+        return 0;
+    size_t count = native_dwarf_lines(dwarf_of(image), address, lines);
+    /* The outermost function is named as it is in a report without lines. */
+    const struct native_symbol *symbol = count ? native_symbol_at(image, offset) : NULL;
+    if (symbol)
+        lines[count - 1].function = symbol->name;
+    return count;
+}
+
 bool native_read(struct native_image *image, uint64_t offset, void *bytes, size_t size)
 {
-    if (!native_open(image) || offset > INT64_MAX)
-        return false;
-    return pread(image->binary.descriptor, bytes, size, (off_t)offset) == (ssize_t)size;
+    return open_file(image) && binary_read(&image->binary, offset, bytes, size);
 }
 
 uint16_t native_machine(struct native_image *image)
 {
-    return native_open(image) ? image->machine : 0;
+    return open_file(image) ? image->binary.machine : 0;
 }
 
 bool native_address_of(struct native_image *image, uint64_t offset, uint64_t *address)
 {
-    if (!native_open(image))
-        return false;
-    for (size_t i = 0; i < image->segments.count; i++) {
-        const GElf_Phdr *segment = &image->segments.items[i];
-        if (offset - segment->p_offset < segment->p_filesz) {
-            *address = offset - segment->p_offset + segment->p_vaddr;
-            return true;
-        }
-    }
-    return false;
+    return open_file(image) && binary_address_of(&image->binary, offset, address);
 }
 
 bool native_offset_of(struct native_image *image, uint64_t address, uint64_t *offset)
 {
-    if (!native_open(image))
-        return false;
-    for (size_t i = 0; i < image->segments.count; i++) {
-        const GElf_Phdr *segment = &image->segments.items[i];
-        if (address - segment->p_vaddr < segment->p_filesz) {
-            *offset = address - segment->p_vaddr + segment->p_offset;
-            return true;
-        }
-    }
-    return false;
+    return open_file(image) && binary_offset_of(&image->binary, address, offset);
+}
+
+Dwarf_Frame *native_frame_at(struct native_image *image, uint64_t offset)
+{
+    uint64_t address;
+    return native_address_of(image, offset, &address) ? native_dwarf_frame(dwarf_of(image), address)
+                                                      : NULL;
 }
 
 bool native_is_start(struct native_image *image, uint64_t offset)
 {
     uint64_t address;
-    return native_address_of(image, offset, &address) && image->entry != 0 &&
-           address - image->entry < START_CODE_MAX;
+    return native_address_of(image, offset, &address) && image->binary.entry != 0 &&
+           address - image->binary.entry < START_CODE_MAX;
 }

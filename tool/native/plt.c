@@ -1,8 +1,8 @@
-/* PLT entries have no symbols. Each jumps through a slot, whose relocation names the function. */
+/* Each entry jumps through a slot, and the relocation of that slot names the function. */
+#include "native/plt.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-#include "native/cfi.h"
 
 #define ENTRY_MAX 16
 
@@ -32,14 +32,14 @@ static uint64_t aarch64_slot(const uint8_t code[ENTRY_MAX], uint64_t address)
     return (address & ~(uint64_t)0xFFF) + (pages << 12) + ((load >> 10) & 0xFFF) * 8;
 }
 
-static char *relocation_name(struct native_image *image, const GElf_Shdr *section,
-                             const GElf_Rela *relocation)
+static char *relocation_name(struct binary *binary, struct native_symbols *symbols,
+                             const GElf_Shdr *section, const GElf_Rela *relocation)
 {
-    Elf *elf = image->binary.elf;
+    Elf *elf = binary->file.elf;
     int index = (int)GELF_R_SYM(relocation->r_info);
     if (index == 0) {
         /* An indirect function of this file: the addend is its resolver, which has its name. */
-        struct native_symbol *own = native_table_symbol_at(image, (uint64_t)relocation->r_addend);
+        struct native_symbol *own = symbols_find(symbols, (uint64_t)relocation->r_addend);
         return own ? xstrdup(own->name) : NULL;
     }
     Elf_Scn *table = elf_getscn(elf, section->sh_link);
@@ -47,59 +47,73 @@ static char *relocation_name(struct native_image *image, const GElf_Shdr *sectio
     GElf_Sym symbol;
     if (!gelf_getshdr(table, &header) || !gelf_getsym(elf_getdata(table, NULL), index, &symbol))
         return NULL;
-    char *mangled = native_symbol_name(&image->binary, header.sh_link, &symbol);
+    char *mangled = native_symbol_name(&binary->file, header.sh_link, &symbol);
     char *name = mangled ? native_demangle(mangled) : NULL;
     free(mangled);
     return name;
 }
 
-static char *slot_name(struct native_image *image, uint64_t slot)
+static char *slot_name(struct binary *binary, struct native_symbols *symbols, uint64_t slot)
 {
     static const char *const tables[] = {".rela.plt", ".rela.dyn"};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         GElf_Shdr header;
         GElf_Rela relocation;
-        Elf_Data *data = elf_getdata(native_section(image->binary.elf, tables[i], &header), NULL);
+        Elf_Data *data = elf_getdata(native_section(binary->file.elf, tables[i], &header), NULL);
         for (int row = 0; data && gelf_getrela(data, row, &relocation); row++) {
             if (relocation.r_offset == slot)
-                return relocation_name(image, &header, &relocation);
+                return relocation_name(binary, symbols, &header, &relocation);
         }
     }
     return NULL;
 }
 
-static char *entry_name(struct native_image *image, uint64_t address,
+static char *entry_name(struct binary *binary, struct native_symbols *symbols, uint64_t address,
                         const struct native_symbol *entry)
 {
     uint8_t code[ENTRY_MAX] = {0};
     uint64_t slot = 0;
-    if (!native_read(image, entry->offset, code, entry->size))
+    if (!binary_read(binary, entry->offset, code, entry->size))
         return NULL;
-    if (image->machine == EM_X86_64)
+    if (binary->machine == EM_X86_64)
         slot = x86_64_slot(code, address);
-    else if (image->machine == EM_AARCH64)
+    else if (binary->machine == EM_AARCH64)
         slot = aarch64_slot(code, address);
-    char *target = slot ? slot_name(image, slot) : NULL;
+    char *target = slot ? slot_name(binary, symbols, slot) : NULL;
     char *name = target ? xformat("%s@plt", target) : NULL;
     free(target);
     return name;
 }
 
-bool native_plt_entry(struct native_image *image, uint64_t address, struct native_symbol *entry)
+struct native_symbol *plt_find(struct plt *plt, struct binary *binary,
+                               struct native_symbols *symbols, uint64_t address)
 {
     static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        GElf_Shdr header;
-        if (!native_section(image->binary.elf, sections[i], &header) ||
-            address - header.sh_addr >= header.sh_size)
-            continue;
-        *entry = (struct native_symbol){.size = header.sh_entsize == 8 ? 8 : ENTRY_MAX};
-        uint64_t start = address - (address - header.sh_addr) % entry->size;
-        if (!native_offset_of(image, start, &entry->offset))
-            return false;
-        char *name = entry_name(image, start, entry);
-        entry->name = name ? name : xstrdup(sections[i]);
-        return true;
+    GElf_Shdr header;
+    size_t at = 0;
+    while (!native_section(binary->file.elf, sections[at], &header) ||
+           address - header.sh_addr >= header.sh_size)
+        if (++at == COUNT_OF(sections))
+            return NULL;
+    struct native_symbol entry = {.size = header.sh_entsize == 8 ? 8 : ENTRY_MAX};
+    uint64_t start = address - (address - header.sh_addr) % entry.size;
+    if (!binary_offset_of(binary, start, &entry.offset))
+        return NULL;
+    for (size_t i = 0; i < plt->entries.count; i++)
+        if (plt->entries.items[i]->offset == entry.offset)
+            return plt->entries.items[i];
+    char *name = entry_name(binary, symbols, start, &entry);
+    entry.name = name ? name : xstrdup(sections[at]);
+    struct native_symbol *kept = memcpy(xmalloc(sizeof entry), &entry, sizeof entry);
+    *vec_push(&plt->entries) = kept;
+    return kept;
+}
+
+void plt_free(struct plt *plt)
+{
+    for (size_t i = 0; i < plt->entries.count; i++) {
+        free((char *)plt->entries.items[i]->name);
+        free(plt->entries.items[i]);
     }
-    return false;
+    free(plt->entries.items);
 }

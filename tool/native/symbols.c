@@ -1,14 +1,13 @@
-/* Finds the ELF symbol at an address. A runtime has a hundred thousand symbols and a profile hits a
- * few hundred, so the table is only chained by page, never sorted, and names are read singly. */
+/* A runtime has a hundred thousand symbols and a profile hits a few hundred. So the table is never
+ * sorted, only chained by page, and a name is read when it is needed. */
+#include "native/symbols.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "native/cfi.h"
-
 #define PAGE_BITS 12
-#define RECENT_BITS 10
 #define NAME_LIMIT 65536
 
 char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
@@ -18,10 +17,11 @@ struct code_section {
 };
 
 struct native_symbols {
-    struct native_elf *file; /* NULL if there is no table */
-    bool is_complete;        /* a .symtab; in a .dynsym most functions are absent */
-    bool is_arm;             /* bit 0 of an address then marks Thumb code */
-    bool has_marks;          /* local labels such as $x and $d tell code from data */
+    struct binary *binary;
+    struct elf_file *file; /* NULL if there is no table */
+    bool is_complete;      /* a .symtab; in a .dynsym most functions are absent */
+    bool is_arm;           /* bit 0 of an address then marks Thumb code */
+    bool has_marks;        /* local labels such as $x and $d tell code from data */
     bool is_64_bit;
     Elf_Data *table;
     size_t strings; /* the section that holds its names */
@@ -34,10 +34,6 @@ struct native_symbols {
 
     struct native_symbol **by_index;
     VEC(struct native_symbol *) made;
-    struct recent_symbol {
-        uint64_t address;
-        struct native_symbol *symbol;
-    } recent[1 << RECENT_BITS];
 };
 
 char *native_demangle(const char *name)
@@ -47,7 +43,7 @@ char *native_demangle(const char *name)
     return plain ? plain : xstrdup(name);
 }
 
-static bool use_table(struct native_symbols *symbols, struct native_elf *file, GElf_Word type)
+static bool use_table(struct native_symbols *symbols, struct elf_file *file, GElf_Word type)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; file && (section = elf_nextscn(file->elf, section));) {
@@ -143,17 +139,16 @@ static void chain_symbols(struct native_symbols *symbols)
     }
 }
 
-static struct native_symbols *symbols_of(struct native_image *image)
+struct native_symbols *symbols_new(struct binary *binary)
 {
-    if (image->symbols)
-        return image->symbols;
-    struct native_symbols *symbols = image->symbols = xcalloc(1, sizeof *symbols);
-    symbols->is_arm = image->machine == EM_ARM;
+    struct native_symbols *symbols = xcalloc(1, sizeof *symbols);
+    symbols->binary = binary;
+    symbols->is_arm = binary->machine == EM_ARM;
     symbols->has_marks =
-        symbols->is_arm || image->machine == EM_AARCH64 || image->machine == EM_RISCV;
-    if (use_table(symbols, &image->binary, SHT_SYMTAB) ||
-        use_table(symbols, native_open_debug(image), SHT_SYMTAB) ||
-        use_table(symbols, &image->binary, SHT_DYNSYM))
+        symbols->is_arm || binary->machine == EM_AARCH64 || binary->machine == EM_RISCV;
+    if (use_table(symbols, &binary->file, SHT_SYMTAB) ||
+        use_table(symbols, binary_debug_file(binary), SHT_SYMTAB) ||
+        use_table(symbols, &binary->file, SHT_DYNSYM))
         chain_symbols(symbols);
     return symbols;
 }
@@ -207,7 +202,7 @@ static uint64_t implied_size(const struct native_symbols *symbols, const GElf_Sy
     return end - start;
 }
 
-char *native_symbol_name(const struct native_elf *file, size_t strings, const GElf_Sym *symbol)
+char *native_symbol_name(const struct elf_file *file, size_t strings, const GElf_Sym *symbol)
 {
     GElf_Shdr header;
     if (!gelf_getshdr(elf_getscn(file->elf, strings), &header) || symbol->st_name >= header.sh_size)
@@ -263,13 +258,12 @@ static struct native_symbol *keep(struct native_symbols *symbols, struct native_
     return kept;
 }
 
-static struct native_symbol *make_symbol(struct native_image *image, uint32_t index)
+static struct native_symbol *make_symbol(struct native_symbols *symbols, uint32_t index)
 {
-    struct native_symbols *symbols = image->symbols;
     struct native_symbol made = {0};
     GElf_Sym symbol;
     if (!get_code_symbol(symbols, index, &symbol) ||
-        !native_offset_of(image, symbol.st_value, &made.offset))
+        !binary_offset_of(symbols->binary, symbol.st_value, &made.offset))
         return NULL;
     char *name = best_name(symbols, &symbol);
     if (!name)
@@ -280,49 +274,22 @@ static struct native_symbol *make_symbol(struct native_image *image, uint32_t in
     return keep(symbols, made);
 }
 
-static struct native_symbol *plt_symbol(struct native_image *image, uint64_t address)
+struct native_symbol *symbols_find(struct native_symbols *symbols, uint64_t address)
 {
-    struct native_symbols *symbols = image->symbols;
-    struct native_symbol entry;
-    if (!native_plt_entry(image, address, &entry))
-        return NULL;
-    for (size_t i = 0; i < symbols->made.count; i++) {
-        if (symbols->made.items[i]->offset == entry.offset) {
-            free((char *)entry.name);
-            return symbols->made.items[i];
-        }
-    }
-    return keep(symbols, entry);
-}
-
-struct native_symbol *native_table_symbol_at(struct native_image *image, uint64_t address)
-{
-    struct native_symbols *symbols = symbols_of(image);
     uint32_t index = find_index(symbols, address);
     if (index == 0)
         return NULL;
     if (!symbols->by_index[index])
-        symbols->by_index[index] = make_symbol(image, index);
+        symbols->by_index[index] = make_symbol(symbols, index);
     return symbols->by_index[index];
 }
 
-struct native_symbol *native_elf_symbol_at(struct native_image *image, uint64_t address)
+bool symbols_are_stripped(const struct native_symbols *symbols)
 {
-    size_t slot = (size_t)((address * 0x9E3779B97F4A7C15u) >> (64 - RECENT_BITS));
-    struct recent_symbol *recent = &symbols_of(image)->recent[slot];
-    if (recent->address != address) {
-        struct native_symbol *symbol = native_table_symbol_at(image, address);
-        *recent = (struct recent_symbol){address, symbol ? symbol : plt_symbol(image, address)};
-    }
-    return recent->symbol;
+    return !symbols->is_complete;
 }
 
-bool native_is_stripped(struct native_image *image)
-{
-    return !symbols_of(image)->is_complete;
-}
-
-void native_symbols_free(struct native_symbols *symbols)
+void symbols_free(struct native_symbols *symbols)
 {
     if (!symbols)
         return;

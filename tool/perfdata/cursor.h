@@ -1,12 +1,10 @@
-/* What the parts of the perf.data reader share. */
-#ifndef TOOL_PERFDATA_PRIVATE_H
-#define TOOL_PERFDATA_PRIVATE_H
+/* Reads numbers from untrusted bytes in either byte order. */
+#ifndef TOOL_PERFDATA_CURSOR_H
+#define TOOL_PERFDATA_CURSOR_H
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
-#include <zstd.h>
-
-#include "base/number_map.h"
-#include "perfdata/reader.h"
 
 enum {
     RECORD_HEADER_SIZE = 8
@@ -84,58 +82,5 @@ struct perfdata_record {
     uint16_t misc;
     struct cursor body;
 };
-
-/* A sequence of records that arrives in pieces. */
-struct perfdata_stream {
-    VEC(uint8_t) partial; /* the start of a record */
-    uint64_t to_skip;     /* trace data, which follows its record */
-    uint64_t offset;      /* of the next record */
-};
-
-/* A sample whose user call chain the kernel will send later. */
-struct perfdata_deferred {
-    struct perfdata_sample sample; /* owns its chain */
-    uint64_t cookie;
-};
-
-struct perfdata {
-    struct perfdata_visitor visitor;
-    struct perfdata_info info;
-    struct interner strings;
-    bool swapped;
-    bool in_pieces; /* the records are in several files, so rounds mean nothing */
-    bool refused;   /* `damage` is a limit, and makes the whole file useless */
-    char *damage;
-    uint64_t latest_time; /* of a sample; it stands in for records that have no time */
-
-    struct number_map ids; /* of samples -> their event, plus one */
-    VEC(struct perfdata_deferred) deferred;
-    uint64_t *chain; /* room for two chains, to swap or join them */
-
-    struct perfdata_stream plain, unpacked;
-    ZSTD_DStream *zstd;
-    uint8_t *zstd_output;
-    uint64_t packed_bytes, unpacked_bytes;
-};
-
-/* The text that ends at a NUL or with the cursor. */
-const char *perfdata_text(struct perfdata *reader, struct cursor cursor);
-
-/* perfdata_header.c */
-bool perfdata_take_event(struct perfdata *reader, struct cursor attr, struct cursor ids);
-uint32_t perfdata_event_of(const struct perfdata *reader, uint64_t id);
-void perfdata_take_feature(struct perfdata *reader, uint64_t feature, struct cursor data);
-void perfdata_take_file_id(struct perfdata *reader, struct perfdata_record record);
-
-/* perfdata_records.c */
-void perfdata_take_record(struct perfdata *reader, struct perfdata_record record);
-
-/* perfdata_samples.c */
-void perfdata_take_sample(struct perfdata *reader, struct perfdata_record record);
-void perfdata_take_deferred(struct perfdata *reader, struct perfdata_record record);
-void perfdata_release_deferred(struct perfdata *reader);
-
-/* perfdata_stream.c. Checks that no record was left unfinished. */
-void perfdata_end_stream(struct perfdata *reader);
 
 #endif

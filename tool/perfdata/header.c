@@ -1,12 +1,10 @@
-/* What a perf.data says about itself: events and features. They are sections of a file, and records
- * of a pipe. */
+#include "perfdata/header.h"
+
 #include <elf.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "perfdata/cursor.h"
 
 enum {
     ATTR_CONFIG = 8,
@@ -24,11 +22,23 @@ enum {
     FEATURE_EVENT_NAMES = 12,
     FEATURE_CLOCK_DATA = 29,
 
+    RECORD_ATTR = 64,
+    RECORD_BUILD_ID = 67,
+    RECORD_EVENT_UPDATE = 78,
+    RECORD_TIME_CONV = 79,
+    RECORD_FEATURE = 80,
+
+    UPDATE_NAME = 2,
     MISC_BUILD_ID_SIZE = 0x8000,
     MAX_EVENT_IDS = 1 << 22
 };
 
-static const char *default_name(struct perfdata *reader, uint32_t type, uint64_t config)
+const char *header_text(struct perfdata_header *header, struct cursor cursor)
+{
+    return intern_n(&header->strings, (const char *)cursor.at, cursor.left);
+}
+
+static const char *default_name(struct perfdata_header *header, uint32_t type, uint64_t config)
 {
     static const char *const hardware[] = {"cycles",       "instructions", "cache-references",
                                            "cache-misses", "branches",     "branch-misses"};
@@ -40,7 +50,7 @@ static const char *default_name(struct perfdata *reader, uint32_t type, uint64_t
         return software[config];
     char name[48];
     snprintf(name, sizeof name, "event-%" PRIu32 ":%#" PRIx64, type, config);
-    return intern(&reader->strings, name);
+    return intern(&header->strings, name);
 }
 
 /* The flags are bit-fields, which big-endian compilers lay out from the top bit of each byte. */
@@ -54,14 +64,14 @@ static bool has_flag(struct cursor attr, unsigned flag)
 }
 
 /* Fields past the end of an old, short attribute read as zero. */
-static struct perfdata_event parse_event(struct perfdata *reader, struct cursor attr)
+static struct perfdata_event parse_event(struct perfdata_header *header, struct cursor attr)
 {
     struct cursor front = attr, middle = cursor_from(attr, ATTR_CONFIG);
     struct cursor back = cursor_from(attr, ATTR_BRANCH_TYPE), clock = cursor_from(attr, ATTR_CLOCK);
     uint32_t type = cursor_u32(&front);
     uint64_t config = cursor_u64(&middle), rate = cursor_u64(&middle);
     struct perfdata_event event = {
-        .name = default_name(reader, type, config),
+        .name = default_name(header, type, config),
         .counts_time = type == PERF_TYPE_SOFTWARE && config <= PERF_COUNT_SW_TASK_CLOCK,
         .clock =
             has_flag(attr, FLAG_USE_CLOCK) ? (int32_t)cursor_u32(&clock) : PERFDATA_DEFAULT_CLOCK,
@@ -78,44 +88,39 @@ static struct perfdata_event parse_event(struct perfdata *reader, struct cursor 
 }
 
 /* Records that perf makes up have an id of 0, and belong to the first event. */
-uint32_t perfdata_event_of(const struct perfdata *reader, uint64_t id)
+uint32_t header_event_of(const struct perfdata_header *header, uint64_t id)
 {
-    uint64_t event = number_map_get(&reader->ids, id);
+    uint64_t event = number_map_get(&header->ids, id);
     return event ? (uint32_t)(event - 1) : 0;
 }
 
-bool perfdata_take_event(struct perfdata *reader, struct cursor attr, struct cursor ids)
+bool header_take_event(struct perfdata_header *header, struct cursor attr, struct cursor ids,
+                       struct perfdata_failure *failure)
 {
-    uint32_t number = (uint32_t)reader->info.events.count;
-    if (number == PERFDATA_MAX_EVENTS || reader->ids.items.count + ids.left / 8 > MAX_EVENT_IDS) {
-        perfdata_stop(reader, "it is over the limit of %d events with %d ids", PERFDATA_MAX_EVENTS,
+    uint32_t number = (uint32_t)header->info.events.count;
+    if (number == PERFDATA_MAX_EVENTS || header->ids.items.count + ids.left / 8 > MAX_EVENT_IDS) {
+        perfdata_fail(failure, "it is over the limit of %d events with %d ids", PERFDATA_MAX_EVENTS,
                       MAX_EVENT_IDS);
-        reader->refused = true;
+        failure->over_limit = true;
         return false;
     }
     if (attr.left < PERF_ATTR_SIZE_VER0) {
-        perfdata_stop(reader, "the description of an event is damaged");
+        perfdata_fail(failure, "the description of an event is damaged");
         return false;
     }
-    *vec_push(&reader->info.events) = parse_event(reader, attr);
+    *vec_push(&header->info.events) = parse_event(header, attr);
     while (ids.left >= sizeof(uint64_t)) {
         uint64_t id = cursor_u64(&ids);
-        if (!number_map_get(&reader->ids, id))
-            number_map_set(&reader->ids, id, number + 1);
+        if (!number_map_get(&header->ids, id))
+            number_map_set(&header->ids, id, number + 1);
     }
     return true;
 }
 
-bool perfdata_add_event(struct perfdata *reader, const void *attr, size_t size)
-{
-    return perfdata_take_event(reader, (struct cursor){.at = attr, .left = size},
-                               (struct cursor){0});
-}
-
-static const char *read_string(struct perfdata *reader, struct cursor *data)
+static const char *read_string(struct perfdata_header *header, struct cursor *data)
 {
     uint32_t size = cursor_u32(data);
-    const char *text = perfdata_text(reader, cursor_part(*data, 0, size));
+    const char *text = header_text(header, cursor_part(*data, 0, size));
     cursor_skip(data, size, 1);
     return text;
 }
@@ -135,30 +140,30 @@ static uint16_t machine_named(const char *name)
     return 0;
 }
 
-static void read_command(struct perfdata *reader, struct cursor data)
+static void read_command(struct perfdata_header *header, struct cursor data)
 {
     char line[4096] = "";
     size_t used = 0;
     for (uint32_t left = cursor_u32(&data); left && data.left && used < sizeof line; left--)
         used += (size_t)snprintf(line + used, sizeof line - used, "%s%s", used ? " " : "",
-                                 read_string(reader, &data));
-    reader->info.command = intern(&reader->strings, line);
+                                 read_string(header, &data));
+    header->info.command = intern(&header->strings, line);
 }
 
-static void read_event_names(struct perfdata *reader, struct cursor data)
+static void read_event_names(struct perfdata_header *header, struct cursor data)
 {
     uint32_t count = cursor_u32(&data), attr_size = cursor_u32(&data);
-    for (uint32_t i = 0; i < count && i < reader->info.events.count; i++) {
+    for (uint32_t i = 0; i < count && i < header->info.events.count; i++) {
         cursor_skip(&data, attr_size, 1);
         uint32_t id_count = cursor_u32(&data);
-        const char *name = read_string(reader, &data);
+        const char *name = read_string(header, &data);
         if (*name)
-            reader->info.events.items[i].name = name;
+            header->info.events.items[i].name = name;
         cursor_skip(&data, id_count, sizeof(uint64_t));
     }
 }
 
-void perfdata_take_file_id(struct perfdata *reader, struct perfdata_record record)
+static void take_file_id(struct perfdata_header *header, struct perfdata_record record)
 {
     struct perfdata_file_id id = {0};
     cursor_u32(&record.body); /* pid */
@@ -166,12 +171,12 @@ void perfdata_take_file_id(struct perfdata *reader, struct perfdata_record recor
     cursor_copy(&record.body, &id.build_id.size, 1);
     if (!(record.misc & MISC_BUILD_ID_SIZE) || id.build_id.size > PERFDATA_BUILD_ID_MAX)
         id.build_id.size = PERFDATA_BUILD_ID_MAX;
-    id.path = perfdata_text(reader, cursor_from(record.body, 3));
+    id.path = header_text(header, cursor_from(record.body, 3));
     if (*id.path)
-        *vec_push(&reader->info.file_ids) = id;
+        *vec_push(&header->info.file_ids) = id;
 }
 
-static void read_file_ids(struct perfdata *reader, struct cursor data)
+static void read_file_ids(struct perfdata_header *header, struct cursor data)
 {
     while (data.left) {
         struct perfdata_record record = {.type = cursor_u32(&data)};
@@ -181,30 +186,101 @@ static void read_file_ids(struct perfdata *reader, struct cursor data)
             return;
         record.body = cursor_part(data, 0, size - RECORD_HEADER_SIZE);
         cursor_skip(&data, size - RECORD_HEADER_SIZE, 1);
-        perfdata_take_file_id(reader, record);
+        take_file_id(header, record);
     }
 }
 
-static void read_clock_data(struct perfdata *reader, struct cursor data)
+static void read_clock_data(struct perfdata_header *header, struct cursor data)
 {
     cursor_skip(&data, 2, sizeof(uint32_t)); /* version and clock */
     uint64_t wall = cursor_u64(&data), clock = cursor_u64(&data);
     if (!data.overrun)
-        reader->info.wall_clock_offset = (int64_t)(wall - clock);
+        header->info.wall_clock_offset = (int64_t)(wall - clock);
 }
 
-void perfdata_take_feature(struct perfdata *reader, uint64_t feature, struct cursor data)
+void header_take_feature(struct perfdata_header *header, uint64_t feature, struct cursor data)
 {
     if (feature == FEATURE_BUILD_IDS)
-        read_file_ids(reader, data);
+        read_file_ids(header, data);
     else if (feature == FEATURE_RELEASE)
-        reader->info.kernel_release = read_string(reader, &data);
+        header->info.kernel_release = read_string(header, &data);
     else if (feature == FEATURE_ARCHITECTURE)
-        reader->info.machine = machine_named(read_string(reader, &data));
+        header->info.machine = machine_named(read_string(header, &data));
     else if (feature == FEATURE_COMMAND)
-        read_command(reader, data);
+        read_command(header, data);
     else if (feature == FEATURE_EVENT_NAMES)
-        read_event_names(reader, data);
+        read_event_names(header, data);
     else if (feature == FEATURE_CLOCK_DATA)
-        read_clock_data(reader, data);
+        read_clock_data(header, data);
+}
+
+static void take_attr(struct perfdata_header *header, struct cursor body,
+                      struct perfdata_failure *failure)
+{
+    struct cursor size_field = cursor_from(body, sizeof(uint32_t));
+    uint32_t size = cursor_u32(&size_field);
+    size = size ? size : PERF_ATTR_SIZE_VER0;
+    header_take_event(header, cursor_part(body, 0, size), cursor_from(body, size), failure);
+}
+
+static void take_event_update(struct perfdata_header *header, struct cursor body)
+{
+    uint64_t what = cursor_u64(&body), id = cursor_u64(&body);
+    if (what == UPDATE_NAME && body.left && header->info.events.count)
+        header->info.events.items[header_event_of(header, id)].name = header_text(header, body);
+}
+
+static void take_counter(struct perfdata_header *header, struct cursor body)
+{
+    struct perfdata_counter *counter = &header->info.counter;
+    counter->shift = cursor_u64(&body);
+    counter->multiplier = cursor_u64(&body);
+    counter->zero = cursor_u64(&body);
+    counter->cycles = cursor_u64(&body);
+    counter->mask = cursor_u64(&body);
+    uint8_t flags[2] = {0}; /* the zero is valid; the counter is short */
+    cursor_copy(&body, flags, sizeof flags);
+    if (!flags[1])
+        counter->mask = 0;
+}
+
+void header_take_record(struct perfdata_header *header, struct perfdata_record record,
+                        struct perfdata_failure *failure)
+{
+    switch (record.type) {
+    case PERF_RECORD_LOST:
+        cursor_u64(&record.body); /* id */
+        header->info.lost_records += cursor_u64(&record.body);
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        header->info.lost_samples += cursor_u64(&record.body);
+        break;
+    case RECORD_ATTR:
+        take_attr(header, record.body, failure);
+        break;
+    case RECORD_BUILD_ID:
+        take_file_id(header, record);
+        break;
+    case RECORD_EVENT_UPDATE:
+        take_event_update(header, record.body);
+        break;
+    case RECORD_TIME_CONV:
+        take_counter(header, record.body);
+        break;
+    case RECORD_FEATURE: {
+        uint64_t feature = cursor_u64(&record.body);
+        header_take_feature(header, feature, record.body);
+        break;
+    }
+    default:
+        break;
+    }
+}
+
+void header_free(struct perfdata_header *header)
+{
+    free(header->info.events.items);
+    free(header->info.file_ids.items);
+    interner_free(&header->strings);
+    number_map_free(&header->ids);
 }

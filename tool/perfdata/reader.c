@@ -1,7 +1,8 @@
-/* The outer forms of perf.data: a file with sections, a pipe, or a folder of files. */
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
+/* Finds the records in each form of perf.data (a file with sections, a pipe, a folder of files),
+ * and hands each to its parser. */
+#include "perfdata/reader.h"
+
+#include <linux/perf_event.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,7 +10,10 @@
 #include "base/terminal.h"
 #include "jitfiles/jitdump.h"
 #include "jitfiles/perfmap.h"
-#include "perfdata/cursor.h"
+#include "perfdata/changes.h"
+#include "perfdata/header.h"
+#include "perfdata/samples.h"
+#include "perfdata/stream.h"
 
 #define MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" as a little-endian word */
 
@@ -18,61 +22,85 @@ enum {
     FEATURES_OFFSET = 72,
     FEATURE_HOSTNAME = 3,
     FEATURE_FOLDER = 24,
+    RECORD_DEFERRED_CHAIN = 22,
+    RECORD_ROUND = 68,
     SECTION_SIZE = 16,
     FEED_SIZE = 256 << 10
 };
+
+struct perfdata {
+    struct perfdata_visitor visitor;
+    struct perfdata_failure failure;
+    struct perfdata_header header;
+    struct record_stream stream;
+    struct sample_parser *samples;
+    bool many_files; /* the records are in several files, so rounds mean nothing */
+};
+
+static void take_record(void *context, struct perfdata_record record)
+{
+    struct perfdata *reader = context;
+    const struct perfdata_visitor *visitor = &reader->visitor;
+    struct perfdata_change change;
+    if (record.type == PERF_RECORD_SAMPLE) {
+        sample_parser_take(reader->samples, record);
+    } else if (record.type == RECORD_DEFERRED_CHAIN) {
+        sample_parser_take_deferred(reader->samples, record);
+    } else if (record.type == RECORD_ROUND) {
+        if (visitor->round && !reader->many_files)
+            visitor->round(visitor->context);
+    } else if (change_parse(&reader->header, record, sample_parser_time(reader->samples),
+                            &change)) {
+        if (visitor->change)
+            visitor->change(visitor->context, &change);
+    } else {
+        header_take_record(&reader->header, record, &reader->failure);
+    }
+}
 
 struct perfdata *perfdata_new(const struct perfdata_visitor *visitor)
 {
     struct perfdata *reader = xcalloc(1, sizeof *reader);
     reader->visitor = *visitor;
-    reader->chain = xreallocarray(NULL, PERFDATA_MAX_CHAIN, 2 * sizeof *reader->chain);
+    reader->stream =
+        (struct record_stream){.take = take_record, .context = reader, .failure = &reader->failure};
+    reader->samples = sample_parser_new(&reader->header, &reader->visitor);
     return reader;
 }
 
 void perfdata_free(struct perfdata *reader)
 {
-    reader->visitor = (struct perfdata_visitor){0};
-    perfdata_release_deferred(reader);
-    free(reader->deferred.items);
-    free(reader->info.events.items);
-    free(reader->info.file_ids.items);
-    interner_free(&reader->strings);
-    free(reader->damage);
-    number_map_free(&reader->ids);
-    free(reader->chain);
-    free(reader->plain.partial.items);
-    free(reader->unpacked.partial.items);
-    ZSTD_freeDStream(reader->zstd);
-    free(reader->zstd_output);
+    sample_parser_free(reader->samples);
+    record_stream_free(&reader->stream);
+    header_free(&reader->header);
     free(reader);
 }
 
 const struct perfdata_info *perfdata_info(const struct perfdata *reader)
 {
-    return &reader->info;
+    return &reader->header.info;
 }
 
 const char *perfdata_damage(const struct perfdata *reader)
 {
-    return reader->damage;
+    return perfdata_has_failed(&reader->failure) ? reader->failure.reason : NULL;
 }
 
-void perfdata_stop(struct perfdata *reader, const char *format, ...)
+void perfdata_stop(struct perfdata *reader, const char *reason)
 {
-    if (reader->damage)
-        return;
-    char reason[256];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
-    va_end(arguments);
-    reader->damage = xstrdup(reason);
+    perfdata_fail(&reader->failure, "%s", reason);
 }
 
-const char *perfdata_text(struct perfdata *reader, struct cursor cursor)
+bool perfdata_add_event(struct perfdata *reader, const void *attr, size_t size)
 {
-    return intern_n(&reader->strings, (const char *)cursor.at, cursor.left);
+    return header_take_event(&reader->header, (struct cursor){.at = attr, .left = size},
+                             (struct cursor){0}, &reader->failure);
+}
+
+bool perfdata_feed(struct perfdata *reader, const void *bytes, size_t size)
+{
+    record_stream_feed(&reader->stream, bytes, size);
+    return !perfdata_damage(reader);
 }
 
 uint64_t perfdata_counter_time(const struct perfdata_counter *counter, uint64_t cycles)
@@ -86,13 +114,13 @@ uint64_t perfdata_counter_time(const struct perfdata_counter *counter, uint64_t 
 
 static void read_records(struct perfdata *reader, struct input *input, size_t from, size_t until)
 {
-    reader->plain.offset = from;
-    for (size_t at = from; at < until && !reader->damage; at += FEED_SIZE) {
+    reader->stream.plain.offset = from;
+    for (size_t at = from; at < until && !perfdata_damage(reader); at += FEED_SIZE) {
         perfdata_feed(reader, input->data + at, until - at < FEED_SIZE ? until - at : FEED_SIZE);
         input_passed(input, at);
         terminal_progress("reading samples", at, until);
     }
-    perfdata_end_stream(reader);
+    record_stream_end(&reader->stream);
 }
 
 /* Reads an offset and a size, and gives that part of the file. */
@@ -105,10 +133,10 @@ static struct cursor read_section(struct cursor *from, struct cursor file)
 static void read_events(struct perfdata *reader, struct cursor file, struct cursor entries,
                         uint64_t entry_size)
 {
-    while (entry_size > SECTION_SIZE && entries.left >= entry_size && !reader->damage) {
+    while (entry_size > SECTION_SIZE && entries.left >= entry_size && !perfdata_damage(reader)) {
         struct cursor attr = cursor_part(entries, 0, entry_size - SECTION_SIZE);
         cursor_skip(&entries, attr.left, 1);
-        perfdata_take_event(reader, attr, read_section(&entries, file));
+        header_take_event(&reader->header, attr, read_section(&entries, file), &reader->failure);
     }
 }
 
@@ -129,23 +157,23 @@ static void read_features(struct perfdata *reader, struct cursor file, struct cu
             continue;
         struct cursor data = read_section(&table, file);
         if (!table.overrun && !data.overrun)
-            perfdata_take_feature(reader, feature, data);
+            header_take_feature(&reader->header, feature, data);
     }
 }
 
 /* `perf record --threads` leaves data.0, data.1 and so on beside the file `data`. */
-static void read_pieces(struct perfdata *reader, const char *path)
+static void read_thread_files(struct perfdata *reader, const char *path)
 {
-    for (unsigned number = 0; !reader->damage; number++) {
+    for (unsigned number = 0; !perfdata_damage(reader); number++) {
         char *name = xformat("%s.%u", path, number);
-        struct input *piece = NULL;
+        struct input *file = NULL;
         if (access(name, F_OK) == 0)
-            piece = input_open(name, "perf.data", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
+            file = input_open(name, "perf.data", INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
         free(name);
-        if (!piece)
+        if (!file)
             return;
-        read_records(reader, piece, 0, piece->size);
-        input_close(piece);
+        read_records(reader, file, 0, file->size);
+        input_close(file);
     }
 }
 
@@ -168,14 +196,14 @@ static void read_file(struct perfdata *reader, struct input *input, struct curso
     bool whole = size > 0 && size <= input->size - start;
     if (whole)
         read_features(reader, file, cursor_from(file, start + size), bits);
-    reader->in_pieces = bits >> FEATURE_FOLDER & 1;
+    reader->many_files = bits >> FEATURE_FOLDER & 1;
     read_records(reader, input, start, whole ? start + size : input->size);
-    if (reader->in_pieces)
-        read_pieces(reader, input->path);
+    if (reader->many_files)
+        read_thread_files(reader, input->path);
     if (size == 0 && start < input->size)
         perfdata_stop(reader, "it was never finished, as happens when the recorder is killed");
     else if (size > 0 && !whole)
-        perfdata_stop(reader, "it is cut off at offset %zu", input->size);
+        perfdata_fail(&reader->failure, "it is cut off at offset %zu", input->size);
 }
 
 static bool refuse_type(const struct input *input)
@@ -206,17 +234,17 @@ bool perfdata_read(struct perfdata *reader, struct input *input)
         return refuse_type(input);
     struct cursor file = {.at = input->data, .left = input->size}, header = file;
     bool swapped = cursor_u64(&header) != MAGIC;
-    reader->swapped = file.swapped = header.swapped = swapped;
+    reader->stream.swapped = file.swapped = header.swapped = swapped;
     uint64_t header_size = cursor_u64(&header);
     if (header_size == PIPE_HEADER_SIZE)
         read_records(reader, input, PIPE_HEADER_SIZE, input->size);
     else
         read_file(reader, input, file, header_size);
     terminal_progress_end();
-    perfdata_release_deferred(reader);
-    if (reader->info.events.count > 0 && !reader->refused)
+    sample_parser_flush(reader->samples);
+    if (reader->header.info.events.count > 0 && !reader->failure.over_limit)
         return true;
     message_fail("cannot use %s: %s; record it again", input->path,
-                 reader->damage ? reader->damage : "it describes no event");
+                 perfdata_damage(reader) ? perfdata_damage(reader) : "it describes no event");
     return false;
 }

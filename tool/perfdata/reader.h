@@ -14,7 +14,7 @@
 
 enum {
     PERFDATA_MAX_EVENTS = 256,
-    PERFDATA_MAX_CHAIN = 8192, /* words; a record has room for no more */
+    PERFDATA_MAX_CHAIN = 8192, /* words; no more fit in a record */
     PERFDATA_BUILD_ID_MAX = 20,
     PERFDATA_DEFAULT_CLOCK = -1
 };
@@ -107,8 +107,7 @@ bool perfdata_recognise(const struct input *input);
 bool perfdata_read(struct perfdata *reader, struct input *input);
 
 /* Ends the reading, for a reason; the first is kept. A visitor may call it. */
-void perfdata_stop(struct perfdata *reader, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+void perfdata_stop(struct perfdata *reader, const char *reason);
 
 /* Why reading stopped early, with the place; or NULL. */
 const char *perfdata_damage(const struct perfdata *reader);

@@ -1,9 +1,8 @@
-/* Sample records. Their fields come in the order that perf parses, which is not that of the bits.
- */
+/* A sample's fields come in the order that perf parses them, which is not that of their bits. */
+#include "perfdata/samples.h"
+
 #include <linux/perf_event.h>
 #include <stdlib.h>
-
-#include "perfdata/cursor.h"
 
 /* Newer than the kernel headers that we may be built with. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
@@ -17,22 +16,59 @@ enum {
     MAX_DEFERRED = 1024
 };
 
+/* A sample whose user call chain the kernel will send later. */
+struct deferred_sample {
+    struct perfdata_sample sample; /* owns its chain */
+    uint64_t cookie;
+};
+
+struct sample_parser {
+    struct perfdata_header *header;
+    const struct perfdata_visitor *visitor;
+    uint64_t latest_time;
+    VEC(struct deferred_sample) deferred;
+    uint64_t chain[2 * PERFDATA_MAX_CHAIN]; /* a joined chain, then a byte-swapped one */
+};
+
+struct sample_parser *sample_parser_new(struct perfdata_header *header,
+                                        const struct perfdata_visitor *visitor)
+{
+    struct sample_parser *parser = xcalloc(1, sizeof *parser);
+    parser->header = header;
+    parser->visitor = visitor;
+    return parser;
+}
+
+void sample_parser_free(struct sample_parser *parser)
+{
+    for (size_t i = 0; i < parser->deferred.count; i++)
+        free((void *)parser->deferred.items[i].sample.chain);
+    free(parser->deferred.items);
+    free(parser);
+}
+
+uint64_t sample_parser_time(const struct sample_parser *parser)
+{
+    return parser->latest_time;
+}
+
 static uint64_t count_bits(uint64_t bits)
 {
     return (uint64_t)__builtin_popcountll(bits);
 }
 
 /* Layouts may differ between events, but the id is in the same place in all of them. */
-static uint32_t find_event(const struct perfdata *reader, struct cursor body)
+static uint32_t find_event(const struct sample_parser *parser, struct cursor body)
 {
     const uint64_t before_id =
         PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
-    uint64_t type = reader->info.events.items[0].sample_type;
-    if (reader->info.events.count == 1 || !(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
+    uint64_t type = parser->header->info.events.items[0].sample_type;
+    if (parser->header->info.events.count == 1 ||
+        !(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
         return 0;
     if (!(type & PERF_SAMPLE_IDENTIFIER))
         cursor_skip(&body, count_bits(type & before_id), WORD);
-    return perfdata_event_of(reader, cursor_u64(&body));
+    return header_event_of(parser->header, cursor_u64(&body));
 }
 
 static uint64_t context_of(uint16_t misc)
@@ -69,7 +105,7 @@ static void skip_branches(struct cursor *body, uint64_t branch_type)
 }
 
 /* A count and that many words. The result is in our byte order. */
-static const void *read_chain(struct perfdata *reader, struct cursor *body, size_t *length)
+static const void *read_chain(struct sample_parser *parser, struct cursor *body, size_t *length)
 {
     uint64_t count = cursor_u64(body);
     struct cursor words = *body;
@@ -77,7 +113,7 @@ static const void *read_chain(struct perfdata *reader, struct cursor *body, size
     *length = chain ? count : 0;
     if (!body->swapped)
         return chain;
-    uint64_t *swapped = reader->chain + PERFDATA_MAX_CHAIN;
+    uint64_t *swapped = parser->chain + PERFDATA_MAX_CHAIN;
     for (size_t i = 0; i < *length; i++)
         swapped[i] = cursor_u64(&words);
     return swapped;
@@ -101,14 +137,14 @@ static void read_user_state(struct cursor *body, const struct perfdata_event *ev
     sample->abi = body->swapped ? 0 : abi; /* the unwinder knows no such CPU */
 }
 
-static void visit(struct perfdata *reader, const struct perfdata_sample *sample)
+static void visit(struct sample_parser *parser, const struct perfdata_sample *sample)
 {
-    if (reader->visitor.sample)
-        reader->visitor.sample(reader->visitor.context, sample);
+    if (parser->visitor->sample)
+        parser->visitor->sample(parser->visitor->context, sample);
 }
 
 /* Holds a sample back if its chain ends with a promise of the user part. */
-static bool defer(struct perfdata *reader, const struct perfdata_sample *sample)
+static bool defer(struct sample_parser *parser, const struct perfdata_sample *sample)
 {
     uint64_t tail[2];
     if (sample->chain_length < COUNT_OF(tail))
@@ -117,26 +153,26 @@ static bool defer(struct perfdata *reader, const struct perfdata_sample *sample)
     memcpy(tail, (const char *)sample->chain + size, sizeof tail);
     if (tail[0] != CONTEXT_USER_DEFERRED)
         return false;
-    if (reader->deferred.count == MAX_DEFERRED)
-        perfdata_release_deferred(reader);
-    struct perfdata_deferred *held = vec_push(&reader->deferred);
-    *held = (struct perfdata_deferred){*sample, tail[1]};
+    if (parser->deferred.count == MAX_DEFERRED)
+        sample_parser_flush(parser);
+    struct deferred_sample *held = vec_push(&parser->deferred);
+    *held = (struct deferred_sample){*sample, tail[1]};
     held->sample.chain = memcpy(xmalloc(size), sample->chain, size);
     held->sample.chain_length = size / WORD;
     held->sample.abi = 0;
     return true;
 }
 
-void perfdata_take_sample(struct perfdata *reader, struct perfdata_record record)
+void sample_parser_take(struct sample_parser *parser, struct perfdata_record record)
 {
-    if (reader->info.events.count == 0) {
-        reader->info.malformed++;
+    if (parser->header->info.events.count == 0) {
+        parser->header->info.malformed++;
         return;
     }
     struct cursor body = record.body;
-    struct perfdata_sample sample = {.event = find_event(reader, body),
+    struct perfdata_sample sample = {.event = find_event(parser, body),
                                      .context = context_of(record.misc)};
-    const struct perfdata_event *event = &reader->info.events.items[sample.event];
+    const struct perfdata_event *event = &parser->header->info.events.items[sample.event];
     const uint64_t type = event->sample_type;
     const uint64_t user_state = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     if (type & PERF_SAMPLE_IDENTIFIER)
@@ -148,7 +184,7 @@ void perfdata_take_sample(struct perfdata *reader, struct perfdata_record record
         sample.tid = cursor_u32(&body);
     }
     if (type & PERF_SAMPLE_TIME)
-        sample.time = reader->latest_time = cursor_u64(&body);
+        sample.time = parser->latest_time = cursor_u64(&body);
     uint64_t unused = PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
     for (unused &= type; unused; unused &= unused - 1)
         cursor_u64(&body);
@@ -156,54 +192,54 @@ void perfdata_take_sample(struct perfdata *reader, struct perfdata_record record
     if (type & PERF_SAMPLE_READ)
         skip_counter_values(&body, event->read_format);
     if (type & PERF_SAMPLE_CALLCHAIN)
-        sample.chain = read_chain(reader, &body, &sample.chain_length);
+        sample.chain = read_chain(parser, &body, &sample.chain_length);
     if ((type & user_state) == user_state)
         read_user_state(&body, event, &sample);
 
     if (body.overrun)
-        reader->info.malformed++;
-    else if (!defer(reader, &sample))
-        visit(reader, &sample);
+        parser->header->info.malformed++;
+    else if (!defer(parser, &sample))
+        visit(parser, &sample);
 }
 
-static void complete(struct perfdata *reader, struct perfdata_sample sample, const void *user,
+static void complete(struct sample_parser *parser, struct perfdata_sample sample, const void *user,
                      size_t user_length)
 {
-    size_t room = PERFDATA_MAX_CHAIN - 1 - sample.chain_length;
-    user_length = user_length < room ? user_length : room;
-    memcpy(reader->chain, sample.chain, sample.chain_length * WORD);
+    size_t capacity = PERFDATA_MAX_CHAIN - 1 - sample.chain_length;
+    user_length = user_length < capacity ? user_length : capacity;
+    memcpy(parser->chain, sample.chain, sample.chain_length * WORD);
     free((void *)sample.chain);
-    reader->chain[sample.chain_length++] = PERF_CONTEXT_USER;
-    memcpy(reader->chain + sample.chain_length, user, user_length * WORD);
-    sample.chain = reader->chain;
+    parser->chain[sample.chain_length++] = PERF_CONTEXT_USER;
+    memcpy(parser->chain + sample.chain_length, user, user_length * WORD);
+    sample.chain = parser->chain;
     sample.chain_length += user_length;
-    visit(reader, &sample);
+    visit(parser, &sample);
 }
 
-void perfdata_take_deferred(struct perfdata *reader, struct perfdata_record record)
+void sample_parser_take_deferred(struct sample_parser *parser, struct perfdata_record record)
 {
     uint64_t cookie = cursor_u64(&record.body);
     size_t length, kept = 0;
-    const void *user = read_chain(reader, &record.body, &length);
+    const void *user = read_chain(parser, &record.body, &length);
     if (record.body.overrun) {
-        reader->info.malformed++;
+        parser->header->info.malformed++;
         return;
     }
-    for (size_t i = 0; i < reader->deferred.count; i++) {
-        struct perfdata_deferred held = reader->deferred.items[i];
+    for (size_t i = 0; i < parser->deferred.count; i++) {
+        struct deferred_sample held = parser->deferred.items[i];
         if (held.cookie == cookie)
-            complete(reader, held.sample, user, length);
+            complete(parser, held.sample, user, length);
         else
-            reader->deferred.items[kept++] = held;
+            parser->deferred.items[kept++] = held;
     }
-    reader->deferred.count = kept;
+    parser->deferred.count = kept;
 }
 
-void perfdata_release_deferred(struct perfdata *reader)
+void sample_parser_flush(struct sample_parser *parser)
 {
-    for (size_t i = 0; i < reader->deferred.count; i++) {
-        visit(reader, &reader->deferred.items[i].sample);
-        free((void *)reader->deferred.items[i].sample.chain);
+    for (size_t i = 0; i < parser->deferred.count; i++) {
+        visit(parser, &parser->deferred.items[i].sample);
+        free((void *)parser->deferred.items[i].sample.chain);
     }
-    reader->deferred.count = 0;
+    parser->deferred.count = 0;
 }

@@ -1,9 +1,9 @@
-/* Cuts a stream of bytes into records, and unpacks the compressed ones. All compressed records form
- * one zstd stream, and a record inside it may straddle two of them. */
+/* All compressed records together form one zstd stream, so a record inside it may straddle two of
+ * them. */
+#include "perfdata/stream.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
-
-#include "perfdata/cursor.h"
 
 enum {
     RECORD_TRACING_DATA = 66,
@@ -17,55 +17,58 @@ enum {
     FREE_GROWTH = 16 << 20
 };
 
-static void feed(struct perfdata *reader, struct perfdata_stream *stream, struct cursor bytes);
+static void feed(struct record_stream *stream, struct stream_position *position,
+                 struct cursor bytes);
 
-static void unpack(struct perfdata *reader, struct cursor packed)
+static void unpack(struct record_stream *stream, struct cursor packed)
 {
-    if (!reader->zstd) {
-        reader->zstd = ZSTD_createDStream();
-        reader->zstd_output = xmalloc(UNPACK_SIZE);
+    if (!stream->zstd) {
+        stream->zstd = ZSTD_createDStream();
+        stream->zstd_output = xmalloc(UNPACK_SIZE);
     }
-    reader->packed_bytes += packed.left;
+    stream->packed_bytes += packed.left;
     ZSTD_inBuffer in = {packed.at, packed.left, 0};
-    for (bool more = packed.left > 0; more && !reader->damage;) {
-        ZSTD_outBuffer out = {reader->zstd_output, UNPACK_SIZE, 0};
-        if (!reader->zstd || ZSTD_isError(ZSTD_decompressStream(reader->zstd, &out, &in))) {
-            perfdata_stop(reader, "the compressed data at offset %" PRIu64 " is damaged",
-                          reader->plain.offset);
+    for (bool more = packed.left > 0; more && !perfdata_has_failed(stream->failure);) {
+        ZSTD_outBuffer out = {stream->zstd_output, UNPACK_SIZE, 0};
+        if (!stream->zstd || ZSTD_isError(ZSTD_decompressStream(stream->zstd, &out, &in))) {
+            perfdata_fail(stream->failure, "the compressed data at offset %" PRIu64 " is damaged",
+                          stream->plain.offset);
             return;
         }
-        reader->unpacked_bytes += out.pos;
-        if (reader->unpacked_bytes > FREE_GROWTH + reader->packed_bytes * MAX_GROWTH) {
-            perfdata_stop(reader, "it unpacks to over %d times its size, the limit", MAX_GROWTH);
-            reader->refused = true;
+        stream->unpacked_bytes += out.pos;
+        if (stream->unpacked_bytes > FREE_GROWTH + stream->packed_bytes * MAX_GROWTH) {
+            perfdata_fail(stream->failure, "it unpacks to over %d times its size, the limit",
+                          MAX_GROWTH);
+            stream->failure->over_limit = true;
             return;
         }
-        feed(reader, &reader->unpacked,
-             (struct cursor){.at = out.dst, .left = out.pos, .swapped = reader->swapped});
+        feed(stream, &stream->unpacked,
+             (struct cursor){.at = out.dst, .left = out.pos, .swapped = stream->swapped});
         more = in.pos < in.size || out.pos == out.size;
     }
 }
 
-static void dispatch(struct perfdata *reader, struct perfdata_stream *stream,
+static void dispatch(struct record_stream *stream, struct stream_position *position,
                      struct perfdata_record record)
 {
-    bool plain = stream == &reader->plain;
+    bool plain = position == &stream->plain;
     if (record.type == RECORD_TRACING_DATA) {
-        stream->to_skip = cursor_u32(&record.body);
+        position->to_skip = cursor_u32(&record.body);
     } else if (record.type == RECORD_AUXTRACE) {
-        stream->to_skip = cursor_u64(&record.body);
+        position->to_skip = cursor_u64(&record.body);
     } else if (record.type == RECORD_COMPRESSED && plain) {
-        unpack(reader, record.body);
+        unpack(stream, record.body);
     } else if (record.type == RECORD_COMPRESSED2 && plain) {
         uint64_t size = cursor_u64(&record.body);
-        unpack(reader, cursor_part(record.body, 0, size));
+        unpack(stream, cursor_part(record.body, 0, size));
     } else {
-        perfdata_take_record(reader, record);
+        stream->take(stream->context, record);
     }
 }
 
 /* Takes the record at the front. If it is not all there, gives the size that is needed to go on. */
-static size_t take(struct perfdata *reader, struct perfdata_stream *stream, struct cursor *bytes)
+static size_t take(struct record_stream *stream, struct stream_position *position,
+                   struct cursor *bytes)
 {
     if (bytes->left < RECORD_HEADER_SIZE)
         return RECORD_HEADER_SIZE;
@@ -74,71 +77,80 @@ static size_t take(struct perfdata *reader, struct perfdata_stream *stream, stru
     record.misc = cursor_u16(&record.body);
     size_t size = cursor_u16(&record.body);
     if (size < RECORD_HEADER_SIZE) {
-        perfdata_stop(reader, "the record at offset %" PRIu64 " is damaged", reader->plain.offset);
+        perfdata_fail(stream->failure, "the record at offset %" PRIu64 " is damaged",
+                      stream->plain.offset);
         return 0;
     }
     if (size > bytes->left)
         return size;
     record.body.left = size - RECORD_HEADER_SIZE;
-    dispatch(reader, stream, record);
+    dispatch(stream, position, record);
     cursor_skip(bytes, size, 1);
-    stream->offset += size;
+    position->offset += size;
     return 0;
 }
 
 /* Moves bytes to the unfinished record, until it has `wanted` of them or there are no more. */
-static void gather(struct perfdata_stream *stream, struct cursor *bytes, size_t wanted)
+static void gather(struct stream_position *position, struct cursor *bytes, size_t wanted)
 {
-    size_t count = wanted - stream->partial.count;
+    size_t count = wanted - position->partial.count;
     count = count < bytes->left ? count : bytes->left;
-    vec_reserve(&stream->partial, count);
-    cursor_copy(bytes, stream->partial.items + stream->partial.count, count);
-    stream->partial.count += count;
+    vec_reserve(&position->partial, count);
+    cursor_copy(bytes, position->partial.items + position->partial.count, count);
+    position->partial.count += count;
 }
 
-static void feed(struct perfdata *reader, struct perfdata_stream *stream, struct cursor bytes)
+static void feed(struct record_stream *stream, struct stream_position *position,
+                 struct cursor bytes)
 {
-    while (!reader->damage) {
-        if (stream->partial.count) {
-            struct cursor partial = {.at = stream->partial.items,
-                                     .left = stream->partial.count,
-                                     .swapped = reader->swapped};
-            size_t wanted = take(reader, stream, &partial);
+    while (!perfdata_has_failed(stream->failure)) {
+        if (position->partial.count) {
+            struct cursor partial = {.at = position->partial.items,
+                                     .left = position->partial.count,
+                                     .swapped = stream->swapped};
+            size_t wanted = take(stream, position, &partial);
             if (!wanted)
-                stream->partial.count = 0;
+                position->partial.count = 0;
             else if (bytes.left)
-                gather(stream, &bytes, wanted);
+                gather(position, &bytes, wanted);
             else
                 return;
         } else if (!bytes.left) {
             return;
-        } else if (stream->to_skip) {
-            uint64_t count = stream->to_skip < bytes.left ? stream->to_skip : bytes.left;
+        } else if (position->to_skip) {
+            uint64_t count = position->to_skip < bytes.left ? position->to_skip : bytes.left;
             cursor_skip(&bytes, count, 1);
-            stream->to_skip -= count;
-            stream->offset += count;
+            position->to_skip -= count;
+            position->offset += count;
         } else {
-            size_t wanted = take(reader, stream, &bytes);
+            size_t wanted = take(stream, position, &bytes);
             if (wanted)
-                gather(stream, &bytes, wanted);
+                gather(position, &bytes, wanted);
         }
     }
 }
 
-bool perfdata_feed(struct perfdata *reader, const void *bytes, size_t size)
+void record_stream_feed(struct record_stream *stream, const void *bytes, size_t size)
 {
-    feed(reader, &reader->plain,
-         (struct cursor){.at = bytes, .left = size, .swapped = reader->swapped});
-    return !reader->damage;
+    feed(stream, &stream->plain,
+         (struct cursor){.at = bytes, .left = size, .swapped = stream->swapped});
 }
 
-void perfdata_end_stream(struct perfdata *reader)
+void record_stream_end(struct record_stream *stream)
 {
-    if (reader->plain.partial.count || reader->unpacked.partial.count)
-        perfdata_stop(reader, "it is cut off inside the record at offset %" PRIu64,
-                      reader->plain.offset);
-    ZSTD_freeDStream(reader->zstd);
-    free(reader->zstd_output);
-    reader->zstd = NULL;
-    reader->zstd_output = NULL;
+    if (stream->plain.partial.count || stream->unpacked.partial.count)
+        perfdata_fail(stream->failure, "it is cut off inside the record at offset %" PRIu64,
+                      stream->plain.offset);
+    ZSTD_freeDStream(stream->zstd);
+    free(stream->zstd_output);
+    stream->zstd = NULL;
+    stream->zstd_output = NULL;
+}
+
+void record_stream_free(struct record_stream *stream)
+{
+    free(stream->plain.partial.items);
+    free(stream->unpacked.partial.items);
+    ZSTD_freeDStream(stream->zstd);
+    free(stream->zstd_output);
 }

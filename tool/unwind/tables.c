@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/index.h"
+#include "base/memory.h"
 #include "native/cfi.h"
 #include "unwind/rules.h"
 
