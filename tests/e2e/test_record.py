@@ -37,8 +37,9 @@ def test_threads_and_children_are_followed(sampler):
 
 @both_samplers
 def test_only_cpu_time_is_sampled_at_the_rate_asked_for(sampler):
-    record(sampler, "-F", 100, "sh", "-c", '"$@"; sleep 1', "sh", *HOT, "spin", 400)
-    assert 10 <= perf_counts("comm").total() <= 80
+    record(sampler, "-F", 100, "sh", "-c", '"$@"; sleep 1', "sh", *HOT, "spin", 800)
+    # 80 are due. Half or twice the rate, or samples of the sleep, would be far outside.
+    assert 56 <= perf_counts("comm").total() <= 104
 
 
 @both_samplers
@@ -97,8 +98,11 @@ def test_an_ordinary_user_can_record(sampler):
 def test_events():
     record("perf", "-e", "page-faults", *HOT)
     assert list(perf_counts("event")) == ["page-faults:"]
-    done = record("perf", "-e", "cycles", *HOT, status=None)
-    assert done.returncode == 0 or "cannot sample cycles" in done.stderr
+    done = record("perf", "-e", "cycles", *HOT, "spin", 50, status=None)
+    if done.returncode == 0:
+        assert [event.split(":")[0] for event in perf_counts("event")] == ["cycles"]
+    else:  # most virtual machines have no such counter
+        assert done.returncode == 1 and "cannot sample cycles" in done.stderr
     assert "CPU time only" in record("ptrace", "-e", "cycles", "true", status=1).stderr
 
 
