@@ -75,10 +75,10 @@ def test_a_broken_stack_is_explained(mode, outermost, reason):
     assert reason in run(TOOL, "report", recording).stderr
 
 
-def test_record_takes_the_remedy_for_a_short_copy():
+def test_the_remedy_for_a_short_copy_gives_whole_stacks():
     advice = run(TOOL, "report", by_perf(PACKED, "deep")).stderr
     remedy = re.search(r"record with (--call-graph dwarf,\d+)", advice)[1]
-    run(TOOL, "record", "-o", "again", *remedy.split(), "--", "true")
+    assert_chain(by_tool(PACKED, "deep", options=remedy.split()), "main", *CHAIN, "deep", "leaf")
 
 
 def test_the_example_in_both_tiers():

@@ -195,8 +195,10 @@ OWN_FRAME static void interrupted(void)
 
 OWN_FRAME static void deep(void)
 {
-    volatile char room[100000];
-    room[counter % sizeof room] = 0;
+    volatile char room[40000]; /* more than a default copy of the stack, and less than the most */
+    /* The kernel's copy would end at a page that was never touched. */
+    for (size_t i = 0; i < sizeof room; i += 1024)
+        room[i] = 0;
     leaf();
     counter += (unsigned)room[0];
 }
