@@ -109,4 +109,4 @@ def test_backtrace_passes_through_the_frameless_tier():
     stacks = run(*command, env={**env, "JITSCOPE": "unwind"}).stdout.split()
     assert len(stacks) == 20
     assert all(re.fullmatch("n+jjjjnnn+", stack) for stack in stacks), stacks
-    assert all(stack.endswith("nj") for stack in run(*command, env=env).stdout.split())
+    assert [stack[-2:] for stack in run(*command, env=env).stdout.split()] == ["nj"] * 20

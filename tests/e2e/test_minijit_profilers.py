@@ -173,18 +173,22 @@ def annotated(perf, symbol):
 
 
 def test_perf_gives_source_lines(perf):
-    # On some CPUs the last line gets under 1% of the samples, so it takes many to be sure of one.
-    run(*perf_record(perf, "-F", "10000"), *minijit(DIVIDES, "--tier", "baseline"),
-        env=outputs("jitdump"))
+    run(*perf_record(perf), *minijit(DIVIDES, "--tier", "baseline"), env=outputs("jitdump"))
     inject(perf)
     rows = perf_rows(perf, "jit.data", "srcline")
     assert rows["x.mini:8"] > 3 * rows["x.mini:9"] + 5
-    assert rows["x.mini:3"] > 0, "the last row of a line table got no samples"
 
     main = annotated(perf, "Baseline: main (x.mini:4:4)")
     assert {line for _, instruction, line in main if "div" in instruction} == {
         DIVIDES.splitlines()[7].strip()}
-    assert annotated(perf, "Baseline: nothing (x.mini:1:4)")[-1][1:] == ("ret", "}")
+    # perf drops a table's last row unless another follows. Few samples fall on that row, so ask
+    # the file that perf made.
+    [(image, start, size)] = [
+        (image, *(int(word, 16) for word in found.groups()))
+        for image in Path().rglob("jitted-*.so")
+        if (found := re.search(r"(\w+) (\w+) t Baseline: nothing ", run("nm", "-S", image).stdout))
+    ]
+    assert "x.mini:3" in run("addr2line", "-e", image, hex(start + size - 1)).stdout
 
 
 def test_perf_gives_ir(perf):
