@@ -3,6 +3,8 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 # Debian installs pytest for its own Python, which may not be the first on PATH.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+# The tests of one file share builds, so they stay in one worker.
+PYTEST = $(PYTHON) -B -m pytest -n $(JOBS) --dist loadfile
 BUILD = cmake --build build -j $(JOBS)
 MAKEFLAGS += --no-print-directory
 
@@ -25,13 +27,13 @@ test:
 	@scripts/setup build test
 	@$(MAKE) all
 	@$(BUILD) --target tests
-	@$(PYTHON) -B -m pytest -m 'not wide'
+	@$(PYTEST) -m 'not wide'
 
 test-all:
 	@scripts/setup build test dist wide
 	@$(MAKE) all
 	@$(BUILD) --target tests
-	@$(PYTHON) -B -m pytest $(PYTEST_FLAGS)
+	@$(PYTEST) $(PYTEST_FLAGS)
 
 bench:
 	@scripts/setup build test bench

@@ -14,6 +14,11 @@ function(add_test_programs folder pattern)
         set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
             RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
         add_dependencies(tests ${target})
+        if(name MATCHES "_test$")
+            set(scratch ${CMAKE_CURRENT_BINARY_DIR}/scratch/${folder}/${name})
+            file(MAKE_DIRECTORY ${scratch})
+            add_test(NAME ${folder}/${name} COMMAND ${target} WORKING_DIRECTORY ${scratch})
+        endif()
     endforeach()
 endfunction()
 
