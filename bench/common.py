@@ -17,8 +17,12 @@ TOOL = BUILD / "jitscope"
 DEPS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "jitscope"
 
 
-def row(name: str, ours: float, baseline: float, unit: str, relation: str, target: float) -> None:
-    """With ">=" the target is for baseline / ours; with "<=" it is for ours / baseline."""
+def row(name: str, ours: float, baseline: float, unit: str, relation: str,
+        target: float | None) -> None:
+    """With ">=" the target is for baseline / ours; with "<=" it is for ours / baseline.
+
+    A row with no target is there for comparison.
+    """
     print(name, ours, baseline, unit, relation, target, sep="\t", flush=True)
 
 

@@ -16,7 +16,9 @@ def show(line: str) -> bool:
     """Prints one row, and says whether it met its target."""
     name, ours_text, baseline_text, unit, relation, target = line.rstrip("\n").split("\t")
     ours, baseline = float(ours_text), float(baseline_text)
-    if relation == ">=":
+    if target == "None":
+        met, result, goal = True, f"{ours / baseline:.3f} of it", ""
+    elif relation == ">=":
         ratio = baseline / ours
         met = ratio >= float(target)
         result, goal = f"{figure(ratio)}x as good", f"at least {target}"
@@ -25,7 +27,7 @@ def show(line: str) -> bool:
         met = ratio <= float(target)
         result, goal = f"{ratio:.3f} of it", f"at most {target}"
     cells = [name, f"{figure(ours)} {unit}", f"{figure(baseline)} {unit}", result, goal]
-    print("|", " | ".join(cells), "|", "met" if met else "MISSED", "|", flush=True)
+    print("|", " | ".join(cells), "|", "" if not goal else "met" if met else "MISSED", "|", flush=True)
     return met
 
 
