@@ -1,7 +1,7 @@
 /* The readers of perf maps, image logs, offline maps and the PE files beside those. */
 #include "code_table.h"
 #include "jitfiles/offline.h"
-#include "jitfiles/pe.h"
+#include "runtime/dotnet/pe.h"
 #include "jitfiles/perfinfo.h"
 #include "jitfiles/perfmap.h"
 #include "model/finding.h"

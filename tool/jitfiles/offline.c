@@ -12,7 +12,7 @@
 #include "base/message.h"
 #include "base/number_map.h"
 #include "base/path.h"
-#include "jitfiles/pe.h"
+#include "runtime/dotnet/pe.h"
 #include "jitfiles/perfmap.h"
 #include "model/finding.h"
 

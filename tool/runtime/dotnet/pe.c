@@ -1,4 +1,4 @@
-#include "jitfiles/pe.h"
+#include "runtime/dotnet/pe.h"
 
 #include <stdio.h>
 #include <string.h>

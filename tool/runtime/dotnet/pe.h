@@ -1,7 +1,7 @@
 /* The little that offline maps need from a PE file. The layout is Microsoft's "PE Format", and the
  * map's signature is in dotnet/runtime's docs/design/specs/PE-COFF.md. */
-#ifndef TOOL_JITFILES_PE_H
-#define TOOL_JITFILES_PE_H
+#ifndef TOOL_RUNTIME_DOTNET_PE_H
+#define TOOL_RUNTIME_DOTNET_PE_H
 
 #include "base/input.h"
 
