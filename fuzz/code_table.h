@@ -9,6 +9,7 @@
 #include "base/index.h"
 #include "base/memory.h"
 #include "model/code.h"
+#include "runtime/names.h"
 
 /* Takes what is read, so that the compiler keeps the reads. */
 static volatile uint64_t digest;

@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct code_table *table = code_table_new();
     struct findings findings = {0};
-    const struct jitdump_options options = {.findings = &findings};
+    const struct jitdump_options options = {.split_name = name_split, .findings = &findings};
     jitdump_read_pair(table, dump, staging, &options, NULL);
     exercise_table(table);
     findings_free(&findings);

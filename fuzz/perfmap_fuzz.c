@@ -1,10 +1,10 @@
 /* The readers of perf maps, image logs, offline maps and the PE files beside those. */
 #include "code_table.h"
 #include "jitfiles/offline.h"
-#include "runtime/dotnet/pe.h"
 #include "jitfiles/perfinfo.h"
 #include "jitfiles/perfmap.h"
 #include "model/finding.h"
+#include "runtime/dotnet/ready_to_run.h"
 
 static void add_line(void *table, const struct perfmap_entry *entry)
 {
@@ -22,12 +22,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     perfmap_check(input, &findings);
     perfinfo_read_input(table, input);
 
-    char signature[PE_SIGNATURE_SIZE] = "000102030405060708090A0B0C0D0E0F";
     uint64_t base = 0x7000;
-    pe_map_signature(input, signature);
-    pe_address_of(input, 0x200, &base);
+    dotnet_images.address_of(input, 0x200, &base);
+    dotnet_images.is_map_of(input, input, "a.dll");
     const struct code_image image = {"a.dll", "", base, 0, size % 2};
-    offline_map_add(table, &image, input, size % 4 < 3 ? signature : NULL);
+    offline_map_add(table, &image, input);
 
     exercise_table(table);
     findings_free(&findings);

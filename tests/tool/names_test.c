@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "jitscope.h"
-#include "model/names.h"
+#include "runtime/names.h"
 
 /* A symbol, its tier, and its function's merged name, which NULL says is the symbol itself. */
 static const char *const cases[][3] = {

@@ -10,6 +10,7 @@
 #include "base/message.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "runtime/names.h"
 
 #define LISTED_MAX 20
 

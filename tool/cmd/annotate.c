@@ -12,6 +12,7 @@
 #include "cmd/natives.h"
 #include "jitfiles/jitdump.h"
 #include "resolve/recording.h"
+#include "runtime/names.h"
 
 #define SHOWN_MAX 8
 
@@ -168,7 +169,8 @@ static int annotate_dump(const struct request *request)
     int status = STATUS_FAILED;
     if (request->has_filter)
         filters_warn_unused(request->path);
-    if (jitdump_read(table, request->path, NULL, NULL))
+    if (jitdump_read(table, request->path, &(struct jitdump_options){.split_name = name_split},
+                     NULL))
         status = search_and_show(request, request->path, NULL, table);
     code_table_free(table);
     return status;

@@ -86,9 +86,10 @@ static char *describe_early(const struct recording *recording, uint32_t process)
     if (state->clock_estimated)
         return xstrdup("in JIT code before it seems to be loaded, because the clocks differ; "
                        "record with 'perf record -k mono' or 'jitscope record'");
-    return xstrdup("in JIT code that was reported only later; the runtime must report code, and "
-                   "read the clock for it, before the code can run. A JVM is always a little late, "
-                   "which matters only while it warms up");
+    const char *note = state->runtime ? state->runtime->late_note : NULL;
+    return xformat("in JIT code that was reported only later; the runtime must report code, and "
+                   "read the clock for it, before the code can run%s%s",
+                   note ? ". " : "", note ? note : "");
 }
 
 static char *describe(const struct recording *recording, const struct group *group)

@@ -43,17 +43,20 @@ static bool starts_thread(const char *name)
 
 /* A stack that ends in a file with no names is given the benefit of the doubt, unless it is nothing
  * but the sampled frame: the C library is often stripped. */
-static enum breakage judge(const struct profile *profile, struct lineage lineage)
+static enum breakage judge(const struct recording *recording, struct lineage lineage)
 {
+    const struct profile *profile = &recording->profile;
+    const struct runtime *runtime =
+        recording->states.items[profile->frames.items[lineage.root].process].runtime;
+    const char *own_root = runtime ? runtime->stack_root : NULL;
     const struct profile_symbol *root =
         &profile->symbols.items[profile->frames.items[lineage.root].symbol];
     if (root->kind == FRAME_KERNEL)
         return WHOLE;
     if (lineage.depth + DEPTH_SLACK >= KERNEL_DEPTH_LIMIT && lineage.depth <= KERNEL_DEPTH_LIMIT)
         return TOO_DEEP;
-    /* An Erlang process has a stack of its own, which starts in generated code. */
     if (root->kind != FRAME_NATIVE)
-        return strstr(root->name, "normal_exit") ? WHOLE : ENDS_IN_JIT;
+        return own_root && strstr(root->name, own_root) ? WHOLE : ENDS_IN_JIT;
     bool whole = root->unnamed ? lineage.depth > 1 : starts_thread(root->name);
     return whole ? WHOLE : ENDS_IN_NATIVE;
 }
@@ -99,8 +102,8 @@ static void explain_frame_pointers(const struct recording *recording, const uint
             continue;
         bool typical = lineage.depth > 1 && lineage.depth + DEPTH_SLACK < KERNEL_DEPTH_LIMIT;
         if (typical && !verdicts[lineage.root])
-            verdicts[lineage.root] = (uint8_t)(1 + judge(profile, lineage));
-        enum breakage breakage = typical ? verdicts[lineage.root] - 1U : judge(profile, lineage);
+            verdicts[lineage.root] = (uint8_t)(1 + judge(recording, lineage));
+        enum breakage breakage = typical ? verdicts[lineage.root] - 1U : judge(recording, lineage);
         tallies[breakage].count += stack_samples[i];
         if (stack_samples[i] > tallies[breakage].example_count) {
             tallies[breakage].example_count = stack_samples[i];

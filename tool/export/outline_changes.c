@@ -1,5 +1,6 @@
 /* The compilations, moves and unloads of an outline. */
 #include "export/outline.h"
+#include "runtime/names.h"
 
 #include <stdlib.h>
 #include <string.h>

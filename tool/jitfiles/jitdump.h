@@ -16,6 +16,9 @@ struct jitdump_options {
      * counter time (ARCH_TIMESTAMP), not CLOCK_MONOTONIC. NULL leaves times alone. */
     uint64_t (*convert_time)(void *context, uint64_t time, bool counter);
     void *context;
+    /* Finds a function's file in its name, for line tables whose file names are junk. With NULL
+     * those files are called "?". */
+    void (*split_name)(const char *symbol, struct name_parts *parts);
     /* Takes everything that is wrong with the file, after slower checks, in place of warnings. */
     struct findings *findings;
 };

@@ -101,15 +101,13 @@ static struct name_span file_of(const struct dump_lines *lines, const struct dum
 /* Sorts the entries, and keeps those that hold somewhere in the code. One from before its start,
  * as Erlang writes them, holds from there. */
 static void convert_lines(const struct dump_lines *lines, uint64_t start, const struct code *code,
-                          struct builder *builder, line_rows *rows)
+                          struct name_span own_file, struct builder *builder, line_rows *rows)
 {
     size_t count = lines->entries.count;
     struct code_key *order = xreallocarray(NULL, count, sizeof *order);
     for (size_t i = 0; i < count; i++)
         order[i] = (struct code_key){lines->entries.items[i].address, i};
     code_sort(order, count);
-    struct name_parts parts;
-    name_split(code->name, &parts);
     for (size_t i = 0; i < count; i++) {
         const struct dump_line *entry = &lines->entries.items[order[i].number];
         uint64_t offset =
@@ -118,10 +116,10 @@ static void convert_lines(const struct dump_lines *lines, uint64_t start, const 
             continue;
         if (rows->count > 0 && rows->items[rows->count - 1].offset >= offset)
             rows->count--;
-        *vec_push(rows) = (struct jitscope_line){
-            (uint32_t)offset, add_text(builder, file_of(lines, entry, parts.file)),
-            entry->line <= INT32_MAX ? entry->line : 0,
-            entry->column <= INT32_MAX ? entry->column : 0};
+        *vec_push(rows) = (struct jitscope_line){(uint32_t)offset,
+                                                 add_text(builder, file_of(lines, entry, own_file)),
+                                                 entry->line <= INT32_MAX ? entry->line : 0,
+                                                 entry->column <= INT32_MAX ? entry->column : 0};
     }
     free(order);
 }
@@ -131,8 +129,12 @@ static void decode_lines(struct dump *dump, const struct dump_group *group,
                          struct builder *builder, line_rows *rows)
 {
     struct dump_lines lines = {0};
+    struct name_parts parts = {.file = span_of("?")};
+    if (dump->split_name)
+        dump->split_name(code->name, &parts);
     if (dump_parse_lines(dump, group, load, &lines))
-        convert_lines(&lines, load->address + dump_line_bias(dump), code, builder, rows);
+        convert_lines(&lines, load->address + dump_line_bias(dump), code, parts.file, builder,
+                      rows);
     free(lines.entries.items);
 }
 

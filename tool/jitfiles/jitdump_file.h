@@ -33,6 +33,7 @@ struct dump {
 
     /* A code's `place` is the offset of its load, or if it has more, the number of its group. */
     VEC(struct dump_group) groups;
+    void (*split_name)(const char *symbol, struct name_parts *parts); /* or NULL */
     bool bias_known;
     uint64_t bias;
 };

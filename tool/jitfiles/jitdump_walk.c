@@ -385,6 +385,7 @@ void dump_walker_run(struct walker *walker, const struct dump_walk *walk)
     const struct dump *dump = walker->dump;
     size_t prefetched = 0, offset = walker->offset;
     walker->to = *walk;
+    walker->dump->split_name = walk->options->split_name;
     while (offset < dump->input->size) {
         struct dump_record record;
         input_passed(dump->input, offset);

@@ -1,9 +1,7 @@
-/* CoreCLR's maps are specified by r2r-perfmap-format.md in its design documents; ours by
- * docs/formats.md. */
+/* docs/formats.md specifies these maps. */
 #include "jitfiles/offline.h"
 
 #include <dirent.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -12,38 +10,23 @@
 #include "base/message.h"
 #include "base/number_map.h"
 #include "base/path.h"
-#include "runtime/dotnet/pe.h"
 #include "jitfiles/perfmap.h"
-#include "model/finding.h"
 
-#define FIRST_PSEUDO_RVA 0xfffffff0U
-#define SIGNATURE_RVA 0xffffffffU
-#define VERSION_RVA 0xfffffffeU
+#define FIRST_HEADER_ADDRESS 0xfffffff0U /* see perfmap_is_header */
 
 /* ---- One map ---- */
 
 struct loader {
     struct code_table *table;
     const struct code_image *image;
-    char signature[64], version[16]; /* from an r2rmap's header */
 };
-
-static void note_header(void *context, const struct perfmap_entry *entry)
-{
-    struct loader *loader = context;
-    int length = (int)entry->name_length;
-    if (entry->start == SIGNATURE_RVA)
-        snprintf(loader->signature, sizeof loader->signature, "%.*s", length, entry->name);
-    if (entry->start == VERSION_RVA)
-        snprintf(loader->version, sizeof loader->version, "%.*s", length, entry->name);
-}
 
 /* The code of an image that was logged with a time yields to whatever is loaded there later. */
 static void add_entry(void *context, const struct perfmap_entry *entry)
 {
     const struct loader *loader = context;
     const struct code_image *image = loader->image;
-    if (entry->start >= FIRST_PSEUDO_RVA || (image->length && entry->start >= image->length))
+    if (entry->start >= FIRST_HEADER_ADDRESS || (image->length && entry->start >= image->length))
         return;
     uint64_t start = image->base + entry->start;
     if (image->loaded)
@@ -55,58 +38,37 @@ static void add_entry(void *context, const struct perfmap_entry *entry)
                             CODE_FROM_IMAGE);
 }
 
-static bool accept_r2r_map(struct loader *loader, struct input *map, const char *expected)
+void offline_map_add(struct code_table *table, const struct code_image *image, struct input *map)
 {
-    struct findings ignored = {0}; /* the second pass warns of bad lines */
-    perfmap_scan(map, &ignored, note_header, loader);
-    findings_free(&ignored);
-    if (strcmp(loader->version, "1") != 0)
-        message_warn("%s was refused: its format version is '%s', and only 1 is known", map->path,
-                     loader->version);
-    else if (strcasecmp(loader->signature, expected) != 0)
-        message_warn("%s was refused: its signature is %s, but %s has %s. Use the map that was "
-                     "written with that build",
-                     map->path, loader->signature, loader->image->path,
-                     *expected ? expected : "none");
-    else
-        return true;
-    return false;
-}
-
-bool offline_map_add(struct code_table *table, const struct code_image *image, struct input *map,
-                     const char *r2r_signature)
-{
-    struct loader loader = {.table = table, .image = image};
-    if (r2r_signature && !accept_r2r_map(&loader, map, r2r_signature))
-        return false;
-    perfmap_scan(map, NULL, add_entry, &loader);
-    return true;
+    perfmap_scan(map, NULL, add_entry, &(struct loader){table, image});
 }
 
 /* ---- Finding an image's map ---- */
 
-struct hunt {
+/* The maps that may be those of one image. */
+struct candidates {
     const struct offline_search *search;
     struct code_image image;
-    const char *name; /* of the image's file */
-    char *prefix;     /* STEM.ni. */
-    char *own_map, *r2r_map, *other_map;
+    const struct offline_format *format; /* or NULL */
+    const char *name;                    /* of the image's file */
+    char *prefix;                        /* STEM.ni. */
+    char *own_map, *runtime_map, *other_map;
 };
 
-/* Keeps the first file of each sort. CoreCLR's GUIDs are compared ignoring case. */
-static void consider(struct hunt *hunt, const char *folder, const char *name)
+/* Keeps the first file of each sort. A signature that is a {GUID} is compared ignoring case. */
+static void consider(struct candidates *maps, const char *folder, const char *name)
 {
-    size_t prefix_length = strlen(hunt->prefix), length = strlen(name);
-    const char *rest = name + prefix_length, *signature = hunt->image.signature;
+    size_t prefix_length = strlen(maps->prefix), length = strlen(name);
+    const char *rest = name + prefix_length, *signature = maps->image.signature;
     char **slot = NULL;
-    if (strcmp(rest, "r2rmap") == 0) {
-        slot = &hunt->r2r_map;
+    if (maps->format && strcmp(rest, maps->format->map_suffix) == 0) {
+        slot = &maps->runtime_map;
     } else if (*signature && length > prefix_length + 4 && strcmp(name + length - 4, ".map") == 0) {
         size_t size = length - prefix_length - 4;
         int order =
             *signature == '{' ? strncasecmp(rest, signature, size) : strncmp(rest, signature, size);
         bool same = order == 0 && size == strlen(signature);
-        slot = same ? &hunt->own_map : &hunt->other_map;
+        slot = same ? &maps->own_map : &maps->other_map;
     }
     if (slot && !*slot)
         *slot = xformat("%s/%s", folder, name);
@@ -139,61 +101,60 @@ void offline_folders_free(struct offline_folders *folders)
     text_lists_free(&folders->maps);
 }
 
-static void search_folder(struct hunt *hunt, const char *folder)
+static void search_folder(struct candidates *maps, const char *folder)
 {
     if (!folder)
         return;
-    list_folder(hunt->search->folders, folder);
-    char *key = xformat("%s/%s", folder, hunt->prefix);
-    const text_list *names = text_lists_at(&hunt->search->folders->maps, key);
+    list_folder(maps->search->folders, folder);
+    char *key = xformat("%s/%s", folder, maps->prefix);
+    const text_list *names = text_lists_at(&maps->search->folders->maps, key);
     for (size_t i = 0; i < names->count; i++)
-        consider(hunt, folder, names->items[i]);
+        consider(maps, folder, names->items[i]);
     free(key);
 }
 
-static struct input *open_image(const struct hunt *hunt)
+static struct input *open_image(const struct candidates *maps)
 {
-    char *copy = hunt->search->folder ? xformat("%s/%s", hunt->search->folder, hunt->name) : NULL;
+    char *copy = maps->search->folder ? xformat("%s/%s", maps->search->folder, maps->name) : NULL;
     struct input *file = copy ? input_open(copy, "image", INPUT_QUIET) : NULL;
     free(copy);
-    return file ? file : input_open(hunt->image.path, "image", INPUT_QUIET);
+    return file ? file : input_open(maps->image.path, "image", INPUT_QUIET);
 }
 
-/* A profile may have only the executable mappings, and a PE file's sections move when mapped. */
-static uint64_t base_from_mappings(const struct hunt *hunt, const struct input *file)
+/* A profile may have only the executable mappings, and sections may move when they are mapped. */
+static uint64_t base_from_mappings(const struct candidates *maps, const struct input *file)
 {
     const struct offline_mapping *lowest = NULL;
-    for (size_t i = 0; i < hunt->search->mapping_count; i++) {
-        const struct offline_mapping *mapping = &hunt->search->mappings[i];
-        if (strcmp(mapping->path, hunt->image.path) == 0 &&
+    for (size_t i = 0; i < maps->search->mapping_count; i++) {
+        const struct offline_mapping *mapping = &maps->search->mappings[i];
+        if (strcmp(mapping->path, maps->image.path) == 0 &&
             (!lowest || mapping->start < lowest->start))
             lowest = mapping;
     }
     if (!lowest)
         return 0;
-    uint64_t rva = lowest->offset;
-    if (file && lowest->offset > 0)
-        pe_address_of(file, lowest->offset, &rva);
-    return lowest->start - rva;
+    uint64_t relative = lowest->offset;
+    if (file && maps->format && lowest->offset > 0)
+        maps->format->address_of(file, lowest->offset, &relative);
+    return lowest->start - relative;
 }
 
-static bool use_found_map(struct code_table *table, struct hunt *hunt)
+static bool use_found_map(struct code_table *table, struct candidates *maps)
 {
-    struct input *file = open_image(hunt);
-    char expected[PE_SIGNATURE_SIZE] = "";
-    if (file)
-        pe_map_signature(file, expected);
-    if (hunt->image.base == 0)
-        hunt->image.base = base_from_mappings(hunt, file);
+    struct input *file = open_image(maps);
+    if (maps->image.base == 0)
+        maps->image.base = base_from_mappings(maps, file);
     struct input *map = NULL;
-    if (!hunt->own_map && !file)
+    if (!maps->own_map && !file)
         message_warn("%s was refused: its signature cannot be checked, because %s is missing. Copy "
                      "that file into the recording",
-                     hunt->r2r_map, hunt->image.path);
-    else if (hunt->image.base != 0)
-        map = input_open(hunt->own_map ? hunt->own_map : hunt->r2r_map, "offline map",
+                     maps->runtime_map, maps->image.path);
+    else if (maps->image.base != 0)
+        map = input_open(maps->own_map ? maps->own_map : maps->runtime_map, "offline map",
                          INPUT_OPTIONAL | INPUT_MAY_BE_EMPTY);
-    bool used = map && offline_map_add(table, &hunt->image, map, hunt->own_map ? NULL : expected);
+    bool used = map && (maps->own_map || maps->format->is_map_of(map, file, maps->image.path));
+    if (used)
+        offline_map_add(table, &maps->image, map);
     input_close(map);
     input_close(file);
     return used;
@@ -202,33 +163,30 @@ static bool use_found_map(struct code_table *table, struct hunt *hunt)
 static bool read_map_of(struct code_table *table, const struct offline_search *search,
                         const struct code_image *image)
 {
-    struct hunt hunt = {.search = search, .image = *image, .name = path_base_name(image->path)};
-    const char *dot = strrchr(hunt.name, '.');
-    size_t stem = dot && dot > hunt.name ? (size_t)(dot - hunt.name) : strlen(hunt.name);
-    if (stem > 3 && strcmp(hunt.name + stem - 3, ".ni.dll") == 0) /* the old crossgen's output */
+    struct candidates maps = {.search = search,
+                              .image = *image,
+                              .format = search->format_of(image->path),
+                              .name = path_base_name(image->path)};
+    const char *dot = strrchr(maps.name, '.');
+    size_t stem = dot && dot > maps.name ? (size_t)(dot - maps.name) : strlen(maps.name);
+    if (stem > 3 && strcmp(maps.name + stem - 3, ".ni.dll") == 0) /* the old crossgen's output */
         stem -= 3;
-    hunt.prefix = xformat("%.*s.ni.", (int)stem, hunt.name);
+    maps.prefix = xformat("%.*s.ni.", (int)stem, maps.name);
     char *folder = path_folder(image->path);
-    search_folder(&hunt, search->folder);
-    search_folder(&hunt, folder);
+    search_folder(&maps, search->folder);
+    search_folder(&maps, folder);
 
-    bool used = (hunt.own_map || hunt.r2r_map) && use_found_map(table, &hunt);
-    if (!used && hunt.other_map && !hunt.own_map)
+    bool used = (maps.own_map || maps.runtime_map) && use_found_map(table, &maps);
+    if (!used && maps.other_map && !maps.own_map)
         message_warn("%s was refused: it is for another build, since the signature of %s is %s. "
                      "Write the map again, as %s%s.map",
-                     hunt.other_map, image->path, image->signature, hunt.prefix, image->signature);
+                     maps.other_map, image->path, image->signature, maps.prefix, image->signature);
     free(folder);
-    free(hunt.prefix);
-    free(hunt.own_map);
-    free(hunt.r2r_map);
-    free(hunt.other_map);
+    free(maps.prefix);
+    free(maps.own_map);
+    free(maps.runtime_map);
+    free(maps.other_map);
     return used;
-}
-
-static bool is_dotnet_image(const char *path)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && (strcasecmp(dot, ".dll") == 0 || strcasecmp(dot, ".exe") == 0);
 }
 
 size_t offline_maps_read(struct code_table *table, const struct offline_search *search)
@@ -254,7 +212,7 @@ size_t offline_maps_read(struct code_table *table, const struct offline_search *
     for (size_t i = 0; i < search->mapping_count; i++) {
         struct code_image image = {.path = search->mappings[i].path, .signature = ""};
         size_t known = paths.texts.count;
-        if (is_dotnet_image(image.path) &&
+        if (search->format_of(image.path) &&
             intern_id(&paths, image.path, strlen(image.path)) == known)
             used += read_map_of(table, search, &image);
     }

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/message.h"
-#include "ui/counters.h"
+#include "base/text.h"
 
 static void fail(struct track_file *file)
 {
@@ -29,6 +31,27 @@ static bool make_file(struct track_file *file)
     return !file->failed;
 }
 
+static void write_reading(FILE *out, const struct reading *reading)
+{
+    const struct reading_key *key = &reading->key;
+    char *title = reading_title(reading);
+    fprintf(out, "%" PRIu64 "\t%" PRIu32 "\t", reading->time, key->pid);
+    text_put(out, key->scope);
+    putc('\t', out);
+    text_put(out, key->name);
+    if (*key->tier) {
+        putc(':', out);
+        text_put(out, key->tier);
+    }
+    fprintf(out, "\t%s\t", track_kind_name(key->kind));
+    text_put(out, key->kind == TRACK_DISTRIBUTION ? "" : reading->unit);
+    fprintf(out, "\t%.15g\t%" PRId64 "\t", key->kind == TRACK_DISTRIBUTION ? 1 : reading->scale,
+            reading->value);
+    text_put(out, title);
+    putc('\n', out);
+    free(title);
+}
+
 /* A built-in counter gets a track once it has left 0. */
 static bool deserves_track(struct track_file *file, const struct reading *reading)
 {
@@ -43,7 +66,7 @@ void track_file_add(struct track_file *file, const struct readings *readings)
 {
     for (size_t i = 0; i < readings->all.count; i++)
         if (deserves_track(file, &readings->all.items[i]) && make_file(file))
-            counters_write_track(file->out, &readings->all.items[i]);
+            write_reading(file->out, &readings->all.items[i]);
     if (file->out && fflush(file->out) != 0)
         fail(file);
 }

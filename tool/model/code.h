@@ -178,9 +178,6 @@ const struct code_image *code_table_images(const struct code_table *table, size_
 /* Decoded at the first call. Never NULL. */
 const struct code_detail *code_detail(const struct code *code);
 
-/* Function, tier, kind and position: from the detail record if there is one, else from the name. */
-void code_parts(const struct code *code, struct name_parts *parts);
-
 /* A function that is active at an address, and the position in it. */
 struct code_frame {
     const char *name; /* of an inlined callee; NULL for the code's own function */

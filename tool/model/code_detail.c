@@ -27,26 +27,6 @@ const struct code_detail *code_detail(const struct code *code)
     return detail;
 }
 
-static struct name_span span_of(const char *text)
-{
-    return (struct name_span){text, strlen(text)};
-}
-
-void code_parts(const struct code *code, struct name_parts *parts)
-{
-    const struct jitscope_record *record =
-        code->flags & CODE_HAS_NOTES ? &code_detail(code)->record : NULL;
-    if (record && (*record->tier || *record->file)) {
-        *parts =
-            (struct name_parts){span_of(record->name), span_of(record->tier), span_of(record->file),
-                                record->line,          record->column,        record->kind};
-        return;
-    }
-    name_split(code->name, parts);
-    if (record && record->kind != JITSCOPE_KIND_FUNCTION)
-        parts->kind = record->kind;
-}
-
 static struct code_frame innermost_frame(const struct jitscope_record *record, uint64_t offset)
 {
     const struct jitscope_line *row = jscope_detail_line_at(record, offset);

@@ -1,16 +1,8 @@
-/* Splits the names that runtimes give their code into function, tier and position. */
+/* The parts of a name of JIT code: function, tier and position. runtime/names.h finds them. */
 #ifndef TOOL_MODEL_NAMES_H
 #define TOOL_MODEL_NAMES_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* Part of a symbol, or a constant; not NUL-ended. An absent part has length 0, never NULL text. */
-struct name_span {
-    const char *text;
-    size_t length;
-};
+#include "model/span.h"
 
 struct name_parts {
     struct name_span function;
@@ -20,8 +12,8 @@ struct name_parts {
     uint32_t kind;         /* an enum jitscope_kind */
 };
 
-/* A symbol in no known style is all function. The parts last as long as `symbol`. */
-void name_split(const char *symbol, struct name_parts *parts);
+/* Sets the file, line and column from FILE, FILE:LINE or FILE:LINE:COLUMN. */
+void name_set_position(struct name_parts *parts, struct name_span place);
 
 /* "function (file:line:column)", less the parts that are absent. It is the same for all tiers of a
  * function, and differs between functions that only share a name. The caller frees it. */

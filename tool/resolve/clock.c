@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "jitfiles/jitdump.h"
 #include "resolve/private.h"
+#include "runtime/names.h"
 
 enum {
     MAX_PROBES = 50000,
@@ -80,7 +81,8 @@ void recording_read_dump(struct recording *recording, uint32_t process, const ch
     uint64_t opened = marker_time ? marker_time : owner->start_time;
     struct conversion conversion = {.counter = &recording->info->counter,
                                     .near = opened ? opened : recording->profile.start_time};
-    struct jitdump_options options = {.convert_time = convert_time, .context = &conversion};
+    struct jitdump_options options = {
+        .convert_time = convert_time, .context = &conversion, .split_name = name_split};
     struct jitdump_summary summary = {0};
     struct jitdump_follower *follower = recording->live ? jitdump_follow(owner->code, path) : NULL;
     if (follower) {

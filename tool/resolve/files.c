@@ -172,7 +172,8 @@ static void read_offline_maps(struct recording *recording, uint32_t process)
     struct profile_process *owner = &recording->profile.processes.items[process];
     struct process_state *state = &recording->states.items[process];
     struct offline_search search = {state->file_mappings.items, state->file_mappings.count,
-                                    recording->folder, &recording->offline_folders};
+                                    recording->folder, &recording->offline_folders,
+                                    runtime_image_format};
     struct code_table *table = owner->code ? owner->code : code_table_new();
     if (offline_maps_read(table, &search) > 0) {
         owner->code = table;

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "resolve/private.h"
+#include "runtime/names.h"
 
 enum {
     MAX_INLINE_DEPTH = 256

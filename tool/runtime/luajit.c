@@ -1,8 +1,28 @@
 /* LuaJIT, through our Lua module. */
+#include "runtime/names.h"
 #include "runtime/runtime.h"
+
+/* LuaJIT's own map: `NUMBER::FILE:LINE`. The traces of one line merge. */
+static bool split_lua_trace(struct name_parts *parts)
+{
+    const char *colons = span_find(parts->function, "::");
+    if (colons) {
+        name_set_position(parts, span_between(colons + 2, span_end(parts->function)));
+        parts->function = span_of("trace");
+    }
+    return colons;
+}
+
+static const struct name_prefix prefixes[] = {
+    {"TRACE_", "Trace", JITSCOPE_KIND_FUNCTION, split_lua_trace},
+    {0},
+};
+
+static const struct name_style names = {prefixes, NULL};
 
 const struct runtime luajit_runtime = {
     .name = "LuaJIT",
+    .names = &names,
     .files = {"luajit*", "libluajit*.so*"},
     .adapter = "luajit/jitscope.so",
     .settings =

@@ -1,8 +1,36 @@
 /* PHP's JIT, which is part of OPcache. */
+#include "runtime/names.h"
 #include "runtime/runtime.h"
+
+static bool split_whole(struct name_parts *parts)
+{
+    return parts->function.length > 0;
+}
+
+/* PHP's tracing JIT: `NUMBER$FUNCTION$LINE`, with `-PARENT-EXIT` after a side trace's number. */
+static bool split_php_trace(struct name_parts *parts)
+{
+    struct name_span rest = parts->function;
+    const char *dollar = span_find(rest, "$");
+    if (!dollar)
+        return false;
+    parts->function = span_between(dollar + 1, span_end(rest));
+    span_take_number(&parts->function, '$', &parts->line);
+    return true;
+}
+
+static const struct name_prefix prefixes[] = {
+    {"JIT$$", "Stub", JITSCOPE_KIND_STUB, NULL},
+    {"JIT$", "Function JIT", JITSCOPE_KIND_FUNCTION, split_whole},
+    {"TRACE-", "Trace", JITSCOPE_KIND_FUNCTION, split_php_trace},
+    {0},
+};
+
+static const struct name_style names = {prefixes, NULL};
 
 const struct runtime php_runtime = {
     .name = "PHP",
+    .names = &names,
     .files = {"php", "php[0-9]*", "php-*", "libphp*.so*", "opcache.so"},
     .adapter = "libjitscope_itt.so",
     .settings =

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+struct name_style;     /* runtime/names.h */
+struct offline_format; /* jitfiles/offline.h */
 struct runtime_reader; /* runtime/reader.h */
 
 /* How a value joins one that the user has set. */
@@ -58,10 +60,13 @@ struct runtime {
     const char *dwarf_program;            /* a glob: commands that default to DWARF stacks */
     struct runtime_setting settings[RUNTIME_MAX_SETTINGS];
     const struct runtime_reader *reader; /* NULL if it cannot be read from outside */
+    const struct name_style *names;      /* NULL if its names have no parts */
+    const struct offline_format *images; /* of the code that it compiles ahead of time, or NULL */
     const char *stack_root; /* in the name of the code at which its own stacks begin, or NULL */
     /* Remedies, each a clause with no capital and no full stop. Never NULL. */
     const char *unnamed_remedy; /* for samples in JIT code that has no name */
     const char *stack_remedy;   /* for stacks that stop early */
+    const char *late_note;      /* a sentence on code that it reports only after it ran, or NULL */
 };
 
 /* Those that are more specific come first: Julia, for one, also maps LLVM. */
@@ -73,6 +78,9 @@ const struct runtime *runtime_recognise(const char *path);
 
 /* The more specific of two runtimes that match one process. Either may be NULL. */
 const struct runtime *runtime_prefer(const struct runtime *one, const struct runtime *other);
+
+/* The format of the image at that path, if it is a runtime's own; or NULL. */
+const struct offline_format *runtime_image_format(const char *path);
 
 /* The row of our own library, whose remedies also suit a JIT that is not recognised. */
 const struct runtime *runtime_library(void);

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/path.h"
+#include "jitfiles/offline.h"
 
 extern const struct runtime node_runtime, jvm_runtime, dotnet_runtime, erlang_runtime,
     julia_runtime, luajit_runtime, php_runtime, python_runtime, onednn_runtime, llvm_runtime,
@@ -45,4 +46,12 @@ const struct runtime *runtime_prefer(const struct runtime *one, const struct run
 const struct runtime *runtime_library(void)
 {
     return &library_runtime;
+}
+
+const struct offline_format *runtime_image_format(const char *path)
+{
+    for (size_t i = 0; i < runtime_count; i++)
+        if (runtimes[i]->images && runtimes[i]->images->is_image(path))
+            return runtimes[i]->images;
+    return NULL;
 }

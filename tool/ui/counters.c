@@ -234,24 +234,3 @@ void counters_write_csv(FILE *out, const struct readings *readings, double time)
         putc('\n', out);
     }
 }
-
-void counters_write_track(FILE *out, const struct reading *reading)
-{
-    const struct reading_key *key = &reading->key;
-    char *title = reading_title(reading);
-    fprintf(out, "%" PRIu64 "\t%" PRIu32 "\t", reading->time, key->pid);
-    text_put(out, key->scope);
-    putc('\t', out);
-    text_put(out, key->name);
-    if (*key->tier) {
-        putc(':', out);
-        text_put(out, key->tier);
-    }
-    fprintf(out, "\t%s\t", track_kind_name(key->kind));
-    text_put(out, unit_of_value(reading));
-    fprintf(out, "\t%.15g\t%" PRId64 "\t", key->kind == TRACK_DISTRIBUTION ? 1 : reading->scale,
-            reading->value);
-    text_put(out, title);
-    putc('\n', out);
-    free(title);
-}

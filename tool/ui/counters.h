@@ -14,10 +14,7 @@ void counters_write_json(FILE *out, const struct readings *readings, double time
 void counters_write_csv_header(FILE *out);
 void counters_write_csv(FILE *out, const struct readings *readings, double time);
 
-/* One line of a recording's TRACKS_FILE. */
-void counters_write_track(FILE *out, const struct reading *reading);
-
-/* ---- Pieces. The caller frees each text. ---- */
+/* ---- Single values. The caller frees each text. ---- */
 
 /* For programs: value times scale, exactly if the scale is 1. */
 char *counters_exact(int64_t value, double scale);

@@ -1,8 +1,12 @@
 /* .NET, whose runtime is CoreCLR. */
+#include "runtime/dotnet/name_style.h"
+#include "runtime/dotnet/ready_to_run.h"
 #include "runtime/runtime.h"
 
 const struct runtime dotnet_runtime = {
     .name = ".NET",
+    .names = &dotnet_names,
+    .images = &dotnet_images,
     .files = {"dotnet", "libcoreclr.so", "libclrjit.so", "memfd:doublemapper*"},
     .settings =
         {

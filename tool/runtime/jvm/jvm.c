@@ -1,8 +1,10 @@
 /* The HotSpot JVM. */
+#include "runtime/jvm/name_style.h"
 #include "runtime/runtime.h"
 
 const struct runtime jvm_runtime = {
     .name = "JVM",
+    .names = &jvm_names,
     .files = {"java", "libjvm.so"},
     .adapter = "libjitscope_jvmti.so",
     .settings =
@@ -22,6 +24,7 @@ const struct runtime jvm_runtime = {
     .unnamed_remedy = "start java under `jitscope record`, or with "
                       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; for a running "
                       "JVM, run `jcmd PID Compiler.perfmap` before the recording ends",
+    .late_note = "A JVM is always a little late, which matters only while it warms up",
     .stack_remedy = "start java with -XX:+PreserveFramePointer, and record with "
                     "--call-graph fp",
 };

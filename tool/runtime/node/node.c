@@ -1,8 +1,10 @@
 /* node, and its engine V8. */
+#include "runtime/node/name_style.h"
 #include "runtime/runtime.h"
 
 const struct runtime node_runtime = {
     .name = "node",
+    .names = &node_names,
     .files = {"node", "nodejs", "libnode.so*"},
     .settings =
         {

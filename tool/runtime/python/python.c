@@ -1,9 +1,11 @@
 /* CPython. */
+#include "runtime/python/name_style.h"
 #include "runtime/python/reader.h"
 #include "runtime/runtime.h"
 
 const struct runtime python_runtime = {
     .name = "CPython",
+    .names = &python_names,
     .files = {"python", "python3*", "libpython3*.so*"},
     .dwarf_program = "python3.1[3-9]*",
     .settings =

@@ -1,0 +1,9 @@
+/* How .NET names its code in dumps and maps. */
+#ifndef TOOL_RUNTIME_DOTNET_NAME_STYLE_H
+#define TOOL_RUNTIME_DOTNET_NAME_STYLE_H
+
+#include "runtime/names.h"
+
+extern const struct name_style dotnet_names;
+
+#endif
