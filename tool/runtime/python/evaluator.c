@@ -4,7 +4,8 @@
 
 enum {
     MAX_CALL_SITES = 256,
-    MAX_JIT_FRAME_WORDS = 64
+    MAX_JIT_FRAME_WORDS = 64,
+    MAX_FRAME_BYTES = 4096 /* of the evaluator */
 };
 
 static void add_part(void *context, const char *name, uint64_t address, uint64_t size)
@@ -94,7 +95,8 @@ static enum walk_step step_jit(const struct python_evaluator *evaluator, struct 
     for (int i = 0; i < MAX_JIT_FRAME_WORDS && walk_read(walk, slot, &word); i++, slot += 8) {
         if (holds(evaluator, word)) {
             walk_push(walk, PYTHON_JIT_FRAME);
-            return return_through(walk, slot, i > 0);
+            /* Some builds leave the evaluator's frame pointer in its register. */
+            return return_through(walk, slot, walk->registers[WALK_FP] - slot > MAX_FRAME_BYTES);
         }
         if (!python_span_holds(evaluator->text, word) && walk->owner(walk, word) == WALK_FILE)
             break;
