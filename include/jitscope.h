@@ -14,12 +14,19 @@
  *           an unknown flag, or a `reserved` that is not zero, gives -EINVAL.
  *           Later releases may add enum values and flags to results: ignore unknown ones.
  * Threads   Any thread may make any call. Only calls marked signal-safe work in a handler.
+ *           No call is a cancellation point, even if a hook or callback has one: pthread_cancel
+ *           takes effect afterwards. Asynchronous cancellation must be off during a call.
+ * Stack     A call uses up to JITSCOPE_MAX_STACK bytes of the caller's stack, and a signal-safe
+ *           one under 1 KiB. Hooks, callbacks and the dynamic loader add their own.
  * Locks     Each scope has one lock. Hooks and callbacks may run under it, so it comes before
  *           every lock that they take: do not report code while you hold one of those. From a
  *           hook or callback, a call that needs the same scope's lock gives -EDEADLK.
  *           Signal-safe calls take no lock.
  * Fork      A child keeps the registry. Its next report or flush opens files under its own pid,
- *           and writes the inherited code to them.
+ *           and writes the inherited code to them. The host's fork handlers may make calls, and may
+ *           take a lock under which code is reported. In the rare case that fork still catches
+ *           another thread inside a call, the child's calls give -ENOTRECOVERABLE, apart from
+ *           the signal-safe ones.
  *
  * Define JITSCOPE_DISABLE to compile every call away, so that there is nothing to link. Calls then
  * act as they do on a NULL scope, and their arguments may not be evaluated. They are macros then,
@@ -59,6 +66,7 @@ extern "C" {
 #define JITSCOPE_MAX_TEXT 67108864u     /* bytes of text in those notes, or in one source */
 #define JITSCOPE_MAX_TIERS 63u          /* tiers in one scope */
 #define JITSCOPE_MAX_TIER_NAME 31u      /* bytes */
+#define JITSCOPE_MAX_STACK 32768u       /* bytes of the caller's stack that one call uses */
 #define JITSCOPE_MAX_COUNTERS 4096u     /* distinct names in one scope, released ones included */
 
 #define JITSCOPE_MAX_PROFILE_COUNTERS 16777216u /* counters, and regions, of one function */
@@ -133,7 +141,8 @@ JITSCOPE_API int jitscope_set_detail(struct jitscope *scope, enum jitscope_detai
 
 /* Opens outputs given in the syntax of JITSCOPE, such as "jitdump:mode=direct,perfmap". Each
  * starts with all live code. Gives the first error, after trying them all: -EINVAL if mistyped,
- * -EEXIST if already open, -ENOTSUP if this platform lacks it. */
+ * -EEXIST if already open, -ENOTSUP if this platform lacks it. A host may depend on "unwind", so
+ * opening that succeeds even if JITSCOPE has opened it already. */
 JITSCOPE_API int jitscope_output_open(struct jitscope *scope, const char *outputs);
 
 /* Flushes and closes the output of that name, or gives -ENOENT. Its files stay. */
@@ -214,7 +223,7 @@ struct jitscope_code {
 JITSCOPE_API int jitscope_add_code(struct jitscope *scope, const struct jitscope_code *code);
 
 /* Reports an array at once, with one debugger stop. Every item has the same `size`. Tries them all,
- * and gives the first error. */
+ * unless that size is junk, and gives the first error. */
 JITSCOPE_API int jitscope_add_batch(struct jitscope *scope, const struct jitscope_code *codes,
                                     size_t count);
 

@@ -31,7 +31,7 @@ target_link_libraries(test_support PUBLIC jitscope)
 add_test_programs(programs *.c test_support)
 if(CMOCKA_LIBRARY)
     add_test_programs(lib *_test.c test_support ${CMOCKA_LIBRARY})
-    foreach(call open64 close fcntl64 flock mkdir rename fstat64 lstat64 fstatfs64 ftruncate64
+    foreach(call open64 close fcntl64 flock mkdir chmod rename fstat64 lstat64 fstatfs64 ftruncate64
                  fallocate64 pread64 mmap64 writev dlsym)
         target_link_options(test_lib_faults_glibc_test PRIVATE -Wl,--wrap=${call})
     endforeach()

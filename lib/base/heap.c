@@ -4,10 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "os/os.h"
+
 void *jscope_alloc(const struct jscope_heap *heap, size_t size)
 {
     int saved = errno;
-    void *memory = heap->alloc ? heap->alloc(heap->context, size) : malloc(size);
+    void *memory;
+    if (heap->alloc) {
+        int cancel = jscope_os_no_cancel_begin();
+        memory = heap->alloc(heap->context, size);
+        jscope_os_no_cancel_end(cancel);
+    } else {
+        memory = malloc(size);
+    }
     errno = saved;
     return memory;
 }
@@ -23,10 +32,13 @@ void jscope_free(const struct jscope_heap *heap, void *memory, size_t size)
     if (!memory)
         return;
     int saved = errno;
-    if (heap->free)
+    if (heap->free) {
+        int cancel = jscope_os_no_cancel_begin();
         heap->free(heap->context, memory, size);
-    else
+        jscope_os_no_cancel_end(cancel);
+    } else {
         free(memory);
+    }
     errno = saved;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/describe.h"
+#include "core/lock.h"
 #include "format/jitdump.h"
 
 static void code_count(struct jitscope *scope, enum jscope_live_total total)
@@ -68,10 +69,13 @@ static int code_check_range(struct jitscope *scope, const char *name, uint64_t s
 
 static int code_begin(struct jitscope *scope)
 {
-    int error = jscope_lock_for_output(scope);
-    if (error == 0)
-        jscope_registry_read_clock(&scope->registry);
-    return error;
+    int error = jscope_lock_quickly(scope);
+    if (error)
+        return error;
+    if (scope->generation != jscope_os_generation())
+        jscope_outputs_reopen(scope);
+    jscope_registry_read_clock(&scope->registry);
+    return 0;
 }
 
 int jitscope_add(struct jitscope *scope, const void *code, size_t length, const char *name)
@@ -115,6 +119,17 @@ static int code_add_described(struct jitscope *scope, const void *theirs)
     return error;
 }
 
+/* The first item's size is the distance between items. Unless it is our own size it may be junk,
+ * so an item is believed only if it is mapped and has that size too. */
+static bool code_is_in_batch(const struct jitscope_code *first, uint64_t address)
+{
+    uint32_t size;
+    return first->size == sizeof *first ||
+           (jscope_struct_size_is_sane(first->size) &&
+            jscope_os_read_memory(&size, address, sizeof size) && size == first->size &&
+            jscope_os_read_memory(&size, address + size - sizeof size, sizeof size));
+}
+
 int jitscope_add_batch(struct jitscope *scope, const struct jitscope_code *codes, size_t count)
 {
     if (!scope || count == 0)
@@ -123,7 +138,15 @@ int jitscope_add_batch(struct jitscope *scope, const struct jitscope_code *codes
     if (first_error)
         return first_error;
     for (size_t i = 0; i < count; i++) {
-        int error = code_add_described(scope, (const char *)codes + i * codes->size);
+        uintptr_t item = (uintptr_t)codes + i * codes->size;
+        if (i > 0 && !code_is_in_batch(codes, item)) {
+            first_error = first_error ? first_error
+                                      : jscope_complain(scope, -EINVAL,
+                                                        "a batch is cut short: set the size of "
+                                                        "every item to its sizeof");
+            break;
+        }
+        int error = code_add_described(scope, (const void *)item);
         first_error = first_error ? first_error : error;
     }
     jscope_describe_end(scope);

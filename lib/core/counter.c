@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "base/utf8.h"
+#include "core/lock.h"
 #include "core/scope.h"
 
 struct jitscope_counter {

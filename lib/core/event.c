@@ -1,6 +1,7 @@
 /* Events: telling outputs and subscribers of each change, and replaying what is there. */
 #include <errno.h>
 
+#include "core/lock.h"
 #include "core/profile.h"
 #include "core/scope.h"
 #include "os/probe.h"
@@ -68,6 +69,8 @@ void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
     if (scope->profiles)
         jscope_profiles_change(scope, &views.change);
     jscope_outputs_change(scope, &views.change);
+    if (count > 0)
+        jscope_lock_defer_cancel(scope);
     for (size_t i = 0; i < count; i++)
         subscribers[i].callback(subscribers[i].context, &views.change.event);
 }

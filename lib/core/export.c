@@ -1,5 +1,6 @@
 /* Snapshots in any format, to a callback, to memory or to a file. */
 #include "core/export.h"
+#include "core/lock.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "core/export.h"
+#include "core/lock.h"
 #include "format/perfmap.h"
 
 enum {

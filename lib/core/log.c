@@ -59,7 +59,9 @@ static void log_say(struct jitscope *scope, int error, const char *format, va_li
     vsnprintf(text, sizeof text, format, arguments);
     size_t length = log_append(line, log_append(line, 0, scope->log ? "" : "jitscope: "), text);
     if (scope->log) {
+        int cancel = jscope_os_no_cancel_begin();
         scope->log(scope->log_context, error, line);
+        jscope_os_no_cancel_end(cancel);
     } else {
         line[length++] = '\n';
         /* Whoever named a log file wants the message, even if that file cannot be written. */

@@ -66,7 +66,7 @@ int jitscope_lookup(struct jitscope *scope, const void *pc, struct jitscope_hit 
 {
     if (!scope)
         return -ENOENT;
-    if (!hit || hit->size < sizeof *hit)
+    if (!hit || hit->size < sizeof *hit || !jscope_struct_size_is_sane(hit->size))
         return -EINVAL;
     uint64_t address = (uintptr_t)pc;
     unsigned side = jscope_grace_enter(&scope->registry.grace);

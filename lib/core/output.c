@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "base/utf8.h"
+#include "core/lock.h"
 #include "core/scope.h"
 
 const struct jscope_sink *jscope_sink_find(struct jscope_span name, struct jscope_reason *reason)
@@ -129,17 +130,24 @@ static int output_remove(struct jscope_output **link)
 }
 
 static int output_add(struct jitscope *scope, const struct jscope_sink *sink,
-                      struct jscope_span options)
+                      struct jscope_span options, bool is_from_environment)
 {
     struct jscope_output **link = output_link(scope, jscope_span_of(sink->name));
-    if (*link && (*link)->running)
+    bool takes_over =
+        *link && (*link)->is_from_environment && !is_from_environment && sink->host_may_depend;
+    if (*link && (*link)->running && !takes_over)
         return -EEXIST;
-    if (*link) /* it failed, and gets another try */
+    if (*link && (*link)->running && (*link)->dropped == 0) {
+        (*link)->is_from_environment = false;
+        return 0;
+    }
+    if (*link) /* it failed or lacks some code, and starts again */
         output_remove(link);
     struct jscope_output *output = jscope_alloc_zeroed(&scope->heap, sizeof *output);
     if (output) {
         output->sink = sink;
         output->scope = scope;
+        output->is_from_environment = is_from_environment;
         output->next = *link;
         *link = output;
         output->state = jscope_alloc(&scope->heap, output_state_size(sink));
@@ -151,15 +159,15 @@ static int output_add(struct jitscope *scope, const struct jscope_sink *sink,
     return jscope_log(scope, -ENOMEM, "%s is off: out of memory", sink->name);
 }
 
-int jscope_outputs_open(struct jitscope *scope, const char *list, const char *origin)
+int jscope_outputs_open(struct jitscope *scope, const char *list, bool is_from_environment)
 {
     int first_error = 0;
     for (struct jscope_span name, options; jscope_options_next(&list, &name, &options);) {
         struct jscope_reason reason;
         const struct jscope_sink *sink = jscope_sink_find(name, &reason);
-        int error =
-            sink ? output_add(scope, sink, options)
-                 : jscope_log(scope, -EINVAL, "%s: %s", origin ? origin : "outputs", reason.text);
+        int error = sink ? output_add(scope, sink, options, is_from_environment)
+                         : jscope_log(scope, -EINVAL, "%s: %s",
+                                      is_from_environment ? "JITSCOPE" : "outputs", reason.text);
         first_error = first_error ? first_error : error;
     }
     return first_error;
@@ -199,6 +207,7 @@ int jscope_outputs_close(struct jitscope *scope)
 
 void jscope_outputs_reopen(struct jitscope *scope)
 {
+    jscope_lock_defer_cancel(scope);
     scope->generation = jscope_os_generation();
     for (struct jscope_output *output = scope->outputs; output; output = output->next) {
         if (output->running && output->sink->per_process) {
@@ -219,12 +228,20 @@ void jscope_change_copy_code(const struct jscope_change *change, void *to)
         jscope_os_read_memory(to, extra->bytes, cell->length);
 }
 
+int jscope_lock_for_output(struct jitscope *scope)
+{
+    int error = jscope_lock(scope);
+    if (error == 0 && scope->generation != jscope_os_generation())
+        jscope_outputs_reopen(scope);
+    return error;
+}
+
 int jitscope_output_open(struct jitscope *scope, const char *outputs)
 {
     if (!scope)
         return 0;
     int error = outputs ? jscope_lock_for_output(scope) : -EINVAL;
-    return error ? error : jscope_unlock(scope, jscope_outputs_open(scope, outputs, NULL));
+    return error ? error : jscope_unlock(scope, jscope_outputs_open(scope, outputs, false));
 }
 
 int jitscope_output_close(struct jitscope *scope, const char *name)

@@ -23,6 +23,8 @@ struct jscope_output {
     const char *path;            /* the sink may point this at the name of its main file */
     struct jscope_reason reason; /* the sink explains its errors here */
 
+    bool is_from_environment; /* JITSCOPE asked for it, and the host has not */
+
     /* The rest is the core's. */
     struct jscope_output *next;
     char *options;
@@ -44,6 +46,8 @@ struct jscope_sink {
     uint32_t uses;    /* the detail that it takes, as far as the level allows */
     uint32_t needs;   /* the detail that it takes at any level */
     bool per_process; /* a child's first report or flush closes it, and opens it anew */
+
+    bool host_may_depend; /* the host's request for it succeeds even if JITSCOPE came first */
 
     /* Not called where jscope_os_lacks this output. A replay of all live code follows. */
     int (*open)(struct jscope_output *output, struct jscope_span options);
@@ -74,7 +78,7 @@ void jscope_change_copy_code(const struct jscope_change *change, void *to);
 
 /* The rest is for the core, under the scope's lock. */
 const struct jscope_sink *jscope_sink_find(struct jscope_span name, struct jscope_reason *reason);
-int jscope_outputs_open(struct jitscope *scope, const char *list, const char *origin);
+int jscope_outputs_open(struct jitscope *scope, const char *list, bool is_from_environment);
 void jscope_outputs_change(struct jitscope *scope, const struct jscope_change *change);
 void jscope_outputs_commit(struct jitscope *scope);
 int jscope_outputs_flush(struct jitscope *scope, bool last);

@@ -1,9 +1,12 @@
 /* The scopes of this copy of the library: kept whole across fork, flushed at exit, and listed for
  * outside readers. */
-#include <errno.h>
-
+#include "core/lock.h"
 #include "core/profile.h"
 #include "core/scope.h"
+
+/* Each try waits for about a second. The holder of a scope's lock may never let go: its hook may
+ * need a lock that an earlier fork handler has taken. */
+#define PROCESS_FORK_TRIES 5
 
 static struct jitscope *process_scopes;
 static bool process_exited;
@@ -12,11 +15,6 @@ static struct jscope_live_root process_root = {JSCOPE_LIVE_MAGIC, JSCOPE_LIVE_VE
 static struct jscope_mutex *process_mutex(void)
 {
     return jscope_os_global(JSCOPE_GLOBAL_SCOPES);
-}
-
-static bool process_is_held_here(struct jitscope *scope)
-{
-    return atomic_load_explicit(&scope->owner, memory_order_relaxed) == jscope_os_thread();
 }
 
 static void process_release_all(void)
@@ -34,7 +32,7 @@ static bool process_hold_all(void)
 {
     jscope_mutex_lock(process_mutex());
     for (struct jitscope *scope = process_scopes; scope; scope = scope->next) {
-        if (process_is_held_here(scope)) /* a callback is forking */
+        if (jscope_lock_is_held_here(scope)) /* a callback is forking */
             continue;
         scope->held_for_fork = jscope_mutex_lock_or_give_up(&scope->mutex);
         if (!scope->held_for_fork)
@@ -43,53 +41,83 @@ static bool process_hold_all(void)
     return true;
 }
 
-static void process_before_fork(void)
-{
-    /* One scope's callback may be waiting for a lock that we took, so back off and try again. */
-    while (!process_hold_all()) {
-        process_release_all();
-        jscope_os_yield();
-    }
-}
-
+/* Only the thread that forked exists here, so what the others held or counted is reset. */
 static void process_in_child(void)
 {
+    if (!jscope_calls_are_paused())
+        return;
+    jscope_os_new_generation();
     for (struct jitscope *scope = process_scopes; scope; scope = scope->next) {
-        /* The threads that these counted do not exist here. */
+        if (scope->owner && !jscope_lock_is_held_here(scope)) {
+            jscope_calls_refuse();
+            return;
+        }
+    }
+    for (struct jitscope *scope = process_scopes; scope; scope = scope->next) {
+        if (!scope->owner)
+            jscope_mutex_init(&scope->mutex);
         scope->waiters = 0;
         scope->registry.grace.readers[0] = 0;
         scope->registry.grace.readers[1] = 0;
         if (scope->profiles)
             jscope_profiles_forked(scope);
     }
+    jscope_mutex_init(process_mutex());
+    jscope_calls_resume();
+    jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_FORK));
+}
+
+/* Waits until no call is under way, and pauses new ones; core/lock.c says why. */
+static void process_before_fork(void)
+{
+    if (jscope_calls_are_refused())
+        return;
+    jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_FORK));
+    /* One scope's callback may be waiting for a lock that we took, so back off and try again. */
+    for (int tries = 1; !process_hold_all() && tries < PROCESS_FORK_TRIES; tries++) {
+        process_release_all();
+        jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_FORK));
+        jscope_os_nap();
+        jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_FORK));
+    }
+    jscope_calls_pause(process_in_child);
     process_release_all();
+}
+
+static void process_in_parent(void)
+{
+    if (!jscope_calls_are_paused())
+        return;
+    jscope_calls_resume();
+    jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_FORK));
 }
 
 /* Other threads may go on reporting, so nothing is freed. A thread that was stopped in the middle
  * of a report must not hang the exit. */
 static void process_at_exit(void)
 {
-    if (!jscope_mutex_lock_or_give_up(process_mutex()))
+    if (jscope_calls_are_refused() || !jscope_mutex_lock_or_give_up(process_mutex()))
         return;
     process_exited = true;
     for (struct jitscope *scope = process_scopes; scope; scope = scope->next) {
-        if (process_is_held_here(scope) || !jscope_mutex_lock_or_give_up(&scope->mutex))
+        if (jscope_lock_is_held_here(scope) || !jscope_mutex_lock_or_give_up(&scope->mutex))
             continue;
-        atomic_store_explicit(&scope->owner, jscope_os_thread(), memory_order_relaxed);
-        scope->saved_errno = errno;
+        jscope_lock_adopt(scope);
         scope->exited = true;
         jscope_unlock(scope, jscope_outputs_flush(scope, true));
     }
     jscope_mutex_unlock(process_mutex());
 }
 
-void jscope_process_join(struct jitscope *scope)
+int jscope_process_join(struct jitscope *scope)
 {
-    static const struct jscope_process_hooks hooks = {process_before_fork, process_release_all,
+    static const struct jscope_process_hooks hooks = {process_before_fork, process_in_parent,
                                                       process_in_child, process_at_exit};
     jscope_os_hook_process(&hooks);
     scope->generation = jscope_os_generation();
-    jscope_mutex_lock(process_mutex());
+    int error = jscope_lock_mutex(process_mutex());
+    if (error)
+        return error;
     scope->exited = process_exited;
     scope->next = process_scopes;
     process_scopes = scope;
@@ -98,13 +126,14 @@ void jscope_process_join(struct jitscope *scope)
     jscope_word_set(&process_root.first_scope, (uintptr_t)&scope->live);
     jscope_os_publish(&process_root);
     jscope_mutex_unlock(process_mutex());
+    return 0;
 }
 
 void jscope_process_leave(struct jitscope *scope)
 {
     struct jitscope **link = &process_scopes;
     jscope_word *live_link = &process_root.first_scope;
-    jscope_mutex_lock(process_mutex());
+    jscope_lock_mutex(process_mutex());
     for (; *link != scope; link = &(*link)->next)
         live_link = &(*link)->live.next_scope;
     *link = scope->next;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "core/lock.h"
 #include "core/profile_state.h"
 #include "os/path.h"
 

@@ -2,6 +2,7 @@
  * what this process counted. */
 #include <errno.h>
 
+#include "core/lock.h"
 #include "core/profile_state.h"
 
 /* While a call site is read, a callee is its profile or, with this bit, a loaded jscope_name. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/export.h"
+#include "core/lock.h"
 #include "core/profile_state.h"
 #include "format/profraw.h"
 #include "format/proftext.h"

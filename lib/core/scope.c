@@ -6,6 +6,7 @@
 
 #include "base/utf8.h"
 #include "core/describe.h"
+#include "core/lock.h"
 #include "core/profile.h"
 #include "core/tier.h"
 #include "os/path.h"
@@ -15,15 +16,33 @@ uint32_t jitscope_version(void)
     return JITSCOPE_VERSION_MAJOR * 10000 + JITSCOPE_VERSION_MINOR * 100 + JITSCOPE_VERSION_PATCH;
 }
 
+/* Checks the fields of a later release. A junk size may reach into memory that is not mapped, so
+ * whatever lies past the page of the known fields is read through the system. */
+static JSCOPE_RARE int scope_check_unknown_fields(const unsigned char *fields, size_t size)
+{
+    const size_t page = 4096;
+    size_t mapped = (0 - (uintptr_t)fields) % page;
+    int saved = errno;
+    unsigned char last;
+    bool is_readable =
+        size <= mapped || jscope_os_read_memory(&last, (uintptr_t)fields + size - 1, 1);
+    errno = saved;
+    for (size_t i = 0; is_readable && i < size; i++)
+        if (fields[i])
+            return -E2BIG;
+    return is_readable ? 0 : -EINVAL;
+}
+
 int jscope_struct_read(void *ours, size_t size, const void *theirs)
 {
-    const uint32_t least = 8, most = 4096; /* beyond these, `size` was never set */
     uint32_t given = theirs ? *(const uint32_t *)theirs : 0;
-    if (given < least || given > most)
+    if (!jscope_struct_size_is_sane(given))
         return -EINVAL;
-    for (size_t i = size; i < given; i++)
-        if (((const unsigned char *)theirs)[i])
-            return -E2BIG;
+    int error = given > size
+                    ? scope_check_unknown_fields((const unsigned char *)theirs + size, given - size)
+                    : 0;
+    if (error)
+        return error;
     if (given < size)
         memset(ours, 0, size);
     memcpy(ours, theirs, given < size ? given : size);
@@ -38,39 +57,6 @@ int jscope_struct_write(void *theirs, const void *ours, size_t size)
     memcpy((char *)theirs + sizeof given, (const char *)ours + sizeof given,
            (given < size ? given : size) - sizeof given);
     return 0;
-}
-
-int jscope_lock(struct jitscope *scope)
-{
-    uintptr_t self = jscope_os_thread();
-    int saved = errno;
-    if (atomic_load_explicit(&scope->owner, memory_order_relaxed) == self)
-        return -EDEADLK;
-    if (!jscope_mutex_try(&scope->mutex)) {
-        scope->waiters++;
-        jscope_mutex_lock(&scope->mutex);
-        scope->waiters--;
-    }
-    atomic_store_explicit(&scope->owner, self, memory_order_relaxed);
-    scope->saved_errno = saved;
-    return 0;
-}
-
-int jscope_lock_for_output(struct jitscope *scope)
-{
-    int error = jscope_lock(scope);
-    if (error == 0 && scope->generation != jscope_os_generation())
-        jscope_outputs_reopen(scope);
-    return error;
-}
-
-int jscope_unlock(struct jitscope *scope, int result)
-{
-    int saved = scope->saved_errno;
-    atomic_store_explicit(&scope->owner, 0, memory_order_relaxed);
-    jscope_mutex_unlock(&scope->mutex);
-    errno = saved;
-    return result;
 }
 
 const char *jscope_getenv(struct jitscope *scope, const char *name)
@@ -176,9 +162,9 @@ static void scope_open_outputs(struct jitscope *scope, const char *hosts_list)
     if (value && jscope_utf8_copy(list, sizeof list, value))
         jscope_log(scope, -E2BIG, "JITSCOPE is ignored: it is longer than 8191 bytes");
     else if (value)
-        jscope_outputs_open(scope, list, "JITSCOPE");
+        jscope_outputs_open(scope, list, true);
     if (hosts_list)
-        jscope_outputs_open(scope, hosts_list, NULL);
+        jscope_outputs_open(scope, hosts_list, false);
 }
 
 static void scope_free(struct jitscope *scope)
@@ -219,7 +205,11 @@ static int scope_new(const struct jitscope_opts *opts, struct jitscope **out)
     scope->live.salt = jscope_os_random();
     scope->live.machine = jscope_os_elf_machine();
     jscope_word_set(&scope->live.tier_count, 1);
-    jscope_process_join(scope);
+    int error = jscope_process_join(scope);
+    if (error) {
+        scope_free(scope);
+        return error;
+    }
 
     jscope_lock(scope);
     scope_read_detail(scope);
@@ -238,9 +228,10 @@ int jitscope_open(const struct jitscope_opts *opts, struct jitscope **out)
     int error = opts ? jscope_struct_read(&ours, sizeof ours, opts) : 0;
     if (error == 0 && (!ours.alloc != !ours.free || ours.detail > JITSCOPE_DETAIL_IR_OPS))
         error = -EINVAL;
-    int saved = errno;
+    int saved = errno, cancel = jscope_os_no_cancel_begin();
     if (error == 0)
         error = scope_new(&ours, out);
+    jscope_os_no_cancel_end(cancel);
     errno = saved;
     return error;
 }

@@ -13,6 +13,8 @@ struct jitscope {
     _Atomic uintptr_t owner; /* the thread that holds the mutex */
     atomic_uint waiters;     /* for it; closing waits until there are none */
     int saved_errno;         /* the owner's */
+    int saved_cancel;        /* the owner's, while `defers_cancel` */
+    bool defers_cancel;
     bool held_for_fork;
     bool exited; /* the flush at exit is done */
 
@@ -39,14 +41,8 @@ struct jitscope {
     struct jscope_live_scope live;
 };
 
-/* Takes the scope's lock and saves errno, or gives -EDEADLK if this thread holds it already. */
-int jscope_lock(struct jitscope *scope);
-
-/* The same for a call that writes to the outputs: in a new child, it opens them again first. */
+/* jscope_lock for a call that writes to the outputs: in a new child, it opens them again first. */
 int jscope_lock_for_output(struct jitscope *scope);
-
-/* Restores errno, and returns `result`. */
-int jscope_unlock(struct jitscope *scope, int result);
 
 /* NULL if the variable is unset or empty, or the program is set-id. */
 const char *jscope_getenv(struct jitscope *scope, const char *name);
@@ -71,6 +67,12 @@ int jscope_complain(struct jitscope *scope, int error, const char *format, ...) 
 /* Copies a public struct that starts with its size into ours, filling missing fields with zeros. */
 int jscope_struct_read(void *ours, size_t size, const void *theirs);
 
+/* False for a `size` that was never set. */
+static inline bool jscope_struct_size_is_sane(uint32_t size)
+{
+    return size >= 8 && size <= 4096 && size % 4 == 0;
+}
+
 /* Copies ours to the caller's, as far as its size allows, and leaves that size alone. */
 int jscope_struct_write(void *theirs, const void *ours, size_t size);
 
@@ -89,7 +91,7 @@ int jscope_commit(struct jitscope *scope, int result);
 void jscope_counters_free(struct jitscope *scope);
 
 /* The list of scopes, for fork, exit and outside readers. Call without the lock. */
-void jscope_process_join(struct jitscope *scope);
+int jscope_process_join(struct jitscope *scope);
 void jscope_process_leave(struct jitscope *scope);
 
 #endif

@@ -1,4 +1,5 @@
 #include "core/tier.h"
+#include "core/lock.h"
 
 #include <errno.h>
 

@@ -28,7 +28,8 @@ void jscope_debugger_tell(struct jscope_debugger_entry *entry, bool is_added)
 
 #include <stdatomic.h>
 #include <stddef.h>
-#include <time.h>
+
+#include "os/os.h"
 
 enum debugger_action {
     DEBUGGER_IDLE,
@@ -63,7 +64,7 @@ bool jscope_debugger_is_built_in(void)
 static void debugger_lock(void)
 {
     while (atomic_exchange_explicit(&__jit_debug_jitscope_lock, true, memory_order_acquire))
-        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+        jscope_os_nap();
 }
 
 static void debugger_unlock(void)

@@ -35,6 +35,12 @@ void jscope_table_remove(void *handle)
     ((table_remove_fn *)table_find(&cache, "RtlDeleteGrowableFunctionTable"))(handle);
 }
 
+bool jscope_table_exists(uint64_t address)
+{
+    DWORD64 base;
+    return RtlLookupFunctionEntry(address, &base, NULL) != NULL;
+}
+
 static void *table_pages_between(uint64_t low, uint64_t high)
 {
     const uint64_t size = JSCOPE_TABLE_PAGES_SIZE;
@@ -79,6 +85,12 @@ void *jscope_table_add(struct jscope_table_row *rows, uint32_t count, uint64_t s
 void jscope_table_remove(void *handle)
 {
     (void)handle;
+}
+
+bool jscope_table_exists(uint64_t address)
+{
+    (void)address;
+    return false;
 }
 
 void *jscope_table_pages_new(uint64_t start)

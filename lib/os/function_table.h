@@ -17,6 +17,9 @@ void *jscope_table_add(struct jscope_table_row *rows, uint32_t count, uint64_t s
                        uint64_t length);
 void jscope_table_remove(void *handle);
 
+/* Whether any table in the process has a row for this address. */
+bool jscope_table_exists(uint64_t address);
+
 /* JSCOPE_TABLE_PAGES_SIZE bytes within 4 GiB above `start`, where rows can point; or NULL. */
 void *jscope_table_pages_new(uint64_t start);
 void jscope_table_pages_free(void *pages);

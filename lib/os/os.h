@@ -30,13 +30,22 @@ void jscope_mutex_unlock(struct jscope_mutex *mutex);
 /* Gives up after about a second, for a holder that may never run again. */
 bool jscope_mutex_lock_or_give_up(struct jscope_mutex *mutex);
 
-/* Locks for what all scopes of this copy of the library share. The list of scopes comes before any
- * scope's lock. Take the other only under a scope's lock, so that fork never finds it held. */
+/* Locks that all scopes of this copy of the library share, in the order in which they are taken. */
 enum jscope_global {
-    JSCOPE_GLOBAL_SCOPES,
-    JSCOPE_GLOBAL_SINKS
+    JSCOPE_GLOBAL_FORK,   /* lets one thread fork at a time */
+    JSCOPE_GLOBAL_SCOPES, /* for the list of scopes; each scope's own lock comes after it */
+    JSCOPE_GLOBAL_SINKS   /* taken only under a scope's lock, so that fork never finds it held */
 };
 struct jscope_mutex *jscope_os_global(enum jscope_global which);
+
+/* A thread that was cancelled inside the library would leave a scope locked. Between these two
+ * calls, pthread_cancel stays pending. They nest, and `end` takes the result of `begin`.
+ *
+ * The pair would add a third to the cost of a report, so adding, moving and removing code do
+ * without it. Whatever they can reach that is a cancellation point has a pair of its own: hooks,
+ * callbacks, and here sleeping, reading memory, and opening, writing and closing files. */
+int jscope_os_no_cancel_begin(void);
+void jscope_os_no_cancel_end(int before);
 
 void jscope_os_yield(void);
 void jscope_os_nap(void); /* for about a millisecond */
@@ -46,8 +55,18 @@ uintptr_t jscope_os_thread(void);
 uint32_t jscope_os_pid(void);
 uint32_t jscope_os_tid(void); /* cached */
 
+enum jscope_thread_state {
+    JSCOPE_THREAD_UNKNOWN,
+    JSCOPE_THREAD_ASLEEP, /* as when it waits for a lock */
+    JSCOPE_THREAD_BUSY
+};
+
+/* Of a thread of this process. */
+enum jscope_thread_state jscope_os_thread_state(uint32_t tid);
+
 /* A number that is different in every child, however it was forked. Makes no system call. */
 uint32_t jscope_os_generation(void);
+void jscope_os_new_generation(void); /* for the fork handler of a child */
 
 struct jscope_process_hooks {
     void (*before_fork)(void);
@@ -111,6 +130,7 @@ struct jscope_file {
     enum jscope_file_mode mode;
     intptr_t handle;
     uint64_t device, inode;
+    uint64_t size;              /* of a new file, as we left it */
     char path[JSCOPE_PATH_MAX]; /* absolute, so that it survives chdir */
 };
 
@@ -118,7 +138,11 @@ struct jscope_file {
 int jscope_file_open(struct jscope_file *file, const char *path, enum jscope_file_mode mode);
 int jscope_file_close(struct jscope_file *file);
 
-/* A jitscope_write_fn that appends all the parts or, after an error, none. It raises no signal. */
+/* Someone else has changed the size of a JSCOPE_FILE_NEW. Shrink it to 0 to start again. */
+#define JSCOPE_FILE_RESIZED (-ESPIPE)
+
+/* A jitscope_write_fn that appends all the parts or, after an error, none. It raises no signal.
+ * It may give JSCOPE_FILE_RESIZED, even for no parts. */
 int jscope_file_write(void *file, const struct jitscope_part *parts, size_t count);
 
 /* Reads exactly `size` bytes at `offset`, or gives -ENODATA. */
@@ -142,8 +166,9 @@ int jscope_file_map_marker(struct jscope_file *file, struct jscope_mapping *mapp
 int jscope_file_map_shared(struct jscope_file *file, size_t size, struct jscope_mapping *mapping);
 void jscope_os_unmap(struct jscope_mapping *mapping);
 
-int jscope_os_make_folder(const char *path);            /* mode 0700; must not exist */
-int jscope_os_rename(const char *from, const char *to); /* replaces `to` atomically */
-void jscope_os_remove(const char *path);                /* a file, or an empty folder */
+int jscope_os_set_writable(const char *path, bool is_writable); /* mode 0600, or 0400 */
+int jscope_os_make_folder(const char *path);                    /* mode 0700; must not exist */
+int jscope_os_rename(const char *from, const char *to);         /* replaces `to` atomically */
+void jscope_os_remove(const char *path);                        /* a file, or an empty folder */
 
 #endif

@@ -27,22 +27,31 @@ enum {
     POSIX_PARTS_AT_ONCE = 64
 };
 
+static int posix_close(int fd)
+{
+    int cancel = jscope_os_no_cancel_begin();
+    int error = close(fd) != 0 && errno != EINTR ? -errno : 0;
+    jscope_os_no_cancel_end(cancel);
+    return error;
+}
+
 /* O_NONBLOCK keeps a FIFO at the name from hanging the host. */
 static int posix_open(const char *path, enum jscope_file_mode mode, int create, struct stat *status)
 {
     bool reading = mode == JSCOPE_FILE_READ;
     int flags = reading ? O_RDONLY : O_RDWR | O_APPEND | O_NOFOLLOW | create;
-    int fd;
+    int fd, cancel = jscope_os_no_cancel_begin();
     do
         fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
     while (fd < 0 && errno == EINTR);
+    jscope_os_no_cancel_end(cancel);
     if (fd < 0)
         return -errno;
     int error = 0;
     if (fd <= STDERR_FILENO) { /* the host closed a standard stream, and may still print to it */
         int high = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         if (high >= 0)
-            close(fd);
+            posix_close(fd);
         error = high < 0 ? -errno : 0;
         fd = high < 0 ? fd : high;
     }
@@ -55,7 +64,7 @@ static int posix_open(const char *path, enum jscope_file_mode mode, int create, 
         error = -ELOOP;
     if (error == 0)
         return fd;
-    close(fd);
+    posix_close(fd);
     if (create & O_EXCL)
         unlink(path);
     return error;
@@ -88,6 +97,7 @@ int jscope_file_open(struct jscope_file *file, const char *path, enum jscope_fil
     file->handle = fd;
     file->device = (uint64_t)status.st_dev;
     file->inode = (uint64_t)status.st_ino;
+    file->size = 0;
     return 0;
 }
 
@@ -118,7 +128,7 @@ static int posix_descriptor(struct jscope_file *file, struct stat *status)
     if (fd < 0)
         return fd;
     if (!posix_is_same(file, status)) {
-        close(fd);
+        posix_close(fd);
         return -ESTALE;
     }
     file->handle = fd;
@@ -130,7 +140,7 @@ int jscope_file_close(struct jscope_file *file)
     struct stat status;
     bool ours = file->is_open && posix_is_ours(file, &status);
     file->is_open = false;
-    return ours && close((int)file->handle) != 0 && errno != EINTR ? -errno : 0;
+    return ours ? posix_close((int)file->handle) : 0;
 }
 
 static uint64_t posix_size_limit(void)
@@ -165,7 +175,9 @@ static ssize_t posix_write_quietly(int fd, const struct iovec *vector, int count
 
 void jscope_os_write_stderr(const char *text, size_t size)
 {
+    int cancel = jscope_os_no_cancel_begin();
     posix_write_quietly(STDERR_FILENO, &(struct iovec){(void *)text, size}, 1);
+    jscope_os_no_cancel_end(cancel);
 }
 
 /* Writes the parts from byte *written on, and advances that. */
@@ -199,19 +211,26 @@ static void posix_take_back(int fd, uint64_t old_size, uint64_t written)
             continue;
 }
 
-int jscope_file_write(void *file, const struct jitscope_part *parts, size_t count)
+int jscope_file_write(void *context, const struct jitscope_part *parts, size_t count)
 {
+    struct jscope_file *file = context;
     struct stat status = {0};
     int fd = posix_descriptor(file, &status);
     if (fd < 0)
         return fd;
+    if (file->mode == JSCOPE_FILE_NEW && (uint64_t)status.st_size != file->size)
+        return JSCOPE_FILE_RESIZED;
     uint64_t total = 0, written = 0, limit = posix_size_limit();
     for (size_t i = 0; i < count; i++)
         total += parts[i].size;
-    int error = (uint64_t)status.st_size + total > limit ? -EFBIG : 0;
+    int error = total && (uint64_t)status.st_size + total > limit ? -EFBIG : 0;
+    int cancel = jscope_os_no_cancel_begin();
     while (error == 0 && written < total)
         error = posix_write_some(fd, limit != UINT64_MAX, parts, count, &written);
-    if (error && written)
+    jscope_os_no_cancel_end(cancel);
+    if (error == 0)
+        file->size += written;
+    else if (written)
         posix_take_back(fd, (uint64_t)status.st_size, written);
     return error;
 }
@@ -244,6 +263,7 @@ int jscope_file_shrink(struct jscope_file *file, uint64_t size)
     while (fd >= 0 && (uint64_t)status.st_size > size && ftruncate(fd, (off_t)size) != 0)
         if (errno != EINTR)
             return -errno;
+    file->size = size;
     return fd < 0 ? fd : 0;
 }
 
@@ -370,6 +390,11 @@ void jscope_os_unmap(struct jscope_mapping *mapping)
     if (mapping->memory)
         munmap(mapping->memory, mapping->size);
     *mapping = (struct jscope_mapping){0};
+}
+
+int jscope_os_set_writable(const char *path, bool is_writable)
+{
+    return chmod(path, is_writable ? 0600 : 0400) == 0 ? 0 : -errno;
 }
 
 int jscope_os_make_folder(const char *path)

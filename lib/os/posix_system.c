@@ -105,6 +105,7 @@ static bool posix_read_through_pipe(char *to, const char *from, size_t size)
     if (pipe(ends) != 0)
 #endif
         return false;
+    int cancel = jscope_os_no_cancel_begin();
     while (size > 0) {
         ssize_t done = write(ends[1], from, size < 4096 ? size : 4096);
         if (done <= 0 || read(ends[0], to, (size_t)done) != done)
@@ -115,6 +116,7 @@ static bool posix_read_through_pipe(char *to, const char *from, size_t size)
     }
     close(ends[0]);
     close(ends[1]);
+    jscope_os_no_cancel_end(cancel);
     return size == 0;
 }
 

@@ -2,10 +2,14 @@
 #include "os/platform.h"
 #ifndef _WIN32
 
+#include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,6 +20,30 @@
 #include "os/os.h"
 
 _Static_assert(sizeof(pthread_mutex_t) <= sizeof(struct jscope_mutex), "the mutex must fit");
+
+int jscope_os_no_cancel_begin(void)
+{
+    int before = 0;
+#ifdef PTHREAD_CANCEL_DISABLE /* Android has no cancellation */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+#endif
+    return before;
+}
+
+void jscope_os_no_cancel_end(int before)
+{
+#ifdef PTHREAD_CANCEL_DISABLE
+    pthread_setcancelstate(before, &before);
+#endif
+    (void)before;
+}
+
+static void posix_sleep(long nanoseconds)
+{
+    int cancel = jscope_os_no_cancel_begin();
+    nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
+    jscope_os_no_cancel_end(cancel);
+}
 
 static pthread_mutex_t *posix_mutex(struct jscope_mutex *mutex)
 {
@@ -38,7 +66,7 @@ void jscope_mutex_lock(struct jscope_mutex *mutex)
 {
     if (jscope_mutex_try(mutex))
         return;
-    nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+    posix_sleep(20000);
     for (int tries = 0; tries < 1000; tries++)
         if (jscope_mutex_try(mutex))
             return;
@@ -61,7 +89,7 @@ bool jscope_mutex_lock_or_give_up(struct jscope_mutex *mutex)
     for (int tries = 0; !jscope_mutex_try(mutex); tries++) {
         if (tries == 10000)
             return false;
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        posix_sleep(100000);
     }
     return true;
 #else
@@ -77,7 +105,8 @@ struct jscope_mutex *jscope_os_global(enum jscope_global which)
     static union {
         pthread_mutex_t native;
         struct jscope_mutex opaque;
-    } locks[] = {{PTHREAD_MUTEX_INITIALIZER}, {PTHREAD_MUTEX_INITIALIZER}};
+    } locks[] = {
+        {PTHREAD_MUTEX_INITIALIZER}, {PTHREAD_MUTEX_INITIALIZER}, {PTHREAD_MUTEX_INITIALIZER}};
     return &locks[which].opaque;
 }
 
@@ -88,7 +117,7 @@ void jscope_os_yield(void)
 
 void jscope_os_nap(void)
 {
-    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    posix_sleep(1000000);
 }
 
 uintptr_t jscope_os_thread(void)
@@ -127,6 +156,22 @@ uint32_t jscope_os_tid(void)
     return cache.tid;
 }
 
+enum jscope_thread_state jscope_os_thread_state(uint32_t tid)
+{
+    char path[48], text[64] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%" PRIu32 "/stat", tid);
+    int cancel = jscope_os_no_cancel_begin();
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_read = fd >= 0 && read(fd, text, sizeof text - 1) > 0;
+    if (fd >= 0)
+        close(fd);
+    jscope_os_no_cancel_end(cancel);
+    const char *name_end = is_read ? strrchr(text, ')') : NULL; /* the state comes next */
+    if (!name_end)
+        return JSCOPE_THREAD_UNKNOWN;
+    return strncmp(name_end, ") S", 3) == 0 ? JSCOPE_THREAD_ASLEEP : JSCOPE_THREAD_BUSY;
+}
+
 /* The kernel zeroes this word's page in a child, which catches clone and _Fork: they run no fork
  * handlers. Where it cannot, our handler zeroes it. */
 static _Atomic uint32_t posix_plain_word, posix_last_generation;
@@ -144,10 +189,9 @@ uint32_t jscope_os_generation(void)
     return generation;
 }
 
-static void posix_in_child(void)
+void jscope_os_new_generation(void)
 {
     *posix_generation = 0;
-    posix_hooks->in_child();
 }
 
 static void posix_hook_once(void)
@@ -160,7 +204,7 @@ static void posix_hook_once(void)
         posix_generation = page;
     }
 #endif
-    pthread_atfork(posix_hooks->before_fork, posix_hooks->in_parent, posix_in_child);
+    pthread_atfork(posix_hooks->before_fork, posix_hooks->in_parent, posix_hooks->in_child);
     atexit(posix_hooks->at_exit);
 }
 

@@ -8,6 +8,9 @@
 #include <errno.h>
 #include <stdint.h>
 #include <string.h>
+#ifndef __APPLE__
+#include <link.h>
+#endif
 
 /* libgcc's `struct object` has six or seven words. The first is all ones until the table is
  * searched, and up to version 12 one of the last links it to the next table. */
@@ -26,6 +29,12 @@ static void unwinder_find(struct jscope_unwinders *unwinders)
     unwinders->remove_fde = __deregister_frame;
 }
 
+static bool unwinder_is_in_file(uintptr_t address)
+{
+    (void)address;
+    return false;
+}
+
 #else
 
 #define UNWINDER_OPTIONAL __attribute__((weak, visibility("default")))
@@ -33,6 +42,7 @@ static void unwinder_find(struct jscope_unwinders *unwinders)
 UNWINDER_OPTIONAL void __register_frame_info(const void *eh_frame, void *room);
 UNWINDER_OPTIONAL void __register_frame_info_table(void *eh_frames, void *room);
 UNWINDER_OPTIONAL void *__deregister_frame_info(const void *section_or_list);
+UNWINDER_OPTIONAL const void *_Unwind_Find_FDE(const void *pc, void *bases);
 UNWINDER_OPTIONAL void __unw_add_dynamic_fde(const void *fde);
 UNWINDER_OPTIONAL void __unw_remove_dynamic_fde(const void *fde);
 
@@ -84,19 +94,40 @@ static void unwinder_take_shared(struct jscope_unwinders *unwinders)
     unwinder_look_up(unwinders->library, "__register_frame_info", &shared.add_section);
     unwinder_look_up(unwinders->library, "__register_frame_info_table", &shared.add_list);
     unwinder_look_up(unwinders->library, "__deregister_frame_info", &shared.remove);
+    unwinder_look_up(unwinders->library, "_Unwind_Find_FDE", &shared.find);
     unwinder_take(unwinders, shared);
 }
 
 static void unwinder_find(struct jscope_unwinders *unwinders)
 {
+    /* LLVM's unwinder has a function of that name too, which may read the code at the address. */
+    bool has_llvm = __unw_add_dynamic_fde;
     unwinder_take(unwinders, (struct jscope_libgcc){.add_section = __register_frame_info,
                                                     .add_list = __register_frame_info_table,
-                                                    .remove = __deregister_frame_info});
+                                                    .remove = __deregister_frame_info,
+                                                    .find = has_llvm ? NULL : _Unwind_Find_FDE});
     unwinder_take_shared(unwinders);
     if (__unw_add_dynamic_fde && __unw_remove_dynamic_fde) {
         unwinders->add_fde = __unw_add_dynamic_fde;
         unwinders->remove_fde = __unw_remove_dynamic_fde;
     }
+}
+
+static int unwinder_file_holds(struct dl_phdr_info *file, size_t size, void *address)
+{
+    (void)size;
+    for (size_t i = 0; i < file->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &file->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            (uintptr_t)address - file->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return 1;
+    }
+    return 0;
+}
+
+static bool unwinder_is_in_file(uintptr_t address)
+{
+    return dl_iterate_phdr(unwinder_file_holds, (void *)address) != 0;
 }
 
 #endif
@@ -113,6 +144,20 @@ void jscope_unwinders_close(struct jscope_unwinders *unwinders)
     if (unwinders->library)
         dlclose(unwinders->library);
     unwinders->library = NULL;
+}
+
+enum jscope_other_fde jscope_unwinders_find_other(const struct jscope_unwinders *unwinders,
+                                                  uint64_t address, const void *known, size_t size)
+{
+    for (size_t i = 0; i < unwinders->libgcc_count; i++) {
+        const struct jscope_libgcc *libgcc = &unwinders->libgccs[i];
+        void *bases[3]; /* a struct dwarf_eh_bases */
+        const void *fde = libgcc->find ? libgcc->find((void *)(uintptr_t)address, bases) : NULL;
+        if (fde && (uintptr_t)fde - (uintptr_t)known >= size)
+            return unwinder_is_in_file((uintptr_t)address) ? JSCOPE_FDE_OF_FILE
+                                                           : JSCOPE_FDE_REGISTERED;
+    }
+    return JSCOPE_FDE_NONE;
 }
 
 void jscope_unwinders_add_section(const struct jscope_unwinders *unwinders, const void *section,

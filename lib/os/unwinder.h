@@ -5,11 +5,13 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct jscope_libgcc {
     void (*add_section)(const void *eh_frame, void *room);
     void (*add_list)(void *eh_frames, void *room);
     void *(*remove)(const void *section_or_list);
+    const void *(*find)(const void *pc, void *bases); /* may be NULL */
     bool wants_lists; /* up to version 12, which searches its tables one by one */
 };
 
@@ -27,6 +29,16 @@ struct jscope_unwinders {
 /* Gives -ENOTSUP if there is none. */
 int jscope_unwinders_open(struct jscope_unwinders *unwinders);
 void jscope_unwinders_close(struct jscope_unwinders *unwinders);
+
+/* An FDE that libgcc has for `address` and that does not lie in the `size` bytes at `known`. */
+enum jscope_other_fde {
+    JSCOPE_FDE_NONE,
+    JSCOPE_FDE_OF_FILE,   /* the address is in the code of the program or of a shared library */
+    JSCOPE_FDE_REGISTERED /* by someone else in the process */
+};
+
+enum jscope_other_fde jscope_unwinders_find_other(const struct jscope_unwinders *unwinders,
+                                                  uint64_t address, const void *known, size_t size);
 
 /* A section is one function's .eh_frame, with its terminator. */
 void jscope_unwinders_add_section(const struct jscope_unwinders *unwinders, const void *section,

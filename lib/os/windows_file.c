@@ -171,6 +171,12 @@ void jscope_os_unmap(struct jscope_mapping *mapping)
     (void)mapping;
 }
 
+int jscope_os_set_writable(const char *path, bool is_writable)
+{
+    (void)path, (void)is_writable;
+    return -ENOTSUP;
+}
+
 int jscope_os_make_folder(const char *path)
 {
     wchar_t wide[JSCOPE_PATH_MAX];

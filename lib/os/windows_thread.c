@@ -55,6 +55,16 @@ struct jscope_mutex *jscope_os_global(enum jscope_global which)
     return &locks[which];
 }
 
+int jscope_os_no_cancel_begin(void)
+{
+    return 0;
+}
+
+void jscope_os_no_cancel_end(int before)
+{
+    (void)before;
+}
+
 void jscope_os_yield(void)
 {
     SwitchToThread();
@@ -80,9 +90,19 @@ uint32_t jscope_os_tid(void)
     return GetCurrentThreadId();
 }
 
+enum jscope_thread_state jscope_os_thread_state(uint32_t tid)
+{
+    (void)tid;
+    return JSCOPE_THREAD_UNKNOWN;
+}
+
 uint32_t jscope_os_generation(void)
 {
     return 1;
+}
+
+void jscope_os_new_generation(void)
+{
 }
 
 void jscope_os_hook_process(const struct jscope_process_hooks *hooks)

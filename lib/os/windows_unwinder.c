@@ -18,6 +18,13 @@ void jscope_unwinders_close(struct jscope_unwinders *unwinders)
     (void)unwinders;
 }
 
+enum jscope_other_fde jscope_unwinders_find_other(const struct jscope_unwinders *unwinders,
+                                                  uint64_t address, const void *known, size_t size)
+{
+    (void)unwinders, (void)address, (void)known, (void)size;
+    return JSCOPE_FDE_NONE;
+}
+
 void jscope_unwinders_add_section(const struct jscope_unwinders *unwinders, const void *section,
                                   void *room)
 {

@@ -8,7 +8,8 @@
 
 enum {
     DUMP_HEADER = sizeof(struct jscope_jitdump_header),
-    DUMP_NAME_MOST = 64 /* of what is added to a folder's path */
+    DUMP_RESTARTS_MOST = 8, /* in one write */
+    DUMP_NAME_MOST = 64     /* of what is added to a folder's path */
 };
 
 static int dump_create(struct jscope_file *file, const char *folder,
@@ -46,6 +47,7 @@ int jscope_dump_file_open(struct jscope_dump_file *file, struct jscope_output *o
 {
     char folder[JSCOPE_PATH_MAX];
     file->output = output;
+    memcpy(&file->header, header->data, sizeof file->header);
     output->path = file->dump.path;
     int length = snprintf(folder, sizeof folder, "%s/jitscope-%" PRIu32 "-%08" PRIx32,
                           output->scope->dir, jscope_os_pid(), (uint32_t)jscope_os_random());
@@ -78,6 +80,9 @@ int jscope_dump_file_stage(struct jscope_dump_file *file, const struct jscope_bu
     if (error)
         return error;
     error = dump_create(&file->staging, folder, header);
+    /* If the file shrank, our next store would raise SIGBUS. This stops everyone but root. */
+    if (error == 0)
+        error = jscope_os_set_writable(file->staging.path, false);
     if (error == 0)
         error = jscope_file_map_shared(&file->staging, JSCOPE_STAGING_SIZE, &file->stage);
     if (error == 0)
@@ -90,10 +95,24 @@ int jscope_dump_file_stage(struct jscope_dump_file *file, const struct jscope_bu
     return error;
 }
 
+/* Someone has truncated the dump, as one does to free a disk. It may end in half a record. */
+static int dump_restart(struct jscope_dump_file *file)
+{
+    struct jitscope_part header = {&file->header, sizeof file->header};
+    int error = jscope_file_shrink(&file->dump, 0);
+    file->was_emptied = true;
+    return error ? error : jscope_file_write(&file->dump, &header, 1);
+}
+
 static int dump_append(struct jscope_dump_file *file, const struct jitscope_part *parts,
                        size_t count)
 {
     int error = jscope_file_write(&file->dump, parts, count);
+    for (int tries = 0; error == JSCOPE_FILE_RESIZED && tries < DUMP_RESTARTS_MOST; tries++) {
+        error = dump_restart(file);
+        if (error == 0)
+            error = jscope_file_write(&file->dump, parts, count);
+    }
     return jscope_reason_file(&file->output->reason, error, "write", file->dump.path);
 }
 
@@ -135,28 +154,51 @@ int jscope_dump_file_open_listing(struct jscope_dump_file *file)
     return jscope_reason_file(&file->output->reason, error, "create", path);
 }
 
+/* Records name IR by its line in the listing. So if someone has truncated that, empty lines take
+ * the place of the lost ones. */
+static int dump_restart_listing(struct jscope_dump_file *file, uint32_t lines)
+{
+    char blank[1024];
+    memset(blank, '\n', sizeof blank);
+    int error = jscope_file_shrink(&file->listing, 0);
+    for (size_t left = lines, step; error == 0 && left > 0; left -= step) {
+        step = left < sizeof blank ? left : sizeof blank;
+        error = jscope_file_write(&file->listing, &(struct jitscope_part){blank, step}, 1);
+    }
+    return error;
+}
+
+int jscope_dump_file_list(struct jscope_dump_file *file, const struct jscope_buf *text,
+                          uint32_t lines_before)
+{
+    struct jitscope_part part = {text->data, text->size};
+    int error = text->error ? text->error : jscope_file_write(&file->listing, &part, 1);
+    if (error == JSCOPE_FILE_RESIZED && (error = dump_restart_listing(file, lines_before)) == 0)
+        error = jscope_file_write(&file->listing, &part, 1);
+    return jscope_reason_file(&file->output->reason, error, "write", file->listing.path);
+}
+
+int jscope_dump_file_flush(struct jscope_dump_file *file)
+{
+    bool has_staged = file->stage.memory && file->staged_end > DUMP_HEADER;
+    return has_staged ? dump_drain(file) : dump_append(file, NULL, 0); /* which checks its size */
+}
+
 /* Records that could not be drained stay in the staging file, where readers find them. */
-static void dump_end_staging(struct jscope_dump_file *file)
+void jscope_dump_file_end_staging(struct jscope_dump_file *file)
 {
     if (!file->stage.memory)
         return;
     jscope_os_unmap(&file->stage);
+    jscope_os_set_writable(file->staging.path, true);
     jscope_file_shrink(&file->staging, file->staged_end);
-}
-
-int jscope_dump_file_flush(struct jscope_dump_file *file, bool last)
-{
-    int error = dump_drain(file);
-    if (last)
-        dump_end_staging(file);
-    return error;
 }
 
 void jscope_dump_file_close(struct jscope_dump_file *file, enum jscope_ending ending)
 {
     if (ending == JSCOPE_ENDING_FORKED)
         jscope_os_unmap(&file->stage);
-    dump_end_staging(file);
+    jscope_dump_file_end_staging(file);
     jscope_os_unmap(&file->marker);
     jscope_os_unmap(&file->staging_marker);
     jscope_file_close(&file->dump);

@@ -13,6 +13,8 @@ struct jscope_dump_file {
     struct jscope_output *output;
     struct jscope_mapping stage; /* empty in direct mode */
     size_t staged_end;
+    struct jscope_jitdump_header header;
+    bool was_emptied; /* by someone else; the sink clears this once it has written the live code */
     struct jscope_mapping marker, staging_marker;
     struct jscope_file dump, staging, listing;
 };
@@ -51,7 +53,13 @@ static inline bool jscope_dump_file_try(struct jscope_dump_file *file,
 }
 
 int jscope_dump_file_open_listing(struct jscope_dump_file *file);
-int jscope_dump_file_flush(struct jscope_dump_file *file, bool last);
+int jscope_dump_file_list(struct jscope_dump_file *file, const struct jscope_buf *text,
+                          uint32_t lines_before);
+
+int jscope_dump_file_flush(struct jscope_dump_file *file);
+
+/* Later records are written directly. */
+void jscope_dump_file_end_staging(struct jscope_dump_file *file);
 void jscope_dump_file_close(struct jscope_dump_file *file, enum jscope_ending ending);
 
 #endif

@@ -7,6 +7,7 @@
  */
 #include <errno.h>
 
+#include "core/lock.h"
 #include "core/scope.h"
 #include "format/etw_payload.h"
 #include "os/etw.h"
@@ -157,11 +158,10 @@ static void etw_on_request(void *context)
     struct jitscope *scope = output->scope;
     unsigned request = ++state->requested;
     while (state->takes_requests && (int)(request - state->served) > 0) {
-        if (scope->owner == jscope_os_thread()) /* a hook or callback is the controller */
+        if (jscope_lock_is_held_here(scope)) /* a hook or callback is the controller */
             return;
         if (jscope_mutex_try(&scope->mutex)) {
-            scope->owner = jscope_os_thread();
-            scope->saved_errno = errno;
+            jscope_lock_adopt(scope);
             jscope_unlock(scope, etw_serve(output));
         } else {
             jscope_os_nap();

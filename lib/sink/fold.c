@@ -278,24 +278,58 @@ void jscope_fold_open(struct jscope_fold *fold, const struct jscope_fold_kind *k
     jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
 }
 
+const struct jscope_fold_node *jscope_fold_node_at(const struct jscope_fold *fold, uint64_t address)
+{
+    const struct jscope_fold *other = fold;
+    do {
+        size_t index = jscope_fold_plan_find(other, address);
+        if (other->kind != fold->kind || index == jscope_fold_count(other))
+            continue;
+        const struct jscope_fold_group *group = jscope_fold_groups(other)[index];
+        for (size_t i = 0; i < group->count && group->items[i].start <= address; i++)
+            if (address < jscope_fold_item_end(&group->items[i]))
+                return group->items[i].node;
+    } while ((other = other->next) != fold);
+    return NULL;
+}
+
+uint64_t jscope_fold_lowest(const struct jscope_fold *fold)
+{
+    return jscope_fold_count(fold) ? jscope_fold_groups(fold)[0]->start : 0;
+}
+
+void jscope_fold_withdraw_all(struct jscope_fold *fold)
+{
+    jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+    for (size_t i = jscope_fold_count(fold); i-- > 0;) {
+        fold->kind->withdraw(fold, jscope_fold_groups(fold)[i]);
+        fold_discard(fold, jscope_fold_groups(fold)[i]);
+    }
+    jscope_buf_clear(&fold->groups);
+    jscope_buf_clear(&fold->changes);
+    for (struct jscope_fold_node *node = fold->newest; node; node = node->older) {
+        if (node->is_admitted && fold->kind->dismiss)
+            fold->kind->dismiss(fold, node);
+        node->is_admitted = false;
+    }
+    jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+}
+
 void jscope_fold_close(struct jscope_fold *fold)
 {
     if (!fold->kind)
         return;
+    jscope_fold_withdraw_all(fold);
     jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
     struct jscope_fold **link = &fold_ring.next;
     while (*link != fold)
         link = &(*link)->next;
     *link = fold->next;
-    for (size_t i = jscope_fold_count(fold); i-- > 0;) {
-        fold->kind->withdraw(fold, jscope_fold_groups(fold)[i]);
-        fold_discard(fold, jscope_fold_groups(fold)[i]);
-    }
+    jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
     for (struct jscope_fold_node *node = fold->newest, *older; node; node = older) {
         older = node->older;
         fold_release(fold, node);
     }
-    jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
     jscope_buf_free(&fold->groups);
     jscope_buf_free(&fold->changes);
     jscope_buf_free(&fold->merged);

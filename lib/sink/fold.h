@@ -68,6 +68,10 @@ struct jscope_fold {
 void jscope_fold_open(struct jscope_fold *fold, const struct jscope_fold_kind *kind,
                       const struct jscope_heap *heap);
 
+/* Withdraws everything, but keeps the nodes, which other threads may still be reading. After it,
+ * only closing is left. */
+void jscope_fold_withdraw_all(struct jscope_fold *fold);
+
 /* Withdraws and frees everything. Does nothing to a zeroed fold. */
 void jscope_fold_close(struct jscope_fold *fold);
 
@@ -77,6 +81,12 @@ void *jscope_fold_add(struct jscope_fold *fold, uint64_t start, uint64_t length,
                       size_t size);
 int jscope_fold_remove(struct jscope_fold *fold, uint64_t start, uint64_t length);
 int jscope_fold_commit(struct jscope_fold *fold);
+
+/* Under JSCOPE_GLOBAL_SINKS: the node that this kind of sink has for an address, in any scope, or
+ * NULL; and the lowest address that this scope's has, or 0. */
+const struct jscope_fold_node *jscope_fold_node_at(const struct jscope_fold *fold,
+                                                   uint64_t address);
+uint64_t jscope_fold_lowest(const struct jscope_fold *fold);
 
 /* Empties scratch space, and frees it if an unusually large job made it grow. */
 void jscope_fold_trim(struct jscope_buf *scratch);

@@ -3,8 +3,7 @@
 #define FOLD_PLAN_PAGE 4096u
 #define FOLD_PLAN_NONE UINT64_MAX
 
-/* The index of the first group that ends above `address`. */
-static size_t fold_plan_find(const struct jscope_fold *fold, uint64_t address)
+size_t jscope_fold_plan_find(const struct jscope_fold *fold, uint64_t address)
 {
     size_t low = 0, high = jscope_fold_count(fold);
     while (low < high) {
@@ -29,7 +28,8 @@ static bool fold_plan_may_span(const struct jscope_fold *fold, uint64_t from, ui
     if (holds_page && fold->kind->avoids_holes && !fold->is_crowded)
         return false;
     for (const struct jscope_fold *other = fold->next; other != fold; other = other->next)
-        if (other->kind == fold->kind && fold_plan_touches(other, fold_plan_find(other, from), to))
+        if (other->kind == fold->kind &&
+            fold_plan_touches(other, jscope_fold_plan_find(other, from), to))
             return false;
     return true;
 }
@@ -58,7 +58,7 @@ static uint64_t fold_plan_share(const struct jscope_fold *fold, const struct jsc
 static void fold_plan_gather(const struct jscope_fold *fold, struct jscope_fold_run *run,
                              size_t count)
 {
-    run->first = run->last = fold_plan_find(fold, run->changes->start);
+    run->first = run->last = jscope_fold_plan_find(fold, run->changes->start);
     while (run->change_count < count) {
         const struct jscope_fold_item *change = &run->changes[run->change_count];
         if (!fold_plan_touches(fold, run->last, jscope_fold_item_end(change)))
@@ -132,7 +132,7 @@ struct jscope_fold_run jscope_fold_plan_changes(const struct jscope_fold *fold,
 bool jscope_fold_plan_split(const struct jscope_fold *fold, uint64_t address,
                             struct jscope_fold_run *run)
 {
-    size_t index = fold_plan_find(fold, address);
+    size_t index = jscope_fold_plan_find(fold, address);
     if (!fold_plan_touches(fold, index, address))
         return false;
     *run = (struct jscope_fold_run){.first = index, .last = index + 1, .barrier = address};

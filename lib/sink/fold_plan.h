@@ -31,6 +31,9 @@ static inline uint64_t jscope_fold_item_end(const struct jscope_fold_item *item)
     return item->start + item->length;
 }
 
+/* The index of the first group that ends above `address`. */
+size_t jscope_fold_plan_find(const struct jscope_fold *fold, uint64_t address);
+
 /* The run for the first of a commit's sorted changes that are not yet `done`. */
 struct jscope_fold_run jscope_fold_plan_changes(const struct jscope_fold *fold,
                                                 const struct jscope_fold_item *changes, size_t done,

@@ -152,7 +152,6 @@ static int jitdump_change_with_listing(struct jscope_output *output,
 {
     struct jitdump_state *state = output->state;
     struct jscope_file *listing = &state->file.listing;
-    struct jscope_writer direct;
     int error = jscope_dump_file_open_listing(&state->file);
     if (error)
         return error;
@@ -163,11 +162,9 @@ static int jitdump_change_with_listing(struct jscope_output *output,
     uint64_t size = (uint64_t)state->listing.size + state->encoder.records.size + code.size;
     if (!jscope_cap_take(&state->cap, output, size))
         return 0;
+    error = jscope_dump_file_list(&state->file, &state->listing, state->listing_lines);
     state->listing_lines += change->event.record->ir_count + 1;
-    jscope_writer_open(&direct, NULL, jscope_file_write, listing, 0);
-    error = jscope_writer_put_buf(&direct, &state->listing);
-    return error ? jscope_reason_file(&output->reason, error, "write", listing->path)
-                 : jitdump_write(&state->encoder, code);
+    return error ? error : jitdump_write(&state->encoder, code);
 }
 
 /* A short cut for new code that has only a name: its one record goes straight into staging. */
@@ -195,8 +192,9 @@ static bool jitdump_try_plain(struct jitdump_state *state, const struct jscope_c
     return true;
 }
 
-static int jitdump_change_in_full(struct jscope_output *output, const struct jscope_change *change)
+static int jitdump_change_in_full(void *context, const struct jscope_change *change)
 {
+    struct jscope_output *output = context;
     struct jitdump_state *state = output->state;
     const struct jitscope_record *record =
         change->event.type == JITSCOPE_EVENT_REMOVE ? NULL : change->event.record;
@@ -219,14 +217,32 @@ static int jitdump_change_in_full(struct jscope_output *output, const struct jsc
     return jitdump_write(&state->encoder, code);
 }
 
+/* Writes the live code again, since an emptied dump would leave it without names. */
+static JSCOPE_RARE int jitdump_refill(struct jscope_output *output)
+{
+    struct jitdump_state *state = output->state;
+    state->file.was_emptied = false;
+    return jscope_replay(output->scope, JITSCOPE_REPLAY_LIVE, jitdump_change_in_full, output);
+}
+
 static int jitdump_change(struct jscope_output *output, const struct jscope_change *change)
 {
-    return jitdump_try_plain(output->state, change) ? 0 : jitdump_change_in_full(output, change);
+    struct jitdump_state *state = output->state;
+    if (jitdump_try_plain(state, change))
+        return 0;
+    int error = jitdump_change_in_full(output, change);
+    return error == 0 && state->file.was_emptied ? jitdump_refill(output) : error;
 }
 
 static int jitdump_flush(struct jscope_output *output, bool last)
 {
-    return jscope_dump_file_flush(&((struct jitdump_state *)output->state)->file, last);
+    struct jscope_dump_file *file = &((struct jitdump_state *)output->state)->file;
+    int error = jscope_dump_file_flush(file);
+    if (error == 0 && file->was_emptied && (error = jitdump_refill(output)) == 0)
+        error = jscope_dump_file_flush(file);
+    if (last)
+        jscope_dump_file_end_staging(file);
+    return error;
 }
 
 static void jitdump_close(struct jscope_output *output, enum jscope_ending ending)

@@ -1,7 +1,11 @@
 /* JITSCOPE=unwind: tells the process's own unwinders about frames.
  *
  * Each function has an .eh_frame of its own that never moves, since a thread may be reading it
- * while others are added. Folding only changes the lists that point to them. */
+ * while others are added. Folding only changes the lists that point to them.
+ *
+ * A table of ours hides any other that covers the same code, and in libgcc 12 even the rest of that
+ * table. So if only the environment asked for this output, it looks for tables of the host's, and
+ * stands down when it finds one. */
 #include <errno.h>
 
 #include "core/scope.h"
@@ -17,6 +21,11 @@
  * when that is over. So a room outlives its list by this long, and by this many later ones. */
 #define UNWIND_LINGER_NS 2000000000u
 #define UNWIND_LINGER_COUNT 64u
+
+/* A search makes libgcc sort our tables, so after this many reports only code on another page gets
+ * one. */
+#define UNWIND_EARLY_SEARCHES 256u
+#define UNWIND_PAGE 4096u
 
 struct unwind_function {
     struct jscope_fold_node node;
@@ -41,6 +50,9 @@ struct unwind_state {
     struct jscope_buf encoded;
     struct unwind_room *oldest_retired, *newest_retired;
     size_t retired_count;
+    uint64_t reports;
+    uint64_t last_searched; /* the start of the code for which the last search found nothing */
+    bool stands_down, has_warned;
 };
 
 /* libgcc takes a list for empty if its first four bytes are zero, so keep off such an address. */
@@ -156,6 +168,75 @@ static const struct jscope_fold_kind unwind_kind = {
     .dismiss = unwind_dismiss,
 };
 
+static enum jscope_other_fde unwind_other_at(const struct unwind_state *state, uint64_t address)
+{
+    const struct jscope_fold_node *ours = jscope_fold_node_at(&state->fold, address);
+    return jscope_unwinders_find_other(&state->unwinders, address, ours, ours ? ours->size : 0);
+}
+
+/* A host may register its table only after it has reported the code. So this also looks at the
+ * code before, and just below all of ours, where we cannot be hiding a table. */
+static enum jscope_other_fde unwind_search(struct unwind_state *state, uint64_t start)
+{
+    jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+    uint64_t lowest = jscope_fold_lowest(&state->fold);
+    enum jscope_other_fde other = unwind_other_at(state, start);
+    if (lowest && (unwind_other_at(state, state->last_searched) == JSCOPE_FDE_REGISTERED ||
+                   unwind_other_at(state, lowest - 1) == JSCOPE_FDE_REGISTERED))
+        other = JSCOPE_FDE_REGISTERED;
+    jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+    if (other == JSCOPE_FDE_NONE)
+        state->last_searched = start;
+    return other;
+}
+
+/* Standing down loses nothing while the host's tables cover the code that ours would have. */
+static void unwind_warn_if_uncovered(struct jscope_output *output, uint64_t address)
+{
+    struct unwind_state *state = output->state;
+    if (state->has_warned ||
+        jscope_unwinders_find_other(&state->unwinders, address, NULL, 0) != JSCOPE_FDE_NONE)
+        return;
+    state->has_warned = true;
+    jscope_log(output->scope, -EEXIST,
+               "unwind stands down, since our frames would hide those that this program registers "
+               "itself; exceptions pass only through code that it has registered");
+}
+
+static void unwind_stand_down(struct jscope_output *output)
+{
+    struct unwind_state *state = output->state;
+    jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+    uint64_t lowest = jscope_fold_lowest(&state->fold);
+    jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
+    state->stands_down = true;
+    jscope_fold_withdraw_all(&state->fold);
+    if (lowest) {
+        unwind_warn_if_uncovered(output, lowest);
+        unwind_warn_if_uncovered(output, state->last_searched);
+    }
+}
+
+/* Whether the unwinders are better off without our table for this code. */
+static bool unwind_leaves_to_host(struct jscope_output *output,
+                                  const struct jitscope_record *record)
+{
+    struct unwind_state *state = output->state;
+    if (!output->is_from_environment)
+        return false;
+    bool is_due = state->reports++ < UNWIND_EARLY_SEARCHES ||
+                  record->start / UNWIND_PAGE != state->last_searched / UNWIND_PAGE;
+    enum jscope_other_fde other =
+        is_due && !state->stands_down ? unwind_search(state, record->start) : JSCOPE_FDE_NONE;
+    if (other == JSCOPE_FDE_REGISTERED)
+        unwind_stand_down(output);
+    if (state->stands_down && record->unwind_size)
+        unwind_warn_if_uncovered(output, record->start);
+    if (state->stands_down || (other == JSCOPE_FDE_OF_FILE && record->unwind_size))
+        jscope_output_drop(output);
+    return state->stands_down || other == JSCOPE_FDE_OF_FILE;
+}
+
 static int unwind_add(struct jscope_fold *fold, const struct jitscope_record *record)
 {
     struct unwind_state *state = (struct unwind_state *)fold;
@@ -178,9 +259,11 @@ static int unwind_add(struct jscope_fold *fold, const struct jitscope_record *re
     return 0;
 }
 
-static int unwind_remove(struct jscope_fold *fold, const struct jitscope_record *record)
+static int unwind_remove(struct unwind_state *state, const struct jitscope_record *record)
 {
-    return record->unwind_size ? jscope_fold_remove(fold, record->start, record->length) : 0;
+    if (record->unwind_size == 0 || state->stands_down)
+        return 0;
+    return jscope_fold_remove(&state->fold, record->start, record->length);
 }
 
 static int unwind_change(struct jscope_output *output, const struct jscope_change *change)
@@ -189,7 +272,8 @@ static int unwind_change(struct jscope_output *output, const struct jscope_chang
     int error = 0;
     if (event->type == JITSCOPE_EVENT_REMOVE || event->type == JITSCOPE_EVENT_MOVE)
         error = unwind_remove(output->state, event->old ? event->old : event->record);
-    if (error == 0 && (event->type == JITSCOPE_EVENT_ADD || event->type == JITSCOPE_EVENT_MOVE))
+    if (error == 0 && (event->type == JITSCOPE_EVENT_ADD || event->type == JITSCOPE_EVENT_MOVE) &&
+        !unwind_leaves_to_host(output, event->record))
         error = unwind_add(output->state, event->record);
     return error;
 }
@@ -230,6 +314,7 @@ const struct jscope_sink jscope_sink_unwind = {
     .name = "unwind",
     .state_size = sizeof(struct unwind_state),
     .needs = JITSCOPE_FRAMES,
+    .host_may_depend = true,
     .open = unwind_open,
     .change = unwind_change,
     .commit = unwind_commit,

@@ -126,6 +126,10 @@ static int tables_add(struct jscope_output *output, const struct jitscope_record
     uint32_t count = tables_count_frames(record);
     if (count == 0)
         return 0;
+    if (output->is_from_environment && jscope_table_exists(record->start)) {
+        jscope_output_drop(output); /* ours could hide the host's, with its exception handlers */
+        return 0;
+    }
     if (jscope_map_reserve(&state->by_start) != 0)
         return -ENOMEM;
     struct tables_table *table = jscope_alloc(&output->scope->heap, tables_size(count));
@@ -193,6 +197,7 @@ const struct jscope_sink jscope_sink_unwind_windows = {
     .name = "unwind",
     .state_size = sizeof(struct tables_state),
     .needs = JITSCOPE_FRAMES,
+    .host_may_depend = true,
     .open = tables_open,
     .change = tables_change,
     .close = tables_close,

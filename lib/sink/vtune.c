@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/utf8.h"
-#include "core/scope.h"
+#include "core/lock.h"
 #include "format/itt.h"
 #include "sink/sinks.h"
 
@@ -105,6 +105,7 @@ static void vtune_unload(struct vtune_state *state, const struct jitscope_record
 static int vtune_change(struct jscope_output *output, const struct jscope_change *change)
 {
     const struct jitscope_event *event = &change->event;
+    jscope_lock_defer_cancel(output->scope); /* the collector may write files */
     if (event->type == JITSCOPE_EVENT_REMOVE || event->type == JITSCOPE_EVENT_MOVE)
         vtune_unload(output->state, event->old ? event->old : event->record);
     if (event->type == JITSCOPE_EVENT_ADD || event->type == JITSCOPE_EVENT_MOVE)

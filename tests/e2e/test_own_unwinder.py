@@ -65,10 +65,21 @@ def host(request, tmp_path_factory, thrower_object):
 
 
 @pytest.mark.parametrize(
-    "scene", ["orders 64", "orders 16384", "moves", "threads 20000", "two-scopes", "fork"]
+    "scene",
+    ["orders 64", "orders 16384", "moves", "threads 20000", "two-scopes", "fork", "asks-too"],
 )
 def test_exceptions_pass_through(host, scene):
     assert run(*host.command, *scene.split(), env=host.env).stderr == ""
+
+
+@pytest.mark.parametrize(
+    "scene", ["own-table early 0", "own-table late 0", "own-table early 1024", "native"]
+)
+def test_the_variable_leaves_the_hosts_own_tables_working(host, scene):
+    log = run(*host.command, *scene.split(), env=host.env).stderr
+    # Only the 1024 other functions lose their frames, and only libgcc makes that necessary.
+    loses_frames = scene.endswith("1024") and "llvm" not in str(host.command[0])
+    assert log.count("\n") == log.count("unwind stands down") == loses_frames
 
 
 def test_exceptions_need_the_output(host):

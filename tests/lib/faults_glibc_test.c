@@ -49,6 +49,7 @@ static bool strikes(bool can_be_interrupted)
 
 WRAP(int, open64, true, (const char *path, int flags, int mode), (path, flags, mode))
 WRAP(int, mkdir, false, (const char *path, mode_t mode), (path, mode))
+WRAP(int, chmod, false, (const char *path, mode_t mode), (path, mode))
 WRAP(int, rename, false, (const char *from, const char *to), (from, to))
 WRAP(int, fstatfs64, false, (int fd, void *status), (fd, status))
 WRAP(int, ftruncate64, true, (int fd, off64_t size), (fd, size))

@@ -219,6 +219,62 @@ TEST(ir_goes_to_one_listing)
     assert_int_equal(dump.loads[1].line_entries, 2);
 }
 
+static const char *path_beside_dump(const char *stem, const char *extension)
+{
+    static char path[4200];
+    const char *main_dump = dump_path();
+    snprintf(path, sizeof path, "%.*s/%s-%d.%s", (int)(strrchr(main_dump, '/') - main_dump),
+             main_dump, stem, (int)getpid(), extension);
+    return path;
+}
+
+TEST(a_dump_that_is_truncated_starts_again_with_the_live_code)
+{
+    static const char *const modes[] = {"jitdump", "jitdump:mode=direct"};
+    for (size_t i = 0; i < 4; i++) {
+        open_outputs(modes[i % 2]);
+        jitscope_add(world.scope, world_code, 4, "live");
+        assert_int_equal(jitscope_flush(world.scope), 0);
+        assert_int_equal(truncate(dump_path(), i < 2 ? 0 : 50), 0);
+        for (size_t j = 0; j < 5000; j++)
+            jitscope_add(world.scope, world_code + 64, 64, "later");
+        read_dump(dump_path());
+        assert_int_equal(dump_count(&dump, "live"), 1);
+        assert_in_range(dump_count(&dump, "later"), 5000, 5001);
+
+        const char *path = dump_path();
+        assert_int_equal(jitscope_flush(world.scope), 0);
+        assert_int_equal(truncate(path, 0), 0);
+        assert_int_equal(jitscope_output_close(world.scope, "jitdump"), 0);
+        read_dump(path);
+        assert_int_equal(dump.load_count, 2);
+        jitscope_remove(world.scope, world_code, sizeof world_code);
+    }
+}
+
+TEST(the_staging_file_is_read_only_while_it_is_mapped)
+{
+    struct stat status;
+    open_outputs("jitdump");
+    const char *staging = path_beside_dump("staging/jit", "dump");
+    if (stat(staging, &status) != 0) /* this file system cannot stage */
+        skip();
+    assert_int_equal(status.st_mode & 0777, 0400);
+    assert_int_equal(jitscope_output_close(world.scope, "jitdump"), 0);
+    assert_true(stat(staging, &status) == 0 && (status.st_mode & 0777) == 0600);
+    assert_int_equal(status.st_size, 40);
+}
+
+TEST(a_listing_that_is_truncated_keeps_its_line_numbers)
+{
+    jitscope_set_detail(world.scope, JITSCOPE_DETAIL_IR);
+    open_outputs("jitdump");
+    add_described(0, 0);
+    assert_int_equal(truncate(path_beside_dump("ir", "txt"), 0), 0);
+    add_described(16, 0);
+    assert_file(path_beside_dump("ir", "txt"), "\n\n; f\ntwo\\x0alines\n");
+}
+
 TEST(a_host_may_close_every_descriptor_and_reuse_the_numbers)
 {
     int files[8];
@@ -305,6 +361,9 @@ int main(void)
         WORLD_TEST(an_output_that_starts_late_gets_exactly_the_live_code),
         WORLD_TEST(unwinding_never_claims_another_functions_bytes),
         WORLD_TEST(ir_goes_to_one_listing),
+        WORLD_TEST(a_dump_that_is_truncated_starts_again_with_the_live_code),
+        WORLD_TEST(the_staging_file_is_read_only_while_it_is_mapped),
+        WORLD_TEST(a_listing_that_is_truncated_keeps_its_line_numbers),
         WORLD_TEST(a_host_may_close_every_descriptor_and_reuse_the_numbers),
         WORLD_TEST(at_the_size_cap_drops_are_counted_and_files_stay_valid),
         WORLD_TEST(the_file_size_limit_does_not_kill_the_host),

@@ -241,6 +241,19 @@ TEST(code_with_no_free_pages_above_it_is_counted)
     assert_non_null(strstr(world.log, "leave 64 KiB"));
 }
 
+TEST(the_variable_leaves_code_with_a_table_alone)
+{
+    struct world other = {.env = {"JITSCOPE=unwind"}};
+    emit_pushes();
+    assert_int_equal(report(), 0);
+    struct jitscope_code function = {
+        .size = sizeof function, .start = (uintptr_t)code, .length = here, .notes = notes};
+    assert_int_equal(world_open(&other), 0);
+    assert_int_equal(jitscope_add_code(other.scope, &function), 0);
+    assert_int_equal(world_status(&other, "unwind")->dropped, 1);
+    assert_int_equal(world_close(&other), 0);
+}
+
 TEST(any_allocation_may_fail)
 {
     DWORD64 base;
@@ -290,6 +303,7 @@ int main(void)
         CASE(a_walk_follows_moves_and_ends_with_the_code),
         CASE(a_frame_that_windows_cannot_express_is_refused_alone),
         CASE(code_with_no_free_pages_above_it_is_counted),
+        CASE(the_variable_leaves_code_with_a_table_alone),
         CASE(any_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,6 +14,7 @@
 #include "../toy_code.h"
 
 extern "C" void __gxx_personality_v0();
+extern "C" void __register_frame(const void *fde);
 
 namespace
 {
@@ -181,6 +182,83 @@ void forked()
     TOY_CHECK(child == 0 || (waitpid(child, &status, 0) == child && status == 0));
 }
 
+// Registers one FDE for a whole block of functions that keep a frame pointer, as Luau does.
+void register_block(const unsigned char *block, uint64_t length)
+{
+#ifdef __aarch64__
+    const uint8_t frame = JITSCOPE_A64_FP, link = JITSCOPE_A64_LR;
+#else
+    const uint8_t frame = JITSCOPE_X64_RBP, link = 16;
+#endif
+    static struct {
+        uint32_t cie[2] = {12, 0};
+        uint8_t cie_body[8] = {1, 0, 1, 0x78, link};
+        uint32_t fde[2] = {28, 20};
+        const unsigned char *start = nullptr;
+        uint64_t length = 0;
+        uint8_t rules[8] = {0x0c, frame, 16, 0x80 | frame, 2, 0x80 | link, 1};
+        uint32_t end = 0;
+    } table;
+    table.start = block;
+    table.length = length;
+    __register_frame(table.fde);
+}
+
+// The host's table covers a function that it describes, and above that a stub that it only names.
+// It is registered before or after the first report, and perhaps after much other code.
+void own_table(bool is_late, size_t earlier)
+{
+    const size_t block_size = 4096;
+    unsigned char *arena = toy_map(earlier * TOY_SLOT + block_size);
+    unsigned char *block = arena + earlier * TOY_SLOT, *stub = block + 2 * TOY_SLOT;
+    Jit jit;
+    for (size_t i = 0; i < earlier; i++)
+        jit.add(arena + i * TOY_SLOT);
+    if (!is_late)
+        register_block(block, block_size);
+    toy_add(jit.scope, toy_framed(jit.notes, block + TOY_SLOT, "described"));
+    if (is_late)
+        register_block(block, block_size);
+    toy_add(jit.scope, toy_framed(nullptr, stub, "named"));
+    for (int round = 0; round < 2; round++) // libgcc's first search takes another path
+        throw_through({block + TOY_SLOT, stub});
+    jit.remove(block + TOY_SLOT);
+    TOY_CHECK(jitscope_flush(jit.scope) == 0);
+}
+
+[[gnu::noinline]] int catches(const toy_link *chain)
+{
+    try {
+        toy_run(chain);
+    } catch (int value) {
+        return value;
+    }
+    return 0;
+}
+
+// Frame notes for code of the program itself must not hide its handlers.
+void native()
+{
+    Jit jit;
+    jitscope_code code = toy_framed(jit.notes, toy_map(TOY_SLOT), "ahead of time");
+    code.start = reinterpret_cast<uintptr_t>(catches);
+    code.length = TOY_SLOT;
+    const toy_link chain[] = {toy_add(jit.scope, code), {thrower}};
+    TOY_CHECK(catches(chain + 1) == 42);
+    jit.remove(reinterpret_cast<const void *>(catches));
+    throw_through({jit.add(toy_map(TOY_SLOT))});
+}
+
+// The host depends on the output, and asks for it although JITSCOPE has.
+void asks_too()
+{
+    Jit jit;
+    const void *function = jit.add(toy_map(TOY_SLOT));
+    TOY_CHECK(jitscope_output_open(jit.scope, "unwind") == 0);
+    TOY_CHECK(jitscope_output_open(jit.scope, "unwind") == -EEXIST);
+    throw_through({function});
+}
+
 // The words are a flat file of module.ll, the offsets of its personality's slot and its .eh_frame,
 // the size of that, and then the offset and size of `catches` and of `passes`.
 void module(char **words)
@@ -224,6 +302,12 @@ int main(int, char **argv)
         two_scopes();
     else if (scene == "fork")
         forked();
+    else if (scene == "own-table")
+        own_table(std::string(argv[2]) == "late", strtoul(argv[3], nullptr, 10));
+    else if (scene == "native")
+        native();
+    else if (scene == "asks-too")
+        asks_too();
     else if (scene == "module")
         module(argv + 2);
     else
