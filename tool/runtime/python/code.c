@@ -136,10 +136,9 @@ static void clear_entry(struct entry *entry)
     free(entry->code.name);
     free(entry->code.file);
     entry->code = (struct python_code){0};
-    for (int part = 0; part < PARTS; part++) {
+    for (int part = 0; part < PARTS; part++)
         free(entry->parts[part].first);
-        entry->parts[part] = (struct contents){0};
-    }
+    memset(entry->parts, 0, sizeof entry->parts);
 }
 
 static void fill_entry(struct python_codes *codes, const struct memory *memory, struct entry *entry)
@@ -150,8 +149,9 @@ static void fill_entry(struct python_codes *codes, const struct memory *memory, 
     clear_entry(entry);
     if (entry->identity.type != layout->code_type)
         return;
-    code->name = read_string(layout, memory, addresses[PART_NAME], &entry->parts[PART_NAME]);
     code->file = read_string(layout, memory, addresses[PART_FILE], &entry->parts[PART_FILE]);
+    if (code->file)
+        code->name = read_string(layout, memory, addresses[PART_NAME], &entry->parts[PART_NAME]);
     code->first_line = (uint32_t)entry->identity.first_line;
     code->units = entry->identity.units;
     entry->unit = UINT32_MAX;
@@ -162,8 +162,6 @@ static void fill_entry(struct python_codes *codes, const struct memory *memory, 
         entry->parts[PART_LINES].size = 0;
     for (int part = 0; part < PARTS; part++)
         codes->kept_bytes += 2 * entry->parts[part].size;
-    if (!code->name || !code->file)
-        clear_entry(entry);
 }
 
 /* ---- The copies ---- */
