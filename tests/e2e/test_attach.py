@@ -219,10 +219,11 @@ def test_stock_perf_reads_an_exported_map(host):
 
 
 @contextmanager
-def recording(host, sampler="perf"):
+def recording(host, sampler="perf", *options):
     if sampler == "perf":
         need_perf_events()
-    with background(TOOL, "record", "--sampler", sampler, "-o", "out", "-p", host.pid) as tool:
+    words = ["record", "--sampler", sampler, *options, "-o", "out", "-p", host.pid]
+    with background(TOOL, *words) as tool:
         read_until(tool.stderr, "recording process")
         yield tool
         tool.send_signal(signal.SIGINT)
@@ -373,10 +374,10 @@ def test_a_running_jvm_gets_the_agent(command):
         try:
             assert "into a JVM" in listed("-p", jvm.pid, status=1)[1]
             if command == "top":
-                with background(TOOL, "top", "-p", jvm.pid, "-i", "0.2") as tool:
+                with background(TOOL, "top", "--switches", "-p", jvm.pid, "-i", "0.2") as tool:
                     read_until(tool.stdout, "Spin.")
             else:
-                with recording(jvm):
+                with recording(jvm, "perf", "--switches"):
                     wait_for(lambda: "Spin." in run(TOOL, "report", "out", status=None).stdout)
             assert any("Spin.spin" in name for name in listed("-p", jvm.pid)[0].values())
         finally:

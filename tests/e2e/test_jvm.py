@@ -110,11 +110,11 @@ def has(text, among):
 
 def record(java, sampler, mode):
     words = [*java, "app.Work", mode]
-    return run(*record_command(sampler, "-o", "out", "--", *words), status=7)
+    return run(*record_command(sampler, "--switches", "-o", "out", "--", *words), status=7)
 
 
 def record_running(jvm, sampler):
-    return run(*record_command(sampler, "-o", "out", "-p", jvm.pid, "-d", 1.5)).stderr
+    return run(*record_command(sampler, "--switches", "-o", "out", "-p", jvm.pid, "-d", 1.5)).stderr
 
 
 def hottest(*options):
@@ -163,7 +163,7 @@ def test_top_on_a_running_jvm(java):
     with running(java) as jvm, TemporaryDirectory(dir="/tmp") as folder:
         terminal = Terminal(f"{folder}/tmux")
         try:
-            terminal.type(f"{TOOL} top -p {jvm.pid} -i 0.2")
+            terminal.type(f"{TOOL} top --switches -p {jvm.pid} -i 0.2")
             wait_for(lambda: re.search(rf"% +C2 +{re.escape(HOT)}", terminal.text()))
             terminal.tmux("send-keys", "q")
             wait_for(lambda: not terminal.is_taken())
@@ -207,7 +207,7 @@ def test_a_jvm_that_cannot_take_the_signal_gets_none(java, option, reason):
         if option == "-Xrs":
             wait_for(socket.exists)
             socket.unlink()
-        with background(TOOL, "record", "-o", "out", "-p", jvm.pid, "-d", 0.1) as tool:
+        with background(TOOL, "record", "--switches", "-o", "out", "-p", jvm.pid, "-d", 0.1) as tool:
             assert "-agentpath:" in read_until(tool.stderr, reason)
             tool.communicate(timeout=60)
         jvm.process.terminate()

@@ -177,7 +177,7 @@ public class X {
 @both_samplers
 def test_java(sampler):
     Path("X.java").write_text(JAVA)
-    command = [need("java"), "-XX:-Inline", "X.java"]
+    command = [need("java"), "X.java"]
     output = record(sampler, *command).stdout
     for saved in OUT.glob("perf-*.map"):
         Path("/tmp", saved.name).unlink(missing_ok=True)

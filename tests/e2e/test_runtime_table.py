@@ -175,7 +175,7 @@ def tool_without_adapters(tmp_path):
 
 def test_the_jvm_is_named_without_its_agent(tool_without_adapters):
     run(need("javac"), "X.java")
-    run(tool_without_adapters, "record", need("java"), "-XX:-Inline", "X", status=3)
+    run(tool_without_adapters, "record", "--switches", need("java"), "-XX:-Inline", "X", status=3)
     assert "hot" in jit_rows()[0].name
 
 
@@ -189,4 +189,4 @@ def test_the_jvm_still_refuses_a_wrong_or_locked_flag(flag, tool_without_adapter
     command = [need("java"), flag, "-version"]
     plain = run(*command, status=1)
     for tool in TOOL, tool_without_adapters:
-        assert run(tool, "record", "--", *command, status=1).stdout == plain.stdout
+        assert run(tool, "record", "--switches", *command, status=1).stdout == plain.stdout

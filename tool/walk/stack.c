@@ -26,7 +26,8 @@ static enum walk_step offer(const struct open_reader *readers, size_t count,
 static bool resume(struct unwind_cursor *cursor, const struct walk *walk)
 {
     uint64_t *registers = cursor->frame->state.registers;
-    if (walk->registers[WALK_SP] <= registers[WALK_SP])
+    /* Interrupted code may have its return address in a register, and nothing on the stack. */
+    if (walk->registers[WALK_SP] < registers[WALK_SP] + !cursor->frame->interrupted)
         return false;
     memcpy(registers, walk->registers, sizeof walk->registers);
     unwind_resume(cursor);

@@ -1,4 +1,5 @@
 /* The HotSpot JVM. */
+#include "runtime/jvm/hotspot.h"
 #include "runtime/jvm/name_style.h"
 #include "runtime/runtime.h"
 
@@ -21,6 +22,7 @@ const struct runtime jvm_runtime = {
              .unless = "UnlockDiagnosticVMOptions",
              .proof = {"java", "../lib/server/libjvm.so", "DumpPerfMapAtExit", 0}},
         },
+    .reader = &hotspot_reader,
     .unnamed_remedy = "start java under `jitscope record`, or with "
                       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; for a running "
                       "JVM, run `jcmd PID Compiler.perfmap` before the recording ends",
