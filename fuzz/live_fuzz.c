@@ -236,20 +236,20 @@ static void scribble(uint64_t choice)
 static void forge(void)
 {
     static uint64_t copy[4096];
-    struct jscope_cell *cell = (void *)copy;
+    struct jscope_record *cell = (void *)copy;
     if (!run.scope || run.scope->live.changes == 0)
         return;
     uint64_t last = (run.scope->live.changes - 1) % JSCOPE_LIVE_RING;
-    uint64_t address = run.scope->registry.ring[last].cell, offset = take(1) * 4;
+    uint64_t address = run.scope->registry.ring[last].record, offset = take(1) * 4;
     patch(address + offset, take(4), 4);
     if (!read_patched(address, cell, sizeof *cell) || cell->length > UINT16_MAX)
         return;
-    uint64_t size = jscope_cell_size(cell->label_length, cell->payload_size);
+    uint64_t size = jscope_record_size(cell->label_length, cell->payload_size);
     if (size > sizeof copy || !read_patched(address, cell, size))
         return;
     run.forged = true;
-    patch(address + offsetof(struct jscope_cell, check),
-          jscope_cell_check(cell, address, run.scope->live.salt), 4);
+    patch(address + offsetof(struct jscope_record, check),
+          jscope_record_check(cell, address, run.scope->live.salt), 4);
 }
 
 static const live_addresses *give_anchors(struct live_host *host)
@@ -286,8 +286,8 @@ static void take_event(void *context, const struct live_event *event)
     (void)context;
     if (event->type != LIVE_ADD)
         return;
-    if (event->cell->type == JSCOPE_CELL_CODE)
-        check_name(event->length, jscope_cell_label(event->cell));
+    if (event->cell->type == JSCOPE_RECORD_CODE)
+        check_name(event->length, jscope_record_label(event->cell));
     cell_dump_add(run.dump, event->time, event->cell);
 }
 

@@ -11,19 +11,19 @@ static void code_count(struct jitscope *scope, enum jscope_live_total total)
     jscope_word_add(&scope->live.totals[total], 1);
 }
 
-static void code_remove(struct jitscope *scope, struct jscope_cell *cell)
+static void code_remove(struct jitscope *scope, struct jscope_record *record)
 {
-    jscope_registry_retire(&scope->registry, cell);
+    jscope_registry_retire(&scope->registry, record);
     code_count(scope, JSCOPE_LIVE_REMOVALS);
-    jscope_notify(scope, JITSCOPE_EVENT_REMOVE, cell, NULL, NULL);
+    jscope_notify(scope, JITSCOPE_EVENT_REMOVE, record, NULL, NULL);
 }
 
 static inline void code_evict(struct jitscope *scope, uint64_t first, uint64_t last)
 {
-    struct jscope_cell *cell;
-    while ((cell = jscope_registry_touching(&scope->registry.code, first, last))) {
-        code_remove(scope, cell);
-        if (cell->start <= first)
+    struct jscope_record *record;
+    while ((record = jscope_registry_touching(&scope->registry.code, first, last))) {
+        code_remove(scope, record);
+        if (record->start <= first)
             break;
     }
 }
@@ -34,26 +34,26 @@ static int code_add_entry(struct jitscope *scope, const struct jscope_entry *ent
     struct jscope_registry *registry = &scope->registry;
     /* The old code is gone even if the new cannot be kept, and no name is better than its name. */
     code_evict(scope, entry->start, entry->start + entry->length - 1);
-    struct jscope_cell *cell = jscope_registry_reserve(registry, JSCOPE_CELL_CODE, entry->label,
-                                                       entry->label_length, entry->payload.size);
-    if (!cell && entry->payload.size)
-        cell = jscope_registry_reserve(registry, JSCOPE_CELL_CODE, entry->label,
-                                       entry->label_length, 0);
-    if (!cell) {
+    struct jscope_record *record = jscope_registry_reserve(
+        registry, JSCOPE_RECORD_CODE, entry->label, entry->label_length, entry->payload.size);
+    if (!record && entry->payload.size)
+        record = jscope_registry_reserve(registry, JSCOPE_RECORD_CODE, entry->label,
+                                         entry->label_length, 0);
+    if (!record) {
         code_count(scope, JSCOPE_LIVE_DROPPED);
         return -ENOMEM;
     }
-    cell->start = entry->start;
-    cell->length = entry->length;
-    cell->tier = (uint16_t)entry->tier;
+    record->start = entry->start;
+    record->length = entry->length;
+    record->tier = (uint16_t)entry->tier;
     if (entry->label_is_cut)
-        jscope_entry_mark_cut(jscope_cell_label(cell), cell->label_length);
-    if (cell->payload_size)
-        memcpy(jscope_cell_payload(cell), entry->payload.data, entry->payload.size);
-    jscope_registry_publish(registry, cell);
+        jscope_entry_mark_cut(jscope_record_label(record), record->label_length);
+    if (record->payload_size)
+        memcpy(jscope_record_payload(record), entry->payload.data, entry->payload.size);
+    jscope_registry_publish(registry, record);
     code_count(scope, JSCOPE_LIVE_ADDS);
-    jscope_notify(scope, JITSCOPE_EVENT_ADD, cell, NULL, entry->bytes);
-    return cell->payload_size == entry->payload.size ? 0 : -ENOBUFS;
+    jscope_notify(scope, JITSCOPE_EVENT_ADD, record, NULL, entry->bytes);
+    return record->payload_size == entry->payload.size ? 0 : -ENOBUFS;
 }
 
 static int code_check_range(struct jitscope *scope, const char *name, uint64_t start,
@@ -162,7 +162,7 @@ int jitscope_add_code(struct jitscope *scope, const struct jitscope_code *code)
 static int code_measure_spare(struct jitscope *scope, const struct jscope_entry *entry, void *spare)
 {
     struct jitscope_record record = {.start = entry->start, .length = entry->length};
-    const struct jscope_cell_extra *extra = entry->payload.data;
+    const struct jscope_record_extra *extra = entry->payload.data;
     if (extra)
         jscope_detail_view((const void *)(extra + 1), &record);
     *(uint32_t *)spare = jscope_jitdump_spare(&scope->heap, &record);
@@ -200,51 +200,51 @@ struct code_move {
     uint64_t distance;    /* modulo 2^64 */
 };
 
-static bool code_is_inside(const struct code_move *move, const struct jscope_cell *cell)
+static bool code_is_inside(const struct code_move *move, const struct jscope_record *record)
 {
-    return cell->start >= move->first && cell->start + (cell->length - 1) <= move->last;
+    return record->start >= move->first && record->start + (record->length - 1) <= move->last;
 }
 
 /* Removes what the copy has overwritten, apart from the entries that are about to move. */
 static void code_clear_target(struct jitscope *scope, const struct code_move *move)
 {
     uint64_t first = move->first + move->distance, last = move->last + move->distance;
-    struct jscope_cell *cell;
-    while ((cell = jscope_registry_touching(&scope->registry.code, first, last))) {
-        if (!code_is_inside(move, cell))
-            code_remove(scope, cell);
-        if (cell->start <= first)
+    struct jscope_record *record;
+    while ((record = jscope_registry_touching(&scope->registry.code, first, last))) {
+        if (!code_is_inside(move, record))
+            code_remove(scope, record);
+        if (record->start <= first)
             break;
-        last = cell->start - 1;
+        last = record->start - 1;
     }
 }
 
-/* Readers may hold the old cell, so a move makes a new one. */
-static int code_move_cell(struct jitscope *scope, const struct code_move *move,
-                          struct jscope_cell *old)
+/* Readers may hold the old record, so a move makes a new one. */
+static int code_move_record(struct jitscope *scope, const struct code_move *move,
+                            struct jscope_record *old)
 {
-    struct jscope_cell *cell =
-        jscope_registry_reserve(&scope->registry, JSCOPE_CELL_CODE, jscope_cell_label(old),
+    struct jscope_record *record =
+        jscope_registry_reserve(&scope->registry, JSCOPE_RECORD_CODE, jscope_record_label(old),
                                 old->label_length, old->payload_size);
-    if (!cell) {
+    if (!record) {
         code_remove(scope, old);
         code_count(scope, JSCOPE_LIVE_DROPPED);
         return -ENOMEM;
     }
-    cell->start = old->start + move->distance;
-    cell->length = old->length;
-    cell->tier = old->tier;
+    record->start = old->start + move->distance;
+    record->length = old->length;
+    record->tier = old->tier;
     if (old->payload_size) {
-        struct jscope_cell_extra *extra = jscope_cell_payload(cell);
+        struct jscope_record_extra *extra = jscope_record_payload(record);
         uint64_t room = move->last - (old->start + (old->length - 1));
-        memcpy(extra, jscope_cell_payload(old), old->payload_size);
+        memcpy(extra, jscope_record_payload(old), old->payload_size);
         extra->bytes = extra->bytes ? extra->bytes + move->distance : 0;
         extra->spare = extra->spare < room ? extra->spare : (uint32_t)room;
     }
     jscope_registry_retire(&scope->registry, old);
-    jscope_registry_publish(&scope->registry, cell);
+    jscope_registry_publish(&scope->registry, record);
     code_count(scope, JSCOPE_LIVE_MOVES);
-    jscope_notify(scope, JITSCOPE_EVENT_MOVE, cell, old, NULL);
+    jscope_notify(scope, JITSCOPE_EVENT_MOVE, record, old, NULL);
     return 0;
 }
 
@@ -257,12 +257,12 @@ static int code_move_range(struct jitscope *scope, const struct code_move *move)
     int result = 0;
     code_clear_target(scope, move);
     for (;;) {
-        struct jscope_cell *cell =
+        struct jscope_record *record =
             downwards ? jscope_index_ceiling(index, at) : jscope_index_floor(index, at);
-        if (!cell || cell->start < move->first || cell->start > move->last)
+        if (!record || record->start < move->first || record->start > move->last)
             return result;
-        uint64_t start = cell->start;
-        if (code_is_inside(move, cell) && code_move_cell(scope, move, cell) != 0)
+        uint64_t start = record->start;
+        if (code_is_inside(move, record) && code_move_record(scope, move, record) != 0)
             result = -ENOMEM;
         jscope_registry_tidy(&scope->registry); /* or a large move would double the memory */
         if (start == (downwards ? move->last : move->first))
@@ -280,8 +280,8 @@ int jitscope_move(struct jitscope *scope, const void *from, const void *to, size
         return error;
     uint64_t first = (uintptr_t)from, target = (uintptr_t)to, size = length;
     if (size == 0) {
-        const struct jscope_cell *cell = jscope_index_floor(&scope->registry.code, first);
-        size = cell && cell->start == first ? cell->length : 0;
+        const struct jscope_record *record = jscope_index_floor(&scope->registry.code, first);
+        size = record && record->start == first ? record->length : 0;
     }
     struct code_move move = {first, first + (size - 1), target - first};
     if (size > 0 && (move.last < first || target + (size - 1) < target))

@@ -9,7 +9,7 @@
 struct jitscope_counter {
     struct jscope_live_counter live; /* first, so that the outside readers' list links these too */
     struct jitscope *scope;
-    struct jscope_live_spread *spread;
+    struct jscope_live_histogram *histogram;
     int64_t (*poll)(void *context);
     void *context;
 };
@@ -47,7 +47,7 @@ static const char *counter_fault(const struct jitscope_counter_opts *opts)
 
 static void counter_free(struct jitscope *scope, struct jitscope_counter *counter)
 {
-    jscope_free(&scope->heap, counter->spread, sizeof *counter->spread);
+    jscope_free(&scope->heap, counter->histogram, sizeof *counter->histogram);
     jscope_free(&scope->heap, counter, sizeof *counter);
 }
 
@@ -74,12 +74,12 @@ static int counter_obtain(struct jitscope *scope, const struct jitscope_counter_
     if (!counter)
         return -ENOMEM;
     if (opts->kind == JITSCOPE_COUNTER_DISTRIBUTION &&
-        !(counter->spread = jscope_alloc_zeroed(&scope->heap, sizeof *counter->spread))) {
+        !(counter->histogram = jscope_alloc_zeroed(&scope->heap, sizeof *counter->histogram))) {
         counter_free(scope, counter);
         return -ENOMEM;
     }
     counter->scope = scope;
-    jscope_word_set(&counter->live.spread, (uintptr_t)counter->spread);
+    jscope_word_set(&counter->live.histogram, (uintptr_t)counter->histogram);
     jscope_word_set(link, (uintptr_t)counter);
     *out = counter;
     return 0;
@@ -104,11 +104,11 @@ static void counter_start(struct jitscope_counter *counter,
     counter->live.check = jscope_hash(counter->scope->live.salt, info, sizeof *info);
     counter->live.value = 0;
     counter->live.polled = 0;
-    if (counter->spread) {
-        counter->spread->min = INT64_MAX;
-        counter->spread->max = 0;
+    if (counter->histogram) {
+        counter->histogram->min = INT64_MAX;
+        counter->histogram->max = 0;
         for (size_t i = 0; i < JSCOPE_LIVE_BUCKETS; i++)
-            jscope_word_set(&counter->spread->buckets[i], 0);
+            jscope_word_set(&counter->histogram->buckets[i], 0);
     }
     jscope_word_add(&counter->live.sequence, 1);
 }
@@ -175,18 +175,18 @@ void jitscope_counter_set(struct jitscope_counter *counter, int64_t value)
 
 void jitscope_counter_observe(struct jitscope_counter *counter, int64_t value)
 {
-    struct jscope_live_spread *spread = counter ? counter->spread : NULL;
-    if (!spread)
+    struct jscope_live_histogram *histogram = counter ? counter->histogram : NULL;
+    if (!histogram)
         return;
     value = value < 0 ? 0 : value;
-    int64_t bound = atomic_load_explicit(&spread->min, memory_order_relaxed);
-    while (value < bound && !atomic_compare_exchange_weak(&spread->min, &bound, value))
+    int64_t bound = atomic_load_explicit(&histogram->min, memory_order_relaxed);
+    while (value < bound && !atomic_compare_exchange_weak(&histogram->min, &bound, value))
         continue;
-    bound = atomic_load_explicit(&spread->max, memory_order_relaxed);
-    while (value > bound && !atomic_compare_exchange_weak(&spread->max, &bound, value))
+    bound = atomic_load_explicit(&histogram->max, memory_order_relaxed);
+    while (value > bound && !atomic_compare_exchange_weak(&histogram->max, &bound, value))
         continue;
     jitscope_counter_add(counter, value);
-    atomic_fetch_add(&spread->buckets[jscope_live_bucket((uint64_t)value)], 1);
+    atomic_fetch_add(&histogram->buckets[jscope_live_bucket((uint64_t)value)], 1);
 }
 
 static int64_t counter_value(struct jitscope_counter *counter)
@@ -213,7 +213,7 @@ int jitscope_counter_read(struct jitscope_counter *counter, struct jitscope_read
         return error;
     if (!counter_is_in_use(counter))
         return jscope_unlock(counter->scope, -ENOENT);
-    jscope_live_reading(&counter->live, counter_value(counter), counter->spread, &ours);
+    jscope_live_reading(&counter->live, counter_value(counter), counter->histogram, &ours);
     return jscope_unlock(counter->scope, jscope_struct_write(reading, &ours, sizeof ours));
 }
 
@@ -247,7 +247,7 @@ int jitscope_counters_poll(struct jitscope *scope, jitscope_reading_fn *callback
         struct jitscope_reading reading;
         if (!counter_is_in_use(counter))
             continue;
-        jscope_live_reading(&counter->live, counter_value(counter), counter->spread, &reading);
+        jscope_live_reading(&counter->live, counter_value(counter), counter->histogram, &reading);
         counter_pass_on(&poll, &reading);
     }
     return jscope_unlock(scope, 0);

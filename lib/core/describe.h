@@ -14,7 +14,7 @@ struct jscope_entry {
     const char *label;
     size_t label_length;
     bool label_is_cut;            /* the label's last bytes give way to a mark */
-    struct jitscope_part payload; /* for its cell; may be empty */
+    struct jitscope_part payload; /* for its record; may be empty */
 };
 
 /* The entry for a plain name. */

@@ -257,7 +257,7 @@ void jscope_describe_piece(struct describe_job *job, const struct jscope_cfi_pie
     const struct jitscope_code *code = job->code;
     struct jscope_describer *space = job->space;
     bool is_last = piece->offset + piece->length == code->length;
-    struct jscope_cell_extra extra = {.spare = is_last ? code->spare : 0};
+    struct jscope_record_extra extra = {.spare = is_last ? code->spare : 0};
     struct jscope_detail detail = {.kind = code->kind};
     if (code->bytes && (uintptr_t)code->bytes != code->start)
         extra.bytes = (uintptr_t)code->bytes + piece->offset;

@@ -15,19 +15,19 @@ struct event_views {
 };
 
 static void event_describe(struct event_views *views, enum jitscope_event_type type,
-                           const struct jscope_cell *cell)
+                           const struct jscope_record *record)
 {
     struct jitscope_event *event = &views->change.event;
-    views->change = (struct jscope_change){{.size = sizeof *event, .type = type}, .cell = cell};
-    event->time = type == JITSCOPE_EVENT_REMOVE ? jscope_word_get(&cell->until) : cell->added;
-    if (cell->type == JSCOPE_CELL_CODE) {
-        jscope_cell_record(cell, &views->record);
+    views->change = (struct jscope_change){{.size = sizeof *event, .type = type}, .record = record};
+    event->time = type == JITSCOPE_EVENT_REMOVE ? jscope_word_get(&record->until) : record->added;
+    if (record->type == JSCOPE_RECORD_CODE) {
+        jscope_record_view(record, &views->record);
         event->record = &views->record;
-    } else if (cell->type == JSCOPE_CELL_SOURCE) {
-        jscope_cell_source(cell, &views->source);
+    } else if (record->type == JSCOPE_RECORD_SOURCE) {
+        jscope_record_view_source(record, &views->source);
         event->source = &views->source;
     } else {
-        jscope_cell_image(cell, &views->image);
+        jscope_record_view_image(record, &views->image);
         event->image = &views->image;
     }
 }
@@ -39,31 +39,32 @@ static struct jitscope_subscriber *event_subscribers(const struct jitscope *scop
 }
 
 /* docs/platforms.md gives the arguments, on which users' scripts depend. */
-static void event_probe(enum jitscope_event_type type, const struct jscope_cell *cell,
-                        const struct jscope_cell *old)
+static void event_probe(enum jitscope_event_type type, const struct jscope_record *record,
+                        const struct jscope_record *old)
 {
-    const char *label = jscope_cell_label(cell);
+    const char *label = jscope_record_label(record);
     if (type == JITSCOPE_EVENT_ADD)
-        JSCOPE_PROBE3(add, cell->start, cell->length, label);
+        JSCOPE_PROBE3(add, record->start, record->length, label);
     if (type == JITSCOPE_EVENT_REMOVE)
-        JSCOPE_PROBE3(remove, cell->start, cell->length, label);
+        JSCOPE_PROBE3(remove, record->start, record->length, label);
     if (old)
-        JSCOPE_PROBE4(move, cell->start, cell->length, label, old->start);
+        JSCOPE_PROBE4(move, record->start, record->length, label, old->start);
 }
 
 void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
-                   const struct jscope_cell *cell, const struct jscope_cell *old, const void *bytes)
+                   const struct jscope_record *record, const struct jscope_record *old,
+                   const void *bytes)
 {
     size_t count;
     const struct jitscope_subscriber *subscribers = event_subscribers(scope, &count);
-    event_probe(type, cell, old);
+    event_probe(type, record, old);
     if (!scope->outputs && !scope->profiles && count == 0)
         return;
     struct event_views views;
-    event_describe(&views, type, cell);
+    event_describe(&views, type, record);
     views.change.bytes = bytes;
     if (old) {
-        jscope_cell_record(old, &views.old);
+        jscope_record_view(old, &views.old);
         views.change.event.old = &views.old;
     }
     if (scope->profiles)
@@ -83,11 +84,11 @@ int jscope_commit(struct jitscope *scope, int result)
     return jscope_unlock(scope, result);
 }
 
-static int event_replay_cell(enum jitscope_event_type type, const struct jscope_cell *cell,
-                             jscope_change_fn *callback, void *context)
+static int event_replay_record(enum jitscope_event_type type, const struct jscope_record *record,
+                               jscope_change_fn *callback, void *context)
 {
     struct event_views views;
-    event_describe(&views, type, cell);
+    event_describe(&views, type, record);
     return callback(context, &views.change);
 }
 
@@ -95,9 +96,9 @@ static int event_replay_index(const struct jscope_index *index, enum jitscope_ev
                               jscope_change_fn *callback, void *context)
 {
     int error = 0;
-    const struct jscope_cell *cell = jscope_index_ceiling(index, 0);
-    while (cell && (error = event_replay_cell(type, cell, callback, context)) == 0)
-        cell = cell->start < UINT64_MAX ? jscope_index_ceiling(index, cell->start + 1) : NULL;
+    const struct jscope_record *record = jscope_index_ceiling(index, 0);
+    while (record && (error = event_replay_record(type, record, callback, context)) == 0)
+        record = record->start < UINT64_MAX ? jscope_index_ceiling(index, record->start + 1) : NULL;
     return error;
 }
 
@@ -105,13 +106,13 @@ static int event_replay_dead(const struct jscope_registry *registry, jscope_chan
                              void *context)
 {
     int error = 0;
-    const struct jscope_cell *cell = NULL;
-    while (error == 0 && (cell = jscope_registry_next_dead(registry, cell))) {
-        if (cell->type != JSCOPE_CELL_CODE)
+    const struct jscope_record *record = NULL;
+    while (error == 0 && (record = jscope_registry_next_dead(registry, record))) {
+        if (record->type != JSCOPE_RECORD_CODE)
             continue;
-        error = event_replay_cell(JITSCOPE_EVENT_ADD, cell, callback, context);
+        error = event_replay_record(JITSCOPE_EVENT_ADD, record, callback, context);
         if (error == 0)
-            error = event_replay_cell(JITSCOPE_EVENT_REMOVE, cell, callback, context);
+            error = event_replay_record(JITSCOPE_EVENT_REMOVE, record, callback, context);
     }
     return error;
 }

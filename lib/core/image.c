@@ -47,21 +47,21 @@ int jitscope_add_image(struct jitscope *scope, const struct jitscope_image *imag
     if (error)
         return error;
     struct jscope_registry *registry = &scope->registry;
-    struct jscope_cell *cell;
+    struct jscope_record *record;
     jscope_registry_read_clock(registry);
-    while ((cell = jscope_registry_touching(&registry->images, ours.base,
-                                            ours.base + (ours.length - 1))))
-        jscope_registry_retire(registry, cell);
+    while ((record = jscope_registry_touching(&registry->images, ours.base,
+                                              ours.base + (ours.length - 1))))
+        jscope_registry_retire(registry, record);
     size_t signature_size = strlen(ours.signature) + 1;
-    cell = jscope_registry_reserve(registry, JSCOPE_CELL_IMAGE, ours.path, strlen(ours.path),
-                                   signature_size);
-    if (!cell)
+    record = jscope_registry_reserve(registry, JSCOPE_RECORD_IMAGE, ours.path, strlen(ours.path),
+                                     signature_size);
+    if (!record)
         return jscope_commit(scope, -ENOMEM);
-    cell->start = ours.base;
-    cell->length = (uint32_t)ours.length;
-    memcpy(jscope_cell_payload(cell), ours.signature, signature_size);
-    jscope_registry_publish(registry, cell);
-    jscope_notify(scope, JITSCOPE_EVENT_IMAGE, cell, NULL, NULL);
+    record->start = ours.base;
+    record->length = (uint32_t)ours.length;
+    memcpy(jscope_record_payload(record), ours.signature, signature_size);
+    jscope_registry_publish(registry, record);
+    jscope_notify(scope, JITSCOPE_EVENT_IMAGE, record, NULL, NULL);
     return jscope_commit(scope, 0);
 }
 
@@ -76,14 +76,14 @@ static int image_write_map(void *context, struct jscope_writer *writer)
     const struct jscope_index *index = &map->scope->registry.code;
     struct jscope_buf line = {.heap = &map->scope->heap};
     for (uint64_t offset = 0; offset < map->image.length && !writer->error;) {
-        const struct jscope_cell *cell = jscope_index_ceiling(index, map->image.base + offset);
-        if (!cell || cell->start - map->image.base >= map->image.length)
+        const struct jscope_record *record = jscope_index_ceiling(index, map->image.base + offset);
+        if (!record || record->start - map->image.base >= map->image.length)
             break;
-        offset = cell->start - map->image.base;
-        jscope_perfmap_put_line(&line, offset, cell->length, jscope_cell_label(cell),
-                                cell->label_length);
+        offset = record->start - map->image.base;
+        jscope_perfmap_put_line(&line, offset, record->length, jscope_record_label(record),
+                                record->label_length);
         jscope_writer_put_buf(writer, &line);
-        offset += cell->length;
+        offset += record->length;
     }
     jscope_buf_free(&line);
     return writer->error;

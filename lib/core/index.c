@@ -1,10 +1,10 @@
 /* A reader may run between any two stores of the writer, so a node in the tree changes only in ways
- * that never hide a cell that stays:
+ * that never hide a record that stays:
  *
  * - A slot is emptied, and keeps its key. Readers step left over empty slots, and over subtrees
  *   that have nothing at or before their key.
  * - An empty slot is filled with what is new, if that keeps the keys in order.
- * - A child is replaced by one that holds all its cells, or takes over those of the next child.
+ * - A child is replaced by one that holds all its records, or takes over those of the next child.
  *
  * Anything else builds new nodes, and swaps them in with one store. The first slot of an inner node
  * is never empty and has key 0; slots that were never used have the greatest key. */
@@ -18,7 +18,7 @@ enum {
 };
 
 struct jscope_node {
-    uint32_t ticket;
+    uint32_t handle;
     uint8_t height; /* 0 for a leaf */
     uint8_t filled;
     uint8_t newest; /* the slot that was filled last */
@@ -65,7 +65,7 @@ static uint32_t index_rank(const struct jscope_node *node, uint64_t key)
                            (index_key(node, at + 2) <= key) + (index_key(node, at + 3) <= key));
 }
 
-static struct jscope_cell *index_search(const struct jscope_node *node, uint64_t key)
+static struct jscope_record *index_search(const struct jscope_node *node, uint64_t key)
 {
     JSCOPE_PREFETCH(&node->slots[INDEX_FANOUT - 1].item);
     for (uint32_t slot = index_rank(node, key); slot-- > 0;) {
@@ -74,14 +74,14 @@ static struct jscope_cell *index_search(const struct jscope_node *node, uint64_t
             continue;
         JSCOPE_PREFETCH((const void *)((uintptr_t)item + 64));
         JSCOPE_PREFETCH((const void *)((uintptr_t)item + 111));
-        struct jscope_cell *cell = node->height ? index_search(item, key) : item;
-        if (cell && cell->start <= key)
-            return cell;
+        struct jscope_record *record = node->height ? index_search(item, key) : item;
+        if (record && record->start <= key)
+            return record;
     }
     return NULL;
 }
 
-struct jscope_cell *jscope_index_peek(const struct jscope_index *index, uint64_t key)
+struct jscope_record *jscope_index_peek(const struct jscope_index *index, uint64_t key)
 {
     const struct jscope_node *root = index_root(index);
     return root ? index_search(root, key) : NULL;
@@ -103,7 +103,7 @@ static uint32_t index_after(const struct jscope_node *node, uint32_t slot)
     return slot;
 }
 
-static struct jscope_cell *index_search_up(const struct jscope_node *node, uint64_t key)
+static struct jscope_record *index_search_up(const struct jscope_node *node, uint64_t key)
 {
     uint32_t slot = node->height ? index_before(node, index_rank(node, key)) : 0;
     for (; slot < INDEX_FANOUT; slot++) {
@@ -116,7 +116,7 @@ static struct jscope_cell *index_search_up(const struct jscope_node *node, uint6
     return NULL;
 }
 
-struct jscope_cell *jscope_index_ceiling(const struct jscope_index *index, uint64_t key)
+struct jscope_record *jscope_index_ceiling(const struct jscope_index *index, uint64_t key)
 {
     const struct jscope_node *root = index_root(index);
     return root ? index_search_up(root, key) : NULL;
@@ -157,7 +157,7 @@ static inline uint32_t index_leaf_rank(const struct jscope_node *leaf, uint64_t 
     return follows ? next : index_rank(leaf, key);
 }
 
-struct jscope_cell *jscope_index_floor(struct jscope_index *index, uint64_t key)
+struct jscope_record *jscope_index_floor(struct jscope_index *index, uint64_t key)
 {
     const struct jscope_node *leaf = index_seek(index, key);
     uint32_t slot = leaf ? index_before(leaf, index_leaf_rank(leaf, key)) : INDEX_FANOUT;
@@ -169,11 +169,11 @@ bool jscope_index_stock(struct jscope_index *index, uint32_t count)
     if (index->height + 1 >= JSCOPE_INDEX_DEPTH)
         return false;
     for (; index->spare_count < count; index->spare_count++) {
-        uint32_t ticket;
-        struct jscope_node *node = jscope_pool_take(index->pool, sizeof *node, &ticket);
+        uint32_t handle;
+        struct jscope_node *node = jscope_pool_take(index->pool, sizeof *node, &handle);
         if (!node)
             return false;
-        node->ticket = ticket;
+        node->handle = handle;
         node->link = index->spare;
         index->spare = node;
     }
@@ -306,9 +306,9 @@ static void index_rebuild_leaf(struct jscope_index *index, uint32_t rank, struct
     index_replace(index, 0, left, right);
 }
 
-void jscope_index_insert(struct jscope_index *index, struct jscope_cell *cell)
+void jscope_index_insert(struct jscope_index *index, struct jscope_record *record)
 {
-    struct index_entry entry = {cell->start, cell};
+    struct index_entry entry = {record->start, record};
     struct jscope_node *leaf = index_seek(index, entry.key);
     if (!leaf) {
         index_set_root(index, index_build(index, 0, &entry, 1));
@@ -322,7 +322,7 @@ void jscope_index_insert(struct jscope_index *index, struct jscope_cell *cell)
         return;
     }
     jscope_word_set(&leaf->slots[slot].key, entry.key);
-    index_set_item(leaf, slot, cell);
+    index_set_item(leaf, slot, record);
     leaf->newest = (uint8_t)slot;
     leaf->filled++;
 }
@@ -370,10 +370,10 @@ static bool index_merge(struct jscope_index *index, uint32_t first, uint32_t sec
     return true;
 }
 
-void jscope_index_remove(struct jscope_index *index, const struct jscope_cell *cell)
+void jscope_index_remove(struct jscope_index *index, const struct jscope_record *record)
 {
-    struct jscope_node *leaf = index_seek(index, cell->start);
-    index_empty_slot(index, 0, index_before(leaf, index_rank(leaf, cell->start)));
+    struct jscope_node *leaf = index_seek(index, record->start);
+    index_empty_slot(index, 0, index_before(leaf, index_rank(leaf, record->start)));
     if (leaf->filled == 0 || leaf->filled > INDEX_FANOUT / 2 || index->height == 0)
         return;
     uint32_t turn = index->turns[1];
@@ -385,7 +385,7 @@ void jscope_index_reclaim(struct jscope_index *index)
 {
     for (struct jscope_node *node = index->unlinked[1], *next; node; node = next) {
         next = node->link;
-        jscope_pool_give(index->pool, node->ticket);
+        jscope_pool_give(index->pool, node->handle);
         index->unlinked_count--;
     }
     index->unlinked[1] = index->unlinked[0];

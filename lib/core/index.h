@@ -1,4 +1,4 @@
-/* Cells in order of their start: a B+ tree with one writer, whose readers take no lock. */
+/* Records in order of their start: a B+ tree with one writer, whose readers take no lock. */
 #ifndef JSCOPE_CORE_INDEX_H
 #define JSCOPE_CORE_INDEX_H
 
@@ -22,12 +22,12 @@ struct jscope_index {
     uint32_t turns[JSCOPE_INDEX_DEPTH];
 };
 
-/* The last cell that starts at or before `key`, or NULL. For readers inside a grace period. */
-struct jscope_cell *jscope_index_peek(const struct jscope_index *index, uint64_t key);
+/* The last record that starts at or before `key`, or NULL. For readers inside a grace period. */
+struct jscope_record *jscope_index_peek(const struct jscope_index *index, uint64_t key);
 
-/* The same for the writer; and the first cell that starts at or after `key`. */
-struct jscope_cell *jscope_index_floor(struct jscope_index *index, uint64_t key);
-struct jscope_cell *jscope_index_ceiling(const struct jscope_index *index, uint64_t key);
+/* The same for the writer; and the first record that starts at or after `key`. */
+struct jscope_record *jscope_index_floor(struct jscope_index *index, uint64_t key);
+struct jscope_record *jscope_index_ceiling(const struct jscope_index *index, uint64_t key);
 
 /* An insert may split every level, and add a root. */
 static inline uint32_t jscope_index_worst_need(const struct jscope_index *index)
@@ -44,10 +44,10 @@ static inline bool jscope_index_reserve(struct jscope_index *index)
     return index->spare_count >= need || jscope_index_stock(index, need);
 }
 
-void jscope_index_insert(struct jscope_index *index, struct jscope_cell *cell);
+void jscope_index_insert(struct jscope_index *index, struct jscope_record *record);
 
 /* Never fails for lack of memory. */
-void jscope_index_remove(struct jscope_index *index, const struct jscope_cell *cell);
+void jscope_index_remove(struct jscope_index *index, const struct jscope_record *record);
 
 /* Call after each successful grace step. */
 void jscope_index_reclaim(struct jscope_index *index);

@@ -29,37 +29,38 @@ static void lookup_add_frame(struct jitscope_hit *hit, const char *name, const c
         hit->flags |= JITSCOPE_HIT_TEXT_CUT;
 }
 
-static void lookup_fill(struct jitscope_hit *hit, const struct jscope_cell *cell, uint64_t offset)
+static void lookup_fill(struct jitscope_hit *hit, const struct jscope_record *record,
+                        uint64_t offset)
 {
-    struct jitscope_record record;
-    jscope_cell_record(cell, &record);
-    hit->start = record.start;
-    hit->length = record.length;
-    hit->kind = record.kind;
+    struct jitscope_record view;
+    jscope_record_view(record, &view);
+    hit->start = view.start;
+    hit->length = view.length;
+    hit->kind = view.kind;
     hit->flags =
-        jscope_utf8_copy(hit->name, sizeof hit->name, record.name) ? JITSCOPE_HIT_NAME_CUT : 0;
+        jscope_utf8_copy(hit->name, sizeof hit->name, view.name) ? JITSCOPE_HIT_NAME_CUT : 0;
     hit->depth = hit->line = hit->column = 0;
     hit->tier[0] = hit->file[0] = '\0';
-    if (cell->payload_size == 0) {
-        lookup_add_frame(hit, record.name, "", 0, 0);
+    if (record->payload_size == 0) {
+        lookup_add_frame(hit, view.name, "", 0, 0);
         return;
     }
-    const struct jitscope_line *row = jscope_detail_line_at(&record, offset);
-    const char *file = row ? record.strings + row->file : record.file;
+    const struct jitscope_line *row = jscope_detail_line_at(&view, offset);
+    const char *file = row ? view.strings + row->file : view.file;
     uint32_t line = hit->line = row ? row->line : 0;
     uint32_t column = hit->column = row ? row->column : 0;
-    jscope_utf8_copy(hit->tier, sizeof hit->tier, record.tier);
+    jscope_utf8_copy(hit->tier, sizeof hit->tier, view.tier);
     if (lookup_copy_file(hit->file, sizeof hit->file, file))
         hit->flags |= JITSCOPE_HIT_TEXT_CUT;
-    for (uint32_t number = jscope_detail_call_at(&record, offset); number > 0;) {
-        const struct jitscope_call *call = &record.calls[number - 1];
-        lookup_add_frame(hit, record.strings + call->name, file, line, column);
-        file = record.strings + call->file;
+    for (uint32_t number = jscope_detail_call_at(&view, offset); number > 0;) {
+        const struct jitscope_call *call = &view.calls[number - 1];
+        lookup_add_frame(hit, view.strings + call->name, file, line, column);
+        file = view.strings + call->file;
         line = call->line;
         column = call->column;
         number = call->parent;
     }
-    lookup_add_frame(hit, record.name, file, line, column);
+    lookup_add_frame(hit, view.name, file, line, column);
 }
 
 int jitscope_lookup(struct jitscope *scope, const void *pc, struct jitscope_hit *hit)
@@ -70,10 +71,10 @@ int jitscope_lookup(struct jitscope *scope, const void *pc, struct jitscope_hit 
         return -EINVAL;
     uint64_t address = (uintptr_t)pc;
     unsigned side = jscope_grace_enter(&scope->registry.grace);
-    const struct jscope_cell *cell = jscope_index_peek(&scope->registry.code, address);
-    bool found = cell && address - cell->start < cell->length;
+    const struct jscope_record *record = jscope_index_peek(&scope->registry.code, address);
+    bool found = record && address - record->start < record->length;
     if (found)
-        lookup_fill(hit, cell, address - cell->start);
+        lookup_fill(hit, record, address - record->start);
     jscope_grace_leave(&scope->registry.grace, side);
     return found ? 0 : -ENOENT;
 }

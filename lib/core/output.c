@@ -219,13 +219,13 @@ void jscope_outputs_reopen(struct jitscope *scope)
 
 void jscope_change_copy_code(const struct jscope_change *change, void *to)
 {
-    const struct jscope_cell *cell = change->cell;
-    const struct jscope_cell_extra *extra = jscope_cell_payload(cell);
+    const struct jscope_record *record = change->record;
+    const struct jscope_record_extra *extra = jscope_record_payload(record);
     if (change->bytes)
-        memcpy(to, change->bytes, cell->length);
-    else if (!jscope_os_read_memory(to, cell->start, cell->length) && cell->payload_size &&
+        memcpy(to, change->bytes, record->length);
+    else if (!jscope_os_read_memory(to, record->start, record->length) && record->payload_size &&
              extra->bytes)
-        jscope_os_read_memory(to, extra->bytes, cell->length);
+        jscope_os_read_memory(to, extra->bytes, record->length);
 }
 
 int jscope_lock_for_output(struct jitscope *scope)

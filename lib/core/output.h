@@ -10,8 +10,8 @@
 /* An event, with what only sinks need. */
 struct jscope_change {
     struct jitscope_event event;
-    const struct jscope_cell *cell; /* behind the record, source or image; NULL for a reset */
-    const void *bytes;              /* the code, if it is known to be readable */
+    const struct jscope_record *record; /* behind the record, source or image; NULL for a reset */
+    const void *bytes;                  /* the code, if it is known to be readable */
 };
 
 typedef int jscope_change_fn(void *context, const struct jscope_change *change);

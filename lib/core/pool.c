@@ -7,7 +7,7 @@
 enum {
     POOL_SMALL = 256, /* up to here sizes go up by 8, and then by an eighth of a power of two */
     POOL_LARGEST = 1 << 29,
-    /* A ticket is its slab's index plus 1, times this, plus its slot's offset in words. */
+    /* A handle is its slab's index plus 1, times this, plus its slot's offset in words. */
     POOL_WORDS = JSCOPE_SLAB_BYTES / 8,
     POOL_MOST_SLABS = UINT32_MAX / POOL_WORDS
 };
@@ -103,7 +103,7 @@ static bool pool_add_slab(struct jscope_pool *pool, uint32_t size_class, uint32_
     return true;
 }
 
-void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *ticket)
+void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *handle)
 {
     if (size > POOL_LARGEST)
         return NULL;
@@ -115,7 +115,7 @@ void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *ticket)
     uint32_t *own = slab->own;
     uint32_t offset = own[POOL_FIRST_FREE] ? own[POOL_FIRST_FREE] - 1 : own[POOL_TAKEN] * slot_size;
     unsigned char *slot = pool_slots(slab) + offset;
-    *ticket = number * POOL_WORDS + offset / 8;
+    *handle = number * POOL_WORDS + offset / 8;
     if (own[POOL_FIRST_FREE]) {
         memcpy(&own[POOL_FIRST_FREE], slot, sizeof *own);
     } else {
@@ -129,9 +129,9 @@ void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *ticket)
     return slot;
 }
 
-void *jscope_pool_slot(const struct jscope_pool *pool, uint32_t ticket)
+void *jscope_pool_slot(const struct jscope_pool *pool, uint32_t handle)
 {
-    return ticket ? pool_slots(&pool->slabs[ticket / POOL_WORDS - 1]) + ticket % POOL_WORDS * 8
+    return handle ? pool_slots(&pool->slabs[handle / POOL_WORDS - 1]) + handle % POOL_WORDS * 8
                   : NULL;
 }
 
@@ -143,9 +143,9 @@ static void pool_drop_slab(struct jscope_pool *pool, struct jscope_live_slab *sl
         jscope_arena_give(pool->arena, slots, (size_t)slab->capacity * slab->slot_size);
 }
 
-void jscope_pool_give(struct jscope_pool *pool, uint32_t ticket)
+void jscope_pool_give(struct jscope_pool *pool, uint32_t handle)
 {
-    uint32_t number = ticket / POOL_WORDS, offset = ticket % POOL_WORDS * 8;
+    uint32_t number = handle / POOL_WORDS, offset = handle % POOL_WORDS * 8;
     struct jscope_live_slab *slab = &pool->slabs[number - 1];
     uint32_t *own = slab->own;
     memcpy(pool_slots(slab) + offset, &own[POOL_FIRST_FREE], sizeof *own);

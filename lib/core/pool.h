@@ -15,15 +15,15 @@ struct jscope_pool {
     struct jscope_live_scope *live;     /* if set, it is told where the slabs are */
 };
 
-/* Gives a slot of at least `size` bytes, aligned to 8, and its ticket. A ticket is never 0, and is
+/* Gives a slot of at least `size` bytes, aligned to 8, and its handle. A handle is never 0, and is
  * half the size of a pointer. */
-void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *ticket);
+void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *handle);
 
-/* The slot of a ticket, or NULL for 0. */
-void *jscope_pool_slot(const struct jscope_pool *pool, uint32_t ticket);
+/* The slot of a handle, or NULL for 0. */
+void *jscope_pool_slot(const struct jscope_pool *pool, uint32_t handle);
 
 /* Overwrites the slot's first four bytes. */
-void jscope_pool_give(struct jscope_pool *pool, uint32_t ticket);
+void jscope_pool_give(struct jscope_pool *pool, uint32_t handle);
 
 void jscope_pool_free(struct jscope_pool *pool);
 

@@ -274,14 +274,14 @@ int jitscope_profile_bind(struct jitscope_profile *profile, const void *entry)
     if (error)
         return error;
     uint64_t address = (uintptr_t)entry;
-    const struct jscope_cell *cell =
+    const struct jscope_record *record =
         jscope_registry_touching(&scope->registry.code, address, address);
-    if (!cell)
+    if (!record)
         return jscope_unlock(scope, -ENOENT);
-    struct jitscope_record record;
-    jscope_cell_record(cell, &record);
+    struct jitscope_record view;
+    jscope_record_view(record, &view);
     return jscope_unlock(scope, jscope_entries_bind(&scope->profiles->entries, profile,
-                                                    &profile->entries, record.id, address));
+                                                    &profile->entries, view.id, address));
 }
 
 void jscope_profiles_change(struct jitscope *scope, const struct jscope_change *change)

@@ -79,10 +79,10 @@ int jscope_struct_write(void *theirs, const void *ours, size_t size);
 /* Under the lock: gives a reset and then the records that `what` names, and stops at an error. */
 int jscope_replay(struct jitscope *scope, uint32_t what, jscope_change_fn *callback, void *context);
 
-/* Under the lock: tells outputs and subscribers of a cell. `old` is for a move, and `bytes` for an
- * add whose code is known to be readable. */
+/* Under the lock: tells outputs and subscribers of a record. `old` is for a move, and `bytes` for
+ * an add whose code is known to be readable. */
 void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
-                   const struct jscope_cell *cell, const struct jscope_cell *old,
+                   const struct jscope_record *record, const struct jscope_record *old,
                    const void *bytes);
 
 /* Ends a call that changed the registry, and unlocks. */

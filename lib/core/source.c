@@ -15,20 +15,20 @@ static int source_replace(struct jitscope *scope, const char *name, const char *
                                name);
     /* The hash stands for the name. It is salted, so a collision cannot be arranged. */
     uint64_t key = jscope_hash(scope->live.salt, name, name_length);
-    struct jscope_cell *cell = jscope_registry_touching(&registry->sources, key, key);
+    struct jscope_record *record = jscope_registry_touching(&registry->sources, key, key);
     jscope_registry_read_clock(registry);
-    if (cell)
-        jscope_registry_retire(registry, cell);
+    if (record)
+        jscope_registry_retire(registry, record);
     if (!text || !(jitscope_wants(scope) & JITSCOPE_LINES))
         return 0;
-    cell = jscope_registry_reserve(registry, JSCOPE_CELL_SOURCE, name, name_length, length + 1);
-    if (!cell)
+    record = jscope_registry_reserve(registry, JSCOPE_RECORD_SOURCE, name, name_length, length + 1);
+    if (!record)
         return -ENOMEM;
-    cell->start = key;
-    cell->length = 1;
-    memcpy(jscope_cell_payload(cell), text, length); /* the padding after it gives the NUL */
-    jscope_registry_publish(registry, cell);
-    jscope_notify(scope, JITSCOPE_EVENT_SOURCE, cell, NULL, NULL);
+    record->start = key;
+    record->length = 1;
+    memcpy(jscope_record_payload(record), text, length); /* the padding after it gives the NUL */
+    jscope_registry_publish(registry, record);
+    jscope_notify(scope, JITSCOPE_EVENT_SOURCE, record, NULL, NULL);
     return 0;
 }
 

@@ -12,12 +12,13 @@ static inline uint64_t live_fold(uint64_t sum, const void *bytes)
 }
 
 /* Four chains, whose multiplications overlap. */
-uint32_t jscope_cell_check(const struct jscope_cell *cell, uint64_t address, uint64_t salt)
+uint32_t jscope_record_check(const struct jscope_record *record, uint64_t address, uint64_t salt)
 {
-    const char *at = jscope_cell_label(cell);
-    const char *end = (const char *)cell + jscope_cell_size(cell->label_length, cell->payload_size);
-    uint64_t a = live_fold(salt ^ address, &cell->start), b = live_fold(1, &cell->added);
-    uint64_t c = live_fold(2, &cell->length), d = live_fold(3, &cell->payload_size);
+    const char *at = jscope_record_label(record);
+    const char *end =
+        (const char *)record + jscope_record_size(record->label_length, record->payload_size);
+    uint64_t a = live_fold(salt ^ address, &record->start), b = live_fold(1, &record->added);
+    uint64_t c = live_fold(2, &record->length), d = live_fold(3, &record->payload_size);
     for (size_t rounds = (size_t)(end - at) / 32; rounds > 0; rounds--, at += 32) {
         a = live_fold(a, at);
         b = live_fold(b, at + 8);
@@ -33,44 +34,44 @@ uint32_t jscope_cell_check(const struct jscope_cell *cell, uint64_t address, uin
     return check ? check : 1;
 }
 
-void jscope_cell_record(const struct jscope_cell *cell, struct jitscope_record *record)
+void jscope_record_view(const struct jscope_record *record, struct jitscope_record *view)
 {
-    uint64_t until = jscope_word_get(&cell->until);
-    record->size = sizeof *record;
-    record->start = cell->start;
-    record->length = cell->length;
-    record->id = record->added = cell->added;
-    record->removed = until == cell->added ? 0 : until;
-    record->label = jscope_cell_label(cell);
-    if (cell->payload_size) {
-        record->spare = ((const struct jscope_cell_extra *)jscope_cell_payload(cell))->spare;
-        jscope_detail_view(jscope_cell_detail(cell), record);
+    uint64_t until = jscope_word_get(&record->until);
+    view->size = sizeof *view;
+    view->start = record->start;
+    view->length = record->length;
+    view->id = view->added = record->added;
+    view->removed = until == record->added ? 0 : until;
+    view->label = jscope_record_label(record);
+    if (record->payload_size) {
+        view->spare = ((const struct jscope_record_extra *)jscope_record_payload(record))->spare;
+        jscope_detail_view(jscope_record_detail(record), view);
         return;
     }
-    record->name = record->label;
-    record->tier = record->file = record->strings = "";
-    record->lines = NULL;
-    record->calls = NULL;
-    record->inlined = NULL;
-    record->ir = NULL;
-    record->unwind = NULL;
-    record->kind = record->line = record->column = record->spare = record->unwind_size = 0;
-    record->line_count = record->call_count = record->inlined_count = record->ir_count = 0;
+    view->name = view->label;
+    view->tier = view->file = view->strings = "";
+    view->lines = NULL;
+    view->calls = NULL;
+    view->inlined = NULL;
+    view->ir = NULL;
+    view->unwind = NULL;
+    view->kind = view->line = view->column = view->spare = view->unwind_size = 0;
+    view->line_count = view->call_count = view->inlined_count = view->ir_count = 0;
 }
 
-void jscope_cell_source(const struct jscope_cell *cell, struct jitscope_source *source)
+void jscope_record_view_source(const struct jscope_record *record, struct jitscope_source *source)
 {
-    *source = (struct jitscope_source){jscope_cell_label(cell), jscope_cell_payload(cell),
-                                       cell->payload_size - 1};
+    *source = (struct jitscope_source){jscope_record_label(record), jscope_record_payload(record),
+                                       record->payload_size - 1};
 }
 
-void jscope_cell_image(const struct jscope_cell *cell, struct jitscope_image *image)
+void jscope_record_view_image(const struct jscope_record *record, struct jitscope_image *image)
 {
     *image = (struct jitscope_image){.size = sizeof *image,
-                                     .base = cell->start,
-                                     .length = cell->length,
-                                     .path = jscope_cell_label(cell),
-                                     .signature = jscope_cell_payload(cell)};
+                                     .base = record->start,
+                                     .length = record->length,
+                                     .path = jscope_record_label(record),
+                                     .signature = jscope_record_payload(record)};
 }
 
 uint32_t jscope_live_bucket(uint64_t value)
@@ -88,21 +89,22 @@ static int64_t live_bucket_middle(uint32_t bucket)
     return (int64_t)(((uint64_t)(bucket - shift * 8) << shift) + ((uint64_t)1 << shift) / 2);
 }
 
-static int64_t live_quantile(const struct jscope_live_spread *spread,
+static int64_t live_quantile(const struct jscope_live_histogram *histogram,
                              const struct jitscope_reading *reading, uint64_t percent)
 {
     uint64_t count = (uint64_t)reading->value;
     uint64_t rank = count / 100 * percent + (count % 100 * percent + 99) / 100;
     uint32_t bucket = 0;
     for (uint64_t seen = 0; bucket + 1 < JSCOPE_LIVE_BUCKETS; bucket++)
-        if ((seen += jscope_word_get(&spread->buckets[bucket])) >= rank)
+        if ((seen += jscope_word_get(&histogram->buckets[bucket])) >= rank)
             break;
     int64_t value = live_bucket_middle(bucket);
     return value < reading->min ? reading->min : value > reading->max ? reading->max : value;
 }
 
 void jscope_live_reading(const struct jscope_live_counter *counter, int64_t value,
-                         const struct jscope_live_spread *spread, struct jitscope_reading *reading)
+                         const struct jscope_live_histogram *histogram,
+                         struct jitscope_reading *reading)
 {
     const struct jscope_live_counter_info *info = &counter->info;
     *reading = (struct jitscope_reading){.size = sizeof *reading,
@@ -114,20 +116,20 @@ void jscope_live_reading(const struct jscope_live_counter *counter, int64_t valu
                                          .scale = info->scale,
                                          .polled = jscope_word_get(&counter->polled),
                                          .value = value};
-    if (!spread)
+    if (!histogram)
         return;
     uint64_t count = 0;
     for (uint32_t i = 0; i < JSCOPE_LIVE_BUCKETS; i++)
-        count += jscope_word_get(&spread->buckets[i]);
+        count += jscope_word_get(&histogram->buckets[i]);
     reading->value = (int64_t)count;
     reading->sum = value;
     if (count == 0)
         return;
-    reading->min = atomic_load(&((struct jscope_live_spread *)spread)->min);
-    reading->max = atomic_load(&((struct jscope_live_spread *)spread)->max);
-    reading->p50 = live_quantile(spread, reading, 50);
-    reading->p90 = live_quantile(spread, reading, 90);
-    reading->p99 = live_quantile(spread, reading, 99);
+    reading->min = atomic_load(&((struct jscope_live_histogram *)histogram)->min);
+    reading->max = atomic_load(&((struct jscope_live_histogram *)histogram)->max);
+    reading->p50 = live_quantile(histogram, reading, 50);
+    reading->p90 = live_quantile(histogram, reading, 90);
+    reading->p99 = live_quantile(histogram, reading, 99);
 }
 
 struct live_built_in {

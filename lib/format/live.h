@@ -40,21 +40,21 @@ struct jscope_live_root {
     jscope_word first_scope;
 };
 
-enum jscope_cell_type {
-    JSCOPE_CELL_CODE = 1,
-    JSCOPE_CELL_SOURCE,
-    JSCOPE_CELL_IMAGE
+enum jscope_record_type {
+    JSCOPE_RECORD_CODE = 1,
+    JSCOPE_RECORD_SOURCE,
+    JSCOPE_RECORD_IMAGE
 };
 
 /* One record, in a slot that never moves. Then come its label with a NUL, zeros up to a multiple of
  * 8, its payload, and zeros again:
  *
  *   type     label                      payload
- *   code     the name for perf          nothing, or a jscope_cell_extra and a jscope_detail
+ *   code     the name for perf          nothing, or a jscope_record_extra and a jscope_detail
  *   source   its name                   its text and a NUL; `start` is a hash, and `length` 1
  *   image    its path                   its signature and a NUL
  */
-struct jscope_cell {
+struct jscope_record {
     uint64_t start;
     uint64_t added; /* a time, unique in the scope, so also the slot's sequence number */
     /* Equal to `added` while the record is live, and then the time of its removal. A read that is
@@ -63,47 +63,47 @@ struct jscope_cell {
     uint32_t length;
     uint32_t label_length;
     uint32_t payload_size;
-    uint16_t type;          /* an enum jscope_cell_type */
+    uint16_t type;          /* an enum jscope_record_type */
     uint16_t tier;          /* an index into the scope's tiers */
-    _Atomic uint32_t check; /* jscope_cell_check, or 0 while the slot holds no record */
+    _Atomic uint32_t check; /* jscope_record_check, or 0 while the slot holds no record */
     uint32_t link;          /* the library's own */
 };
 
-struct jscope_cell_extra {
+struct jscope_record_extra {
     uint64_t bytes; /* a second view of the code, or 0 */
     uint32_t spare;
     uint32_t reserved;
 };
 
-static inline uint64_t jscope_cell_size(uint64_t label_length, uint64_t payload_size)
+static inline uint64_t jscope_record_size(uint64_t label_length, uint64_t payload_size)
 {
-    return sizeof(struct jscope_cell) + (label_length + 8) / 8 * 8 + (payload_size + 7) / 8 * 8;
+    return sizeof(struct jscope_record) + (label_length + 8) / 8 * 8 + (payload_size + 7) / 8 * 8;
 }
 
-static inline char *jscope_cell_label(const struct jscope_cell *cell)
+static inline char *jscope_record_label(const struct jscope_record *record)
 {
-    return (char *)(cell + 1);
+    return (char *)(record + 1);
 }
 
-static inline void *jscope_cell_payload(const struct jscope_cell *cell)
+static inline void *jscope_record_payload(const struct jscope_record *record)
 {
-    return (char *)cell + jscope_cell_size(cell->label_length, 0);
+    return (char *)record + jscope_record_size(record->label_length, 0);
 }
 
-/* The detail of a code cell, or NULL. */
-static inline const struct jscope_detail *jscope_cell_detail(const struct jscope_cell *cell)
+/* The detail of a code record, or NULL. */
+static inline const struct jscope_detail *jscope_record_detail(const struct jscope_record *record)
 {
-    const struct jscope_cell_extra *extra = jscope_cell_payload(cell);
-    return cell->payload_size ? (const void *)(extra + 1) : NULL;
+    const struct jscope_record_extra *extra = jscope_record_payload(record);
+    return record->payload_size ? (const void *)(extra + 1) : NULL;
 }
 
-/* A checksum, never 0, of all that does not change in the cell that the host has at `address`. */
-uint32_t jscope_cell_check(const struct jscope_cell *cell, uint64_t address, uint64_t salt);
+/* A checksum, never 0, of all that does not change in the record that the host has at `address`. */
+uint32_t jscope_record_check(const struct jscope_record *record, uint64_t address, uint64_t salt);
 
-/* These point into the cell. Signal-safe. */
-void jscope_cell_record(const struct jscope_cell *cell, struct jitscope_record *record);
-void jscope_cell_source(const struct jscope_cell *cell, struct jitscope_source *source);
-void jscope_cell_image(const struct jscope_cell *cell, struct jitscope_image *image);
+/* These point into the record. Signal-safe. */
+void jscope_record_view(const struct jscope_record *record, struct jitscope_record *view);
+void jscope_record_view_source(const struct jscope_record *record, struct jitscope_source *source);
+void jscope_record_view_image(const struct jscope_record *record, struct jitscope_image *image);
 
 /* An array of `capacity` slots of `slot_size` bytes, of which the first `used` have been written.
  */
@@ -115,9 +115,9 @@ struct jscope_live_slab {
     uint32_t own[5]; /* the library's own */
 };
 
-/* The cell at this address was added or removed at this time. */
+/* The record at this address was added or removed at this time. */
 struct jscope_live_change {
-    jscope_word cell;
+    jscope_word record;
     jscope_word time;
 };
 
@@ -176,13 +176,13 @@ struct jscope_live_counter {
     _Alignas(8) _Atomic int64_t value; /* for a distribution, the sum */
     jscope_word polled;
     jscope_word next_counter;
-    jscope_word spread;   /* a jscope_live_spread, for a distribution */
-    jscope_word sequence; /* odd while the counter is in use */
-    uint64_t check;       /* jscope_hash of `info`, seeded with the scope's salt */
+    jscope_word histogram; /* a jscope_live_histogram, for a distribution */
+    jscope_word sequence;  /* odd while the counter is in use */
+    uint64_t check;        /* jscope_hash of `info`, seeded with the scope's salt */
     struct jscope_live_counter_info info;
 };
 
-struct jscope_live_spread {
+struct jscope_live_histogram {
     _Alignas(8) _Atomic int64_t min, max;
     _Alignas(8) jscope_word buckets[JSCOPE_LIVE_BUCKETS];
 };
@@ -191,9 +191,10 @@ struct jscope_live_spread {
 uint32_t jscope_live_bucket(uint64_t value);
 
 /* Fills a reading that points into `counter`. `value` stands for the counter's own, since the
- * caller reads a watched variable; `spread` is NULL unless it is a distribution. */
+ * caller reads a watched variable; `histogram` is NULL unless it is a distribution. */
 void jscope_live_reading(const struct jscope_live_counter *counter, int64_t value,
-                         const struct jscope_live_spread *spread, struct jitscope_reading *reading);
+                         const struct jscope_live_histogram *histogram,
+                         struct jitscope_reading *reading);
 
 /* Passes on the readings that every scope has. */
 void jscope_live_built_in(const struct jscope_live_scope *scope, jitscope_reading_fn *callback,

@@ -57,7 +57,7 @@ static uint32_t jitdump_spare(struct jitscope *scope, const struct jitscope_reco
     uint64_t end = record->start + record->length;
     if (record->spare == 0 || record->unwind_size == 0 || end == 0)
         return 0;
-    const struct jscope_cell *next = jscope_index_ceiling(&scope->registry.code, end);
+    const struct jscope_record *next = jscope_index_ceiling(&scope->registry.code, end);
     return next && next->start - end < record->spare ? (uint32_t)(next->start - end)
                                                      : record->spare;
 }
@@ -90,7 +90,7 @@ static struct jitscope_part jitdump_encode(struct jitdump_encoder *encoder,
 
     size_t length = (size_t)event->record->length;
     struct jscope_jitdump_code code = {.record = event->record,
-                                       .label_length = change->cell->label_length,
+                                       .label_length = change->record->label_length,
                                        .time = encoder->time,
                                        .index = encoder->index++,
                                        .pid = encoder->pid,
@@ -171,23 +171,23 @@ static int jitdump_change_with_listing(struct jscope_output *output,
 static bool jitdump_try_plain(struct jitdump_state *state, const struct jscope_change *change)
 {
     struct jitdump_encoder *encoder = &state->encoder;
-    const struct jscope_cell *cell = change->cell;
-    if (!change->bytes || cell->payload_size || cell->length > JSCOPE_STAGING_SIZE)
+    const struct jscope_record *record = change->record;
+    if (!change->bytes || record->payload_size || record->length > JSCOPE_STAGING_SIZE)
         return false;
     struct jscope_jitdump_load load =
         jscope_jitdump_load(&(struct jscope_jitdump_code){.record = change->event.record,
-                                                          .label_length = cell->label_length,
-                                                          .time = cell->added,
+                                                          .label_length = record->label_length,
+                                                          .time = record->added,
                                                           .index = encoder->index,
                                                           .pid = encoder->pid,
                                                           .tid = jscope_os_tid()});
     const struct jitscope_part parts[] = {{&load, sizeof load},
-                                          {jscope_cell_label(cell), cell->label_length + 1},
-                                          {change->bytes, cell->length}};
+                                          {jscope_record_label(record), record->label_length + 1},
+                                          {change->bytes, record->length}};
     if (load.prefix.size > state->cap.left || !jscope_dump_file_try(&state->file, parts, 3))
         return false;
     state->cap.left -= load.prefix.size;
-    encoder->time = cell->added;
+    encoder->time = record->added;
     encoder->index++;
     return true;
 }

@@ -61,12 +61,12 @@ static int perfmap_add_image(struct jscope_output *output, const struct jitscope
 /* A map cannot say that code has gone: a move is one more line, and a removal nothing. */
 static bool perfmap_put_code(struct jscope_buf *line, const struct jscope_change *change)
 {
-    const struct jscope_cell *cell = change->cell;
+    const struct jscope_record *record = change->record;
     jscope_buf_clear(line);
     if (change->event.type != JITSCOPE_EVENT_ADD && change->event.type != JITSCOPE_EVENT_MOVE)
         return false;
-    jscope_perfmap_put_line(line, cell->start, cell->length, jscope_cell_label(cell),
-                            cell->label_length);
+    jscope_perfmap_put_line(line, record->start, record->length, jscope_record_label(record),
+                            record->label_length);
     return true;
 }
 

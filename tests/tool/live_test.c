@@ -50,19 +50,19 @@ TEST(the_layout_of_code_is_that_of_version_1)
     assert_int_equal(sizeof(struct jscope_live_change), 16);
     ASSERT_AT(jscope_live_change, time, 8);
 
-    assert_int_equal(sizeof(struct jscope_cell), 48);
-    ASSERT_AT(jscope_cell, added, 8);
-    ASSERT_AT(jscope_cell, until, 16);
-    ASSERT_AT(jscope_cell, length, 24);
-    ASSERT_AT(jscope_cell, label_length, 28);
-    ASSERT_AT(jscope_cell, payload_size, 32);
-    ASSERT_AT(jscope_cell, type, 36);
-    ASSERT_AT(jscope_cell, tier, 38);
-    ASSERT_AT(jscope_cell, check, 40);
-    assert_int_equal(sizeof(struct jscope_cell_extra), 16);
-    ASSERT_AT(jscope_cell_extra, spare, 8);
+    assert_int_equal(sizeof(struct jscope_record), 48);
+    ASSERT_AT(jscope_record, added, 8);
+    ASSERT_AT(jscope_record, until, 16);
+    ASSERT_AT(jscope_record, length, 24);
+    ASSERT_AT(jscope_record, label_length, 28);
+    ASSERT_AT(jscope_record, payload_size, 32);
+    ASSERT_AT(jscope_record, type, 36);
+    ASSERT_AT(jscope_record, tier, 38);
+    ASSERT_AT(jscope_record, check, 40);
+    assert_int_equal(sizeof(struct jscope_record_extra), 16);
+    ASSERT_AT(jscope_record_extra, spare, 8);
     assert_int_equal(sizeof(struct jscope_detail), 56);
-    assert_int_equal(jscope_cell_size(8, 1), 72);
+    assert_int_equal(jscope_record_size(8, 1), 72);
 }
 
 TEST(the_layout_of_counters_is_that_of_version_1)
@@ -70,7 +70,7 @@ TEST(the_layout_of_counters_is_that_of_version_1)
     assert_int_equal(sizeof(struct jscope_live_counter), 216);
     ASSERT_AT(jscope_live_counter, polled, 8);
     ASSERT_AT(jscope_live_counter, next_counter, 16);
-    ASSERT_AT(jscope_live_counter, spread, 24);
+    ASSERT_AT(jscope_live_counter, histogram, 24);
     ASSERT_AT(jscope_live_counter, sequence, 32);
     ASSERT_AT(jscope_live_counter, check, 40);
     ASSERT_AT(jscope_live_counter, info, 48);
@@ -81,8 +81,8 @@ TEST(the_layout_of_counters_is_that_of_version_1)
     ASSERT_AT(jscope_live_counter_info, watch_size, 160);
     ASSERT_AT(jscope_live_counter_info, kind, 164);
     ASSERT_AT(jscope_live_counter_info, source, 166);
-    assert_int_equal(sizeof(struct jscope_live_spread), 16 + 488 * 8);
-    ASSERT_AT(jscope_live_spread, max, 8);
+    assert_int_equal(sizeof(struct jscope_live_histogram), 16 + 488 * 8);
+    ASSERT_AT(jscope_live_histogram, max, 8);
     assert_int_equal(jscope_live_bucket(15), 15);
     assert_int_equal(jscope_live_bucket(1000), 63);
     assert_int_equal(jscope_live_bucket(INT64_MAX), 487);
@@ -91,12 +91,12 @@ TEST(the_layout_of_counters_is_that_of_version_1)
 TEST(the_checksums_are_those_of_version_1)
 {
     struct {
-        struct jscope_cell cell;
+        struct jscope_record cell;
         char label[48];
     } golden = {
         {.start = 0x1000, .added = 5, .length = 16, .label_length = 41, .type = 1, .tier = 2},
         "a label that takes all four of the lanes."};
-    assert_int_equal(jscope_cell_check(&golden.cell, 0x2000, 3), 0xdfbf6054);
+    assert_int_equal(jscope_record_check(&golden.cell, 0x2000, 3), 0xdfbf6054);
     assert_int_equal(jscope_hash(3, golden.label, 41), 0x8477b4472aeef7f5);
 }
 
@@ -175,7 +175,7 @@ static void check_event(void *context, const struct live_event *event)
         return;
     bool is_add = event->type == LIVE_ADD, *taken = &mirror->taken[(event->start - BASE) / STRIDE];
     if (is_add)
-        assert_right(event->start, event->length, jscope_cell_label(event->cell));
+        assert_right(event->start, event->length, jscope_record_label(event->cell));
     assert_true(*taken != is_add);
     *taken = is_add;
     mirror->adds += is_add;

@@ -91,13 +91,13 @@ static bool take_counter(const struct collector *collector, uint64_t address,
 {
     struct live_host *host = collector->scope->host;
     bool has_spread = counter->info.kind == JITSCOPE_COUNTER_DISTRIBUTION;
-    struct jscope_live_spread spread;
+    struct jscope_live_histogram spread;
     uint64_t sequence;
     int64_t value;
     if (counter->sequence % 2 == 0)
         return true;
     if (!is_sound(counter, collector->scope->header.salt) || !read_value(host, counter, &value) ||
-        (has_spread && !live_fetch(host, counter->spread, &spread, sizeof spread)))
+        (has_spread && !live_fetch(host, counter->histogram, &spread, sizeof spread)))
         return false;
     /* After a release, a watched variable may be anything. */
     if (!live_fetch(host, address + offsetof(struct jscope_live_counter, sequence), &sequence,

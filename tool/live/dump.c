@@ -107,10 +107,10 @@ static void read_code(const struct cell_dump_source *source, uint64_t address, c
     }
 }
 
-static void add_code(struct cell_dump *dump, uint64_t time, const struct jscope_cell *cell)
+static void add_code(struct cell_dump *dump, uint64_t time, const struct jscope_record *cell)
 {
     struct jitscope_record record;
-    jscope_cell_record(cell, &record);
+    jscope_record_view(cell, &record);
     struct jscope_jitdump_code code = {.record = &record,
                                        .label_length = cell->label_length,
                                        .time = time,
@@ -126,7 +126,7 @@ static void add_code(struct cell_dump *dump, uint64_t time, const struct jscope_
     }
     jscope_jitdump_put_code(&dump->records.pending, &code);
 
-    const struct jscope_cell_extra *extra = jscope_cell_payload(cell);
+    const struct jscope_record_extra *extra = jscope_record_payload(cell);
     uint64_t view = cell->payload_size && extra->bytes ? extra->bytes : cell->start;
     char *bytes = jscope_buf_extend(&dump->records.pending, cell->length);
     if (bytes && record.removed) /* other code may be there by now */
@@ -135,23 +135,23 @@ static void add_code(struct cell_dump *dump, uint64_t time, const struct jscope_
         read_code(&dump->source, view, bytes, cell->length);
 }
 
-void cell_dump_add(struct cell_dump *dump, uint64_t time, const struct jscope_cell *cell)
+void cell_dump_add(struct cell_dump *dump, uint64_t time, const struct jscope_record *cell)
 {
     struct jitscope_source source;
     struct jitscope_image image;
     if (dump->failed)
         return;
-    if (cell->type == JSCOPE_CELL_SOURCE) {
-        jscope_cell_source(cell, &source);
+    if (cell->type == JSCOPE_RECORD_SOURCE) {
+        jscope_record_view_source(cell, &source);
         jscope_jitdump_put_source(&dump->records.pending, time, &source);
-    } else if (cell->type == JSCOPE_CELL_IMAGE) {
-        jscope_cell_image(cell, &image);
+    } else if (cell->type == JSCOPE_RECORD_IMAGE) {
+        jscope_record_view_image(cell, &image);
         jscope_jitdump_put_image(&dump->records.pending, time, &image);
     } else if (cell->length <= LONGEST_CODE) {
         add_code(dump, time, cell);
     } else {
         message_warn("'%.200s' is left out of the recording, which takes code of up to 1 GiB",
-                     jscope_cell_label(cell));
+                     jscope_record_label(cell));
     }
     if (dump->records.pending.size > FLUSH_BYTES)
         cell_dump_flush(dump);

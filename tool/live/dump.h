@@ -23,7 +23,7 @@ struct cell_dump *cell_dump_open(const char *folder, const struct cell_dump_sour
 const char *cell_dump_path(const struct cell_dump *dump);
 
 /* Times must not go back. */
-void cell_dump_add(struct cell_dump *dump, uint64_t time, const struct jscope_cell *cell);
+void cell_dump_add(struct cell_dump *dump, uint64_t time, const struct jscope_record *cell);
 void cell_dump_remove(struct cell_dump *dump, uint64_t time, uint64_t start, uint64_t length);
 void cell_dump_flush(struct cell_dump *dump);
 

@@ -79,14 +79,14 @@ static void index_known(struct live_follower *follower, const struct known_cell 
     jscope_map_put(&follower->by_address, known->address, (void *)number);
 }
 
-static void add(struct live_follower *follower, const struct jscope_cell *cell, uint64_t address)
+static void add(struct live_follower *follower, const struct jscope_record *cell, uint64_t address)
 {
     struct known_cell *known = vec_push(&follower->cells);
     *known = (struct known_cell){.address = address,
                                  .added = cell->added,
                                  .start = cell->start,
                                  .length = cell->length,
-                                 .is_code = cell->type == JSCOPE_CELL_CODE};
+                                 .is_code = cell->type == JSCOPE_RECORD_CODE};
     index_known(follower, known);
     struct live_event event = {
         .type = LIVE_ADD, .start = cell->start, .length = cell->length, .cell = cell};
@@ -120,7 +120,7 @@ static void note(struct found_changes *found, uint64_t time, struct change chang
     *vec_push(&found->all) = change;
 }
 
-static void note_cell(struct live_scan *scan, const struct jscope_cell *cell, uint64_t address,
+static void note_cell(struct live_scan *scan, const struct jscope_record *cell, uint64_t address,
                       uint64_t removed)
 {
     struct found_changes *found = scan->context;
@@ -131,7 +131,8 @@ static void note_cell(struct live_scan *scan, const struct jscope_cell *cell, ui
     } else if (removed && (removed <= follower->time || removed < follower->since)) {
         return;
     } else {
-        size_t words = jscope_cell_size(cell->label_length, cell->payload_size) / sizeof(uint64_t);
+        size_t words =
+            jscope_record_size(cell->label_length, cell->payload_size) / sizeof(uint64_t);
         note(found, cell->added, (struct change){address, cell->added, found->copies.count});
         vec_reserve(&found->copies, words);
         memcpy(found->copies.items + found->copies.count, cell, words * sizeof(uint64_t));
@@ -210,7 +211,7 @@ static bool take_change(struct live_follower *follower, uint64_t address, uint64
         retire(follower, known, time);
         return true;
     }
-    const struct jscope_cell *cell = live_read_cell(follower->scope, address, time);
+    const struct jscope_record *cell = live_read_cell(follower->scope, address, time);
     if (cell)
         add(follower, cell, address);
     return cell != NULL;
@@ -227,7 +228,7 @@ static bool follow_ring(struct live_follower *follower)
     if (count >= JSCOPE_LIVE_RING || (count > 0 && !read_changes(follower, changes, count)))
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (!take_change(follower, changes[i].cell, changes[i].time))
+        if (!take_change(follower, changes[i].record, changes[i].time))
             return false;
         follower->time = changes[i].time;
         follower->changes++;

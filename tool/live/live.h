@@ -66,7 +66,7 @@ struct live_event {
     } type;
     uint64_t time; /* on our clock */
     uint64_t start, length;
-    const struct jscope_cell *cell; /* what is added: code, a source or an image. It is sound. */
+    const struct jscope_record *cell; /* what is added: code, a source or an image. It is sound. */
 };
 
 typedef void live_event_fn(void *context, const struct live_event *event);

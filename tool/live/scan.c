@@ -40,63 +40,66 @@ static void *buffer_for(struct live_scope *scope, size_t size)
     return scope->buffer.items;
 }
 
-static uint64_t size_of(const struct jscope_cell *cell)
+static uint64_t size_of(const struct jscope_record *cell)
 {
-    return jscope_cell_size(cell->label_length, cell->payload_size);
+    return jscope_record_size(cell->label_length, cell->payload_size);
 }
 
-static bool payload_is_sound(const struct jscope_cell *cell)
+static bool payload_is_sound(const struct jscope_record *cell)
 {
-    const char *payload = jscope_cell_payload(cell);
-    size_t size = cell->payload_size, extra = sizeof(struct jscope_cell_extra);
-    if (cell->type == JSCOPE_CELL_SOURCE || cell->type == JSCOPE_CELL_IMAGE)
+    const char *payload = jscope_record_payload(cell);
+    size_t size = cell->payload_size, extra = sizeof(struct jscope_record_extra);
+    if (cell->type == JSCOPE_RECORD_SOURCE || cell->type == JSCOPE_RECORD_IMAGE)
         return size > 0 && payload[size - 1] == '\0';
-    if (cell->type != JSCOPE_CELL_CODE || size == 0)
-        return cell->type == JSCOPE_CELL_CODE;
+    if (cell->type != JSCOPE_RECORD_CODE || size == 0)
+        return cell->type == JSCOPE_RECORD_CODE;
     return size > extra &&
-           jscope_detail_valid(jscope_cell_detail(cell), size - extra, cell->length);
+           jscope_detail_valid(jscope_record_detail(cell), size - extra, cell->length);
 }
 
 /* A checksum does not stop a host that lies, so the contents are checked too. */
-static bool is_sound(const struct live_scope *scope, const struct jscope_cell *cell,
+static bool is_sound(const struct live_scope *scope, const struct jscope_record *cell,
                      uint64_t address, size_t capacity)
 {
     return size_of(cell) <= capacity &&
-           cell->check == jscope_cell_check(cell, address, scope->header.salt) &&
+           cell->check == jscope_record_check(cell, address, scope->header.salt) &&
            cell->length > 0 && cell->start + (cell->length - 1) >= cell->start &&
-           strnlen(jscope_cell_label(cell), (size_t)cell->label_length + 1) == cell->label_length &&
+           strnlen(jscope_record_label(cell), (size_t)cell->label_length + 1) ==
+               cell->label_length &&
            payload_is_sound(cell);
 }
 
 /* Reads a cell's header, and what is likely to be its body if that cannot make the read fail. */
-static struct jscope_cell *read_start(struct live_scope *scope, uint64_t address, size_t *size)
+static struct jscope_record *read_start(struct live_scope *scope, uint64_t address, size_t *size)
 {
     *size = PAGE_BYTES - address % PAGE_BYTES;
     if (*size > USUAL_CELL_BYTES)
         *size = USUAL_CELL_BYTES;
-    if (*size < sizeof(struct jscope_cell))
-        *size = sizeof(struct jscope_cell);
-    struct jscope_cell *cell = buffer_for(scope, *size);
+    if (*size < sizeof(struct jscope_record))
+        *size = sizeof(struct jscope_record);
+    struct jscope_record *cell = buffer_for(scope, *size);
     return live_fetch(scope->host, address, cell, *size) ? cell : NULL;
 }
 
-static const struct jscope_cell *read_rest(struct live_scope *scope, uint64_t address, size_t have)
+static const struct jscope_record *read_rest(struct live_scope *scope, uint64_t address,
+                                             size_t have)
 {
     uint64_t size = size_of(buffer_for(scope, have));
     char last;
     if (size > LARGEST_CELL ||
         (size > SLAB_BYTES && !live_fetch(scope->host, address + size - 1, &last, 1)))
         return NULL;
-    struct jscope_cell *cell = buffer_for(scope, size);
+    struct jscope_record *cell = buffer_for(scope, size);
     if (size > have && !live_fetch(scope->host, address + have, (char *)cell + have, size - have))
         return NULL;
     return is_sound(scope, cell, address, size) ? cell : NULL;
 }
 
-const struct jscope_cell *live_read_cell(struct live_scope *scope, uint64_t address, uint64_t added)
+const struct jscope_record *live_read_cell(struct live_scope *scope, uint64_t address,
+                                           uint64_t added)
 {
     size_t have;
-    const struct jscope_cell *cell = read_start(scope, address, &have);
+    const struct jscope_record *cell = read_start(scope, address, &have);
     return cell && cell->added == added ? read_rest(scope, address, have) : NULL;
 }
 
@@ -114,7 +117,7 @@ static void read_rows(struct live_scope *scope, slab_list *slabs)
         for (size_t i = 0; i < some; i++) {
             struct slab slab = {rows[i].slots, rows[i].slot_size, rows[i].used};
             uint64_t most = slab.used == 1 ? LARGEST_CELL : SLAB_BYTES;
-            if (slab.address && slab.used && slab.slot_size > sizeof(struct jscope_cell) &&
+            if (slab.address && slab.used && slab.slot_size > sizeof(struct jscope_record) &&
                 slab.slot_size % 8 == 0 && (uint64_t)slab.slot_size * slab.used <= most)
                 *vec_push(slabs) = slab;
         }
@@ -132,7 +135,7 @@ static void read_table(struct live_scope *scope, slab_list *slabs)
     }
 }
 
-static void take_cell(struct walk *walk, const struct jscope_cell *cell, uint64_t address)
+static void take_cell(struct walk *walk, const struct jscope_record *cell, uint64_t address)
 {
     uint64_t until = cell->until, moment = walk->scan->time;
     if (cell->added > moment)
@@ -143,14 +146,14 @@ static void take_cell(struct walk *walk, const struct jscope_cell *cell, uint64_
         return;
     }
     bool was_live = until == cell->added || until > moment;
-    walk->functions += was_live && cell->type == JSCOPE_CELL_CODE;
+    walk->functions += was_live && cell->type == JSCOPE_RECORD_CODE;
     walk->scan->visit(walk->scan, cell, address, was_live ? 0 : until);
 }
 
 static void walk_large_slot(struct walk *walk, const struct slab *slab)
 {
     size_t have;
-    const struct jscope_cell *cell = read_start(walk->scope, slab->address, &have);
+    const struct jscope_record *cell = read_start(walk->scope, slab->address, &have);
     if (cell && cell->check == 0)
         return;
     if (cell && size_of(cell) <= slab->slot_size &&
@@ -173,7 +176,7 @@ static void walk_slab(struct walk *walk, const struct slab *slab)
         return;
     }
     for (size_t at = 0; at < size; at += slab->slot_size) {
-        const struct jscope_cell *cell = (const void *)(slots + at);
+        const struct jscope_record *cell = (const void *)(slots + at);
         if (cell->check == 0)
             continue;
         if (is_sound(walk->scope, cell, slab->address + at, slab->slot_size))
