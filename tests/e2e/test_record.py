@@ -320,7 +320,7 @@ def test_wrong_usage(words):
 
 @pytest.mark.wide
 def test_the_samplers_compile_for_aarch64():
-    names = ["cpu", "proc", "records", "sampler", "perf_backend", "ptrace_*"]
+    names = ["cpu", "proc", "records", "sampler", "merge", "perf_*", "ptrace_*"]
     sources = [path for name in names for path in ROOT.glob(f"tool/*/{name}.c")]
     warnings = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
     compiler = need("aarch64-linux-gnu-gcc")

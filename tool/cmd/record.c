@@ -33,11 +33,11 @@ enum {
 
 static const char help[] =
     "Usage: jitscope record [OPTION...] -- COMMAND [ARGUMENT...]\n"
-    "       jitscope record [OPTION...] -p PID\n"
+    "       jitscope record [OPTION...] -p PID[,PID...]\n"
     "Samples a process with its threads and children, and gathers the names of its JIT code.\n"
     "\n"
     "  -o, --output DIR        the recording's folder (" DEFAULT_FOLDER ")\n"
-    "  -p, --pid PID           sample a running process, until it ends or Ctrl-C\n"
+    "  -p, --pid PID,...       sample running processes, until they end or Ctrl-C\n"
     "  -d, --duration SECONDS  stop after this time; a command is then sent SIGTERM\n"
     "  -F, --frequency HZ      samples a second, for each running thread (999)\n"
     "  -e, --event EVENT       cpu-clock (the default), cycles, instructions, cache-misses,\n"
@@ -60,6 +60,7 @@ struct record_options {
     const char *folder;
     char **words;   /* our own command line */
     char **command; /* NULL with -p */
+    proc_ids pids;
     struct sampler_options sampler;
     double seconds;
     bool switches, no_environment, verbose;
@@ -72,6 +73,7 @@ struct session {
     struct gather *gather;
     struct hosts *hosts;
     struct walker *walker; /* NULL unless stacks are walked while recording */
+    struct target target;
     struct sampler *sampler;
     struct supervisor supervisor;
 };
@@ -158,14 +160,13 @@ static struct record_options parse_options(int argc, char **argv)
         else if (option == 'v')
             options.verbose = true;
         else
-            sampling_option(&args, option, &options.sampler);
+            sampling_option(&args, option, &options.sampler, &options.pids);
     }
-    if (options.sampler.pid && optind < argc)
+    if (options.pids.count && optind < argc)
         exit(message_usage(argv[0], "give either -p PID or a command, not both"));
-    if (!options.sampler.pid) {
+    if (!options.pids.count) {
         args_operands(&args, 1, argc, "a command, or -p PID,");
         options.command = argv + optind;
-        options.sampler.from_exec = true;
     }
     choose_stacks(&options, call_graph, stack_bytes);
     return options;
@@ -197,23 +198,22 @@ static void take_host_marker(void *context, const struct perf_event_header *reco
     file.take(file.context, record);
 }
 
-static bool open_sampler(struct session *session, pid_t pid)
+static bool open_sampler(struct session *session)
 {
     struct sampler_options options = session->options->sampler;
-    options.pid = pid;
     struct record_sink sink = hosts_sink(session->hosts);
     if (options.walked) {
         session->walker =
             walker_new(&(struct walker_options){.next = sink,
                                                 .markers = perf_file_sink(session->file),
-                                                .launched = options.from_exec,
+                                                .launched = session->target.launched,
                                                 .no_readers = session->options->switches,
                                                 .context = session,
                                                 .place_dump = place_dump,
                                                 .capture_frames = capture_frames});
         sink = walker_sink(session->walker);
     }
-    session->sampler = sampler_open(&options, sink);
+    session->sampler = sampler_open(&session->target, &options, sink);
     if (!session->sampler)
         return false;
     const struct perf_event_attr *sampled = sampler_attr(session->sampler);
@@ -225,15 +225,22 @@ static bool open_sampler(struct session *session, pid_t pid)
 /* The two ways to start give 0, or the exit status after saying what failed. */
 static int attach(struct session *session)
 {
-    pid_t pid = session->options->sampler.pid;
+    const struct target *target = &session->target;
     supervisor_attach(&session->supervisor);
-    if (session->options->switches)
-        jvm_attach(pid);
-    hosts_attach(session->hosts, pid);
-    if (!open_sampler(session, pid))
+    if (!target_attach(&session->target, &session->options->pids))
         return STATUS_FAILED;
-    if (session->options->seconds == 0)
-        message_note("recording process %d until it ends; Ctrl-C stops sooner", pid);
+    for (size_t i = 0; i < target->processes.count; i++) {
+        if (session->options->switches && i < target->named)
+            jvm_attach(target->processes.items[i].pid);
+        hosts_attach(session->hosts, target->processes.items[i].pid);
+    }
+    if (!open_sampler(session))
+        return STATUS_FAILED;
+    if (session->options->seconds == 0 && target->named > 1)
+        message_note("recording %zu processes until they end; Ctrl-C stops sooner", target->named);
+    else if (session->options->seconds == 0)
+        message_note("recording process %d until it ends; Ctrl-C stops sooner",
+                     target->processes.items[0].pid);
     return 0;
 }
 
@@ -247,7 +254,8 @@ static int launch(struct session *session)
     struct command *command = &session->supervisor.command;
     int status = STATUS_FAILED;
     if (supervisor_prepare(&session->supervisor, options->command, session->gather)) {
-        if (open_sampler(session, command->pid)) {
+        target_launch(&session->target, command->pid);
+        if (open_sampler(session)) {
             if (notice)
                 message_note("%s", notice);
             status = command_start(command);
@@ -266,7 +274,8 @@ static bool tick(struct session *session)
         walker_tick(session->walker);
     gather_tick(session->gather);
     hosts_tick(session->hosts);
-    return supervisor_tick(&session->supervisor) && perf_file_flush(session->file) == 0;
+    return supervisor_tick(&session->supervisor, session->sampler) &&
+           perf_file_flush(session->file) == 0;
 }
 
 /* True if it was the time that ran out. */
@@ -304,6 +313,8 @@ static int record(struct session *session)
     bool timed_out = started && sample(session);
     if (session->sampler)
         sampler_close(session->sampler);
+    target_free(&session->target);
+    free(options->pids.items);
     bool whole = !session->walker || walker_finish(session->walker);
     whole &= hosts_finish(session->hosts);
     if (started)

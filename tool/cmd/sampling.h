@@ -21,6 +21,7 @@ enum {
 #define SAMPLING_LETTERS "p:F:"
 
 /* Takes what args_next gave. Gives false if it is not one of these options. */
-bool sampling_option(const struct args *args, int option, struct sampler_options *options);
+bool sampling_option(const struct args *args, int option, struct sampler_options *options,
+                     proc_ids *pids);
 
 #endif

@@ -30,10 +30,10 @@ enum {
 };
 
 static const char help[] =
-    "Usage: jitscope top -p PID [OPTION...]\n"
+    "Usage: jitscope top -p PID[,PID...] [OPTION...]\n"
     "Shows a running process's counters and its hottest functions, until q or Ctrl-C.\n"
     "\n"
-    "  -p, --pid PID           the process\n"
+    "  -p, --pid PID,...       the processes, with their children\n"
     "  -i, --interval SECONDS  between frames (1)\n"
     "  -n, --count FRAMES      print this many frames one after another, and stop\n"
     "  -F, --frequency HZ      samples a second, for each running thread (499)\n"
@@ -44,13 +44,22 @@ static const char help[] =
     "Example:\n"
     "  jitscope top -p 1234 -i 2\n";
 
+/* A process whose memory may be read for the library's names and counters. */
+struct host {
+    struct top *top;
+    pid_t pid;
+    struct live *live;
+};
+
 struct top {
+    proc_ids pids;
     struct sampler_options options;
     double interval;
     int64_t count; /* 0 has no end */
     bool switches, full_screen;
 
-    struct live *live;       /* NULL if its memory may not be read */
+    struct target target;
+    VEC(struct host) hosts;
     struct sampler *sampler; /* NULL, as are the next two, if it may not be sampled */
     struct walker *walker;
     struct recording *recording;
@@ -82,9 +91,9 @@ static void parse(int argc, char **argv, struct top *top)
         else if (option == 's')
             top->switches = true;
         else
-            sampling_option(&args, option, &top->options);
+            sampling_option(&args, option, &top->options, &top->pids);
     }
-    if (top->options.pid) /* or else that is the mistake to name */
+    if (top->pids.count) /* or else that is the mistake to name */
         args_operands(&args, 0, 0, "");
 }
 
@@ -96,9 +105,24 @@ static void take_record(void *context, const struct perf_event_header *record)
 
 static void take_event(void *context, const struct live_event *event)
 {
-    struct top *top = context;
-    live_fill_table(recording_code(top->recording, (uint32_t)top->options.pid), event);
-    top->history++;
+    const struct host *host = context;
+    live_fill_table(recording_code(host->top->recording, (uint32_t)host->pid), event);
+    host->top->history++;
+}
+
+static void follow_hosts(struct top *top, bool thorough)
+{
+    for (size_t i = 0; i < top->hosts.count; i++) {
+        struct host *host = &top->hosts.items[i];
+        live_follow(host->live, thorough ? LIVE_THOROUGH : LIVE_GENTLE, take_event, host);
+    }
+}
+
+/* The counters that are shown are those of the first process. NULL if it cannot be read. */
+static struct live *first_host(const struct top *top)
+{
+    const struct host *first = top->hosts.items;
+    return top->hosts.count && first->pid == top->pids.items[0] ? first->live : NULL;
 }
 
 static char *place_dump(void *context, pid_t pid)
@@ -141,7 +165,7 @@ static bool start_sampling(struct top *top)
                                                       .context = top,
                                                       .place_dump = place_dump,
                                                       .capture_frames = capture_frames});
-    top->sampler = sampler_open(&top->options, walker_sink(top->walker));
+    top->sampler = sampler_open(&top->target, &top->options, walker_sink(top->walker));
     if (!top->sampler)
         return false;
     struct perf_event_attr attr = walker_attr(sampler_attr(top->sampler));
@@ -150,28 +174,32 @@ static bool start_sampling(struct top *top)
     return true;
 }
 
+static void open_hosts(struct top *top)
+{
+    for (size_t i = 0; i < top->target.processes.count; i++) {
+        pid_t pid = top->target.processes.items[i].pid;
+        struct live_host *host = live_host_open(pid);
+        if (host) {
+            *vec_push(&top->hosts) = (struct host){top, pid, live_new(host)};
+        } else if (i < top->target.named && errno != ENOENT && errno != ESRCH) {
+            char *reason = live_explain(pid, errno);
+            message_warn("%s", reason);
+            free(reason);
+        }
+    }
+}
+
 /* Either the reader or the sampler is enough for a view. */
 static bool start(struct top *top)
 {
-    struct live_host *host = live_host_open(top->options.pid);
-    if (!host) {
-        bool is_gone = errno == ENOENT || errno == ESRCH;
-        char *reason = live_explain(top->options.pid, errno);
-        if (is_gone)
-            message_fail("%s", reason);
-        else
-            message_warn("%s", reason);
-        free(reason);
-        if (is_gone)
-            return false;
-    }
-    top->live = host ? live_new(host) : NULL;
+    if (!target_attach(&top->target, &top->pids))
+        return false;
+    open_hosts(top);
     if (!start_sampling(top))
-        return top->live && live_scope_count(top->live) > 0;
+        return first_host(top) && live_scope_count(first_host(top)) > 0;
     top->began = clock_now();
     sampler_poll(top->sampler, 0);
-    if (top->live)
-        live_follow(top->live, LIVE_THOROUGH, take_event, top);
+    follow_hosts(top, true);
     top->history = 0;
     return true;
 }
@@ -196,18 +224,19 @@ static void stop(struct top *top)
     top->folder = NULL;
     top->walker = NULL;
     recording_free(top->recording);
-    live_free(top->live);
+    while (top->hosts.count)
+        live_free(top->hosts.items[--top->hosts.count].live);
+    target_free(&top->target);
     top->sampler = NULL;
     top->recording = NULL;
-    top->live = NULL;
 }
 
 static void read_counters(struct top *top)
 {
     struct readings readings = {0};
-    proc_stat(top->options.pid, &top->stat);
-    if (top->live)
-        live_read_counters(top->live, &readings);
+    proc_stat(top->pids.items[0], &top->stat);
+    if (first_host(top))
+        live_read_counters(first_host(top), &readings);
     top_counters_advance(&top->counters, &readings);
 }
 
@@ -219,8 +248,7 @@ static void end_interval(struct top *top)
     read_counters(top);
     if (!top->sampler)
         return;
-    if (top->live)
-        live_follow(top->live, LIVE_THOROUGH, take_event, top);
+    follow_hosts(top, true);
     drop_summary(top);
     recording_update(top->recording);
     struct profile *profile = recording_profile(top->recording);
@@ -231,7 +259,7 @@ static void end_interval(struct top *top)
 
 static void draw(const struct top *top)
 {
-    struct top_frame frame = {(uint32_t)top->options.pid, top->stat.name, &top->counters,
+    struct top_frame frame = {(uint32_t)top->pids.items[0], top->stat.name, &top->counters,
                               top->has_summary ? &top->summary : NULL, top->seconds};
     if (top->full_screen) {
         struct screen_size size = screen_begin_frame();
@@ -250,12 +278,11 @@ static bool tick(struct top *top)
 {
     if (!top->sampler) {
         poll(NULL, 0, TICK_MS);
-        return !proc_has_ended(top->options.pid);
+        return !target_has_ended(&top->target);
     }
     bool running = sampler_poll(top->sampler, WALKER_POLL_MS);
     walker_tick(top->walker);
-    if (top->live)
-        live_follow(top->live, LIVE_GENTLE, take_event, top);
+    follow_hosts(top, false);
     return running;
 }
 
@@ -263,6 +290,16 @@ static bool holds_too_much(const struct top *top)
 {
     return top->recording &&
            top->history + recording_profile(top->recording)->stacks.count > MOST_HISTORY;
+}
+
+/* The last one stays, for start to say that it is gone. */
+static void forget_ended(proc_ids *pids)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < pids->count; i++)
+        if (!proc_has_ended(pids->items[i]))
+            pids->items[kept++] = pids->items[i];
+    pids->count = kept ? kept : 1;
 }
 
 static int watch(struct top *top)
@@ -279,11 +316,12 @@ static int watch(struct top *top)
             stop(top); /* a process that we trace would stop with us */
             if (event == SCREEN_SUSPEND)
                 screen_suspend();
+            forget_ended(&top->pids);
             if (!start(top))
                 return STATUS_FAILED;
         }
         if (!tick(top)) {
-            message_note("process %d has ended", top->options.pid);
+            message_note("process %d has ended", top->pids.items[0]);
             break;
         }
         if ((double)(clock_now() - top->began) < top->interval * 1e9)
@@ -303,11 +341,13 @@ int cmd_top(int argc, char **argv)
                                   .walked = true},
                       .interval = 1};
     parse(argc, argv, &top);
-    if (!top.options.pid)
+    if (!top.pids.count)
         return message_usage(argv[0], "say which process: -p PID");
     int status = STATUS_FAILED;
-    if (top.switches)
-        jvm_attach(top.options.pid);
+    for (size_t i = 0; i < top.pids.count && top.switches; i++)
+        jvm_attach(top.pids.items[i]);
+    if (top.count == 0)
+        screen_wait_for_foreground();
     if (start(&top)) {
         top.full_screen = screen_open(top.count == 0);
         status = watch(&top);
@@ -315,5 +355,7 @@ int cmd_top(int argc, char **argv)
     }
     stop(&top);
     top_counters_free(&top.counters);
+    free(top.hosts.items);
+    free(top.pids.items);
     return status;
 }

@@ -21,6 +21,8 @@ const uint16_t cpu_machine = EM_X86_64;
 
 /* perf's numbering, less the four data segments, which the kernel does not sample. */
 const uint64_t cpu_sample_mask = 0xff0fff;
+const size_t cpu_sample_pc = 8;
+const bool cpu_tells_calls = true;
 
 size_t cpu_sample(const struct cpu_registers *registers, uint64_t *words)
 {
@@ -52,12 +54,11 @@ void cpu_set_result(struct cpu_registers *registers, int64_t result)
     registers->raw[RAX] = (uint64_t)result;
 }
 
-void cpu_set_call(struct cpu_registers *registers, const struct cpu_call *call)
+void cpu_postpone_call(struct cpu_registers *registers)
 {
-    registers->raw[PC] -= 2; /* back onto the `syscall` instruction */
-    registers->raw[RAX] = (uint64_t)call->number;
-    for (size_t i = 0; i < COUNT_OF(argument_order); i++)
-        registers->raw[argument_order[i]] = call->arguments[i];
+    registers->raw[PC] -= 2; /* the size of `syscall` */
+    registers->raw[RAX] = registers->raw[CALL_NUMBER];
+    registers->raw[CALL_NUMBER] = UINT64_MAX;
 }
 
 #elif defined(__aarch64__)
@@ -73,6 +74,8 @@ enum {
 
 const uint16_t cpu_machine = EM_AARCH64;
 const uint64_t cpu_sample_mask = (UINT64_C(1) << (PC + 1)) - 1;
+const size_t cpu_sample_pc = PC;
+const bool cpu_tells_calls = false;
 
 size_t cpu_sample(const struct cpu_registers *registers, uint64_t *words)
 {
@@ -98,9 +101,9 @@ void cpu_set_result(struct cpu_registers *registers, int64_t result)
     (void)registers, (void)result;
 }
 
-void cpu_set_call(struct cpu_registers *registers, const struct cpu_call *call)
+void cpu_postpone_call(struct cpu_registers *registers)
 {
-    (void)registers, (void)call;
+    (void)registers;
 }
 
 #else

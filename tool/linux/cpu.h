@@ -27,6 +27,12 @@ extern const uint16_t cpu_machine; /* as in ELF */
 /* The registers of a DWARF sample, as sample_regs_user. */
 extern const uint64_t cpu_sample_mask;
 
+/* The place of the pc among them. */
+extern const size_t cpu_sample_pc;
+
+/* Whether cpu_get_call can ever succeed on this processor. */
+extern const bool cpu_tells_calls;
+
 /* These need a thread in a ptrace stop. */
 bool cpu_read(pid_t tid, struct cpu_registers *registers);
 void cpu_write(pid_t tid, const struct cpu_registers *registers);
@@ -37,11 +43,12 @@ size_t cpu_sample(const struct cpu_registers *registers, uint64_t *words);
 /* A saved return address without its signature. */
 uint64_t cpu_return_address(uint64_t saved);
 
-/* The system call that the thread is returning from, if there is one and it can be told. */
+/* The system call that the thread is entering or leaving, if there is one and it can be told. */
 bool cpu_get_call(const struct cpu_registers *registers, struct cpu_call *call);
 
-/* For such a thread: changes the call's result, or has it make another call instead. */
 void cpu_set_result(struct cpu_registers *registers, int64_t result);
-void cpu_set_call(struct cpu_registers *registers, const struct cpu_call *call);
+
+/* For a thread that is entering a call: skips it, and returns to the instruction that made it. */
+void cpu_postpone_call(struct cpu_registers *registers);
 
 #endif

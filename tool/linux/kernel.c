@@ -1,8 +1,11 @@
 #include "linux/kernel.h"
 
+#include <ctype.h>
 #include <elf.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 size_t kernel_build_id(uint8_t *id, size_t room)
 {
@@ -25,4 +28,24 @@ size_t kernel_build_id(uint8_t *id, size_t room)
         }
     }
     return 0;
+}
+
+cpu_numbers kernel_online_cpus(void)
+{
+    cpu_numbers cpus = {0};
+    FILE *list = fopen("/sys/devices/system/cpu/online", "re");
+    char text[4096], *next = list ? fgets(text, sizeof text, list) : NULL;
+    while (next && isdigit((unsigned char)*next)) { /* such as 0-3,8 */
+        long first = strtol(next, &next, 10);
+        long last = *next == '-' ? strtol(next + 1, &next, 10) : first;
+        for (long cpu = first; cpu <= last; cpu++)
+            *vec_push(&cpus) = (int)cpu;
+        next += *next == ',';
+    }
+    if (list)
+        fclose(list);
+    else /* a container without /sys */
+        for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
+            *vec_push(&cpus) = cpu;
+    return cpus;
 }

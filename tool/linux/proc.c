@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,27 @@ int proc_open(pid_t pid, const char *name, int flags)
     char path[96];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     return open(path, flags | O_CLOEXEC);
+}
+
+int proc_open_thread(pid_t tid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "task/%d/%s", tid, name);
+    return proc_open(tid, path, O_RDONLY);
+}
+
+static bool read_text(int fd, char *text, size_t capacity)
+{
+    ssize_t size = fd < 0 ? -1 : pread(fd, text, capacity - 1, 0);
+    text[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}
+
+static void read_and_close(int fd, char *text, size_t capacity)
+{
+    read_text(fd, text, capacity);
+    if (fd >= 0)
+        close(fd);
 }
 
 static FILE *open_text(pid_t pid, const char *name)
@@ -36,23 +58,48 @@ static uint64_t field_after(const char *text, int skip)
 bool proc_read_stat(int fd, struct proc_stat *stat)
 {
     char text[1024];
-    ssize_t size = pread(fd, text, sizeof text - 1, 0);
-    if (size <= 0)
+    if (!read_text(fd, text, sizeof text))
         return false;
-    text[size] = '\0';
     const char *before = strchr(text, '('), *after = strrchr(text, ')');
     if (!before || !after || strlen(after) < 3)
         return false;
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(after - before - 1), before + 1);
     stat->state = after[2];
+    stat->parent = (pid_t)field_after(after + 2, 1);
     stat->threads = field_after(after + 2, 17);
+    stat->cpu_ticks = field_after(after + 2, 11) + field_after(after + 2, 12);
     stat->start_ticks = field_after(after + 2, 19);
+    stat->stack_start = field_after(after + 2, 25);
     return true;
 }
 
-bool proc_stat(pid_t pid, struct proc_stat *stat)
+bool proc_read_schedule(int fd, struct proc_schedule *schedule)
 {
-    int fd = proc_open(pid, "stat", O_RDONLY);
+    char text[96];
+    if (!read_text(fd, text, sizeof text))
+        return false;
+    *schedule = (struct proc_schedule){field_after(text, 0), field_after(text, 2)};
+    return true;
+}
+
+uint64_t proc_fixed_pages(pid_t pid)
+{
+    char text[160];
+    read_and_close(proc_open(pid, "statm", O_RDONLY), text, sizeof text);
+    return *text ? field_after(text, 0) - field_after(text, 5) : 0;
+}
+
+int64_t proc_setting(const char *name)
+{
+    char path[96], text[32];
+    snprintf(path, sizeof path, "/proc/sys/%s", name);
+    read_and_close(open(path, O_RDONLY | O_CLOEXEC), text, sizeof text);
+    return strtoll(text, NULL, 10);
+}
+
+bool proc_stat(pid_t tid, struct proc_stat *stat)
+{
+    int fd = proc_open_thread(tid, "stat");
     if (fd < 0)
         return false;
     bool found = proc_read_stat(fd, stat);
@@ -88,9 +135,23 @@ pid_t proc_inner_pid(pid_t pid)
 bool proc_has_ended(pid_t pid)
 {
     struct proc_stat stat;
-    if (!proc_stat(pid, &stat))
-        return true;
+    if (!proc_stat(pid, &stat)) /* which also happens when we run out of descriptors */
+        return kill(pid, 0) < 0 && errno == ESRCH;
     return (stat.state == 'Z' || stat.state == 'X') && stat.threads <= 1;
+}
+
+bool proc_is_readable(pid_t pid)
+{
+    int fd = proc_open(pid, "maps", O_RDONLY);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0 || (errno != EACCES && errno != EPERM);
+}
+
+bool proc_is_unfiltered(pid_t tid)
+{
+    errno = 0;
+    return proc_status(tid, "Seccomp", 10) == 0 && !errno;
 }
 
 bool proc_has_argument(pid_t pid, const char *prefix)
@@ -120,6 +181,25 @@ proc_ids proc_threads(pid_t pid)
             *vec_push(&threads) = (pid_t)strtol(entry->d_name, NULL, 10);
     closedir(folder);
     return threads;
+}
+
+proc_ids proc_children(pid_t pid)
+{
+    proc_ids threads = proc_threads(pid), children = {0};
+    char *word = NULL;
+    size_t capacity = 0;
+    for (size_t i = 0; i < threads.count; i++) {
+        int fd = proc_open_thread(threads.items[i], "children");
+        FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+        if (!list)
+            continue;
+        while (getdelim(&word, &capacity, ' ', list) > 0)
+            *vec_push(&children) = (pid_t)strtol(word, NULL, 10);
+        fclose(list);
+    }
+    free(word);
+    free(threads.items);
+    return children;
 }
 
 static bool parse_mapping(char *line, bool tables, struct proc_mapping *mapping)

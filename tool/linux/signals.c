@@ -7,14 +7,25 @@
 
 static volatile sig_atomic_t caught[NSIG];
 
+static sigset_t set_of(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    return set;
+}
+
+static bool take_pending(int number)
+{
+    sigset_t set = set_of(number);
+    return sigtimedwait(&set, NULL, &(struct timespec){0}) == number;
+}
+
 static _Noreturn void stand_by(int channel)
 {
     int number;
     while (read(channel, &number, sizeof number) == sizeof number) {
-        sigset_t one;
-        sigemptyset(&one);
-        sigaddset(&one, number);
-        bool seen = sigtimedwait(&one, NULL, &(struct timespec){0}) == number;
+        bool seen = take_pending(number);
         send(channel, &seen, sizeof seen, MSG_NOSIGNAL);
     }
     _exit(0);
@@ -71,17 +82,28 @@ static void catch_signal(int number)
     sigaction(number, &action, NULL);
 }
 
-void signals_catch(bool job_control)
+static void mask_signal(int how, int number)
+{
+    sigset_t set = set_of(number);
+    pthread_sigmask(how, &set, NULL);
+}
+
+bool signals_is_suspension(int number)
+{
+    return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+void signals_catch(void)
 {
     catch_signal(SIGINT);
     catch_signal(SIGQUIT);
     catch_signal(SIGTERM);
     if (!is_ignored(SIGHUP)) /* as under nohup */
         catch_signal(SIGHUP);
-    if (job_control) {
-        catch_signal(SIGTSTP);
-        catch_signal(SIGTTIN);
-    }
+    catch_signal(SIGTSTP);
+    catch_signal(SIGTTIN);
+    /* With a handler, our own message to the terminal would raise this one again and again. */
+    mask_signal(SIG_BLOCK, SIGTTOU);
     /* A closed terminal or a limit on file size must not cost the recording. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -95,12 +117,16 @@ int signals_take(void)
             return number;
         }
     }
-    return 0;
+    return take_pending(SIGTTOU) ? SIGTTOU : 0;
 }
 
 void signals_suspend(int number)
 {
     signal(number, SIG_DFL);
+    mask_signal(SIG_UNBLOCK, number);
     raise(number);
-    catch_signal(number);
+    if (number == SIGTTOU)
+        mask_signal(SIG_BLOCK, number);
+    else
+        catch_signal(number);
 }

@@ -16,8 +16,9 @@ void witness_start(struct witness *witness);
 bool witness_saw(const struct witness *witness, int number);
 void witness_stop(const struct witness *witness);
 
-/* Catches SIGINT, SIGQUIT, SIGTERM and SIGHUP, and with `job_control` SIGTSTP and SIGTTIN. */
-void signals_catch(bool job_control);
+/* Catches SIGINT, SIGQUIT, SIGTERM and SIGHUP, and the signals that suspend a process. */
+void signals_catch(void);
+bool signals_is_suspension(int number);
 
 /* A signal that was caught and not yet taken, or 0. */
 int signals_take(void);

@@ -20,7 +20,7 @@ enum {
 void supervisor_attach(struct supervisor *supervisor)
 {
     *supervisor = (struct supervisor){.witness = {-1, -1}};
-    signals_catch(false);
+    signals_catch();
 }
 
 bool supervisor_prepare(struct supervisor *supervisor, char *const *words, struct gather *gather)
@@ -29,7 +29,7 @@ bool supervisor_prepare(struct supervisor *supervisor, char *const *words, struc
     witness_start(&supervisor->witness);
     if (!command_prepare(&supervisor->command, words))
         return false;
-    signals_catch(true);
+    signals_catch();
     return true;
 }
 
@@ -48,7 +48,7 @@ static void handle_signal(struct supervisor *supervisor, int number)
     bool shared = witness_saw(&supervisor->witness, number);
     if (!shared)
         signal_command(supervisor, number);
-    if (number == SIGTSTP || number == SIGTTIN) {
+    if (signals_is_suspension(number)) {
         supervisor->suspension = number;
         supervisor->suspension_end = clock_now() + SECOND;
         supervisor->stopped_ticks = 0;
@@ -60,15 +60,24 @@ static void handle_signal(struct supervisor *supervisor, int number)
         supervisor->patience = clock_now() + PATIENCE_SECONDS * SECOND;
 }
 
+static void suspend(int number, struct sampler *sampler)
+{
+    if (sampler)
+        sampler_detach(sampler);
+    signals_suspend(number);
+    if (sampler)
+        sampler_attach_again(sampler);
+}
+
 /* A traced command needs us in order to act on Ctrl-Z, so we stop after it, and only if it does. */
-static void follow_suspension(struct supervisor *supervisor)
+static void follow_suspension(struct supervisor *supervisor, struct sampler *sampler)
 {
     struct proc_stat stat;
     bool stopped =
         proc_stat(supervisor->command.pid, &stat) && (stat.state == 'T' || stat.state == 't');
     supervisor->stopped_ticks = stopped ? supervisor->stopped_ticks + 1 : 0;
     if (supervisor->stopped_ticks >= STOPPED_TICKS) {
-        signals_suspend(supervisor->suspension);
+        suspend(supervisor->suspension, sampler);
         supervisor->suspension = 0;
         if (!witness_saw(&supervisor->witness, SIGCONT))
             signal_command(supervisor, SIGCONT);
@@ -77,15 +86,18 @@ static void follow_suspension(struct supervisor *supervisor)
     }
 }
 
-bool supervisor_tick(struct supervisor *supervisor)
+bool supervisor_tick(struct supervisor *supervisor, struct sampler *sampler)
 {
     for (int number; (number = signals_take());) {
-        if (!supervisor->command.pid)
+        if (supervisor->command.pid)
+            handle_signal(supervisor, number);
+        else if (signals_is_suspension(number))
+            suspend(number, sampler);
+        else
             return false;
-        handle_signal(supervisor, number);
     }
     if (supervisor->suspension)
-        follow_suspension(supervisor);
+        follow_suspension(supervisor, sampler);
     return !supervisor->patience || clock_now() < supervisor->patience;
 }
 
@@ -110,7 +122,7 @@ int supervisor_finish(struct supervisor *supervisor, bool terminate)
         supervisor->patience = clock_now() + PATIENCE_SECONDS * SECOND;
     }
     while (!proc_has_ended(command->pid)) {
-        if (!supervisor_tick(supervisor)) {
+        if (!supervisor_tick(supervisor, NULL)) {
             message_warn("%s (process %d) did not end when asked to, and is left running",
                          command->name, command->pid);
             return STATUS_FAILED;

@@ -5,6 +5,7 @@
 #include "linux/signals.h"
 #include "record/command.h"
 #include "record/gather.h"
+#include "sample/sampler.h"
 
 struct supervisor {
     struct command command; /* its pid is 0 for a process that we did not start */
@@ -22,8 +23,9 @@ struct supervisor {
 void supervisor_attach(struct supervisor *supervisor);
 bool supervisor_prepare(struct supervisor *supervisor, char *const *words, struct gather *gather);
 
-/* Deals with signals. False when the sampling should end. */
-bool supervisor_tick(struct supervisor *supervisor);
+/* Deals with signals, and detaches `sampler` for as long as we are suspended. False when the
+ * sampling should end. */
+bool supervisor_tick(struct supervisor *supervisor, struct sampler *sampler);
 
 /* After the sampling: waits for the command, ending it first if `terminate`. Gives the status. */
 int supervisor_finish(struct supervisor *supervisor, bool terminate);

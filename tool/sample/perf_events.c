@@ -1,66 +1,51 @@
-/* Sampling through perf_event_open. An event that children inherit must be bound to one CPU, so
- * there is one for each thread and CPU, and those of a CPU share a ring. */
+#include "sample/perf_events.h"
+
 #include <errno.h>
-#include <poll.h>
-#include <stdio.h>
+#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/message.h"
-#include "linux/proc.h"
-#include "sample/backend.h"
+#include "base/number.h"
+#include "base/number_map.h"
+#include "linux/descriptors.h"
+#include "linux/kernel.h"
 
 enum {
-    RING_BYTES = 512 << 10, /* what any user may lock for each CPU, by default */
-    DWARF_RING_BYTES = 4 << 20,
+    SMALL_RING_BYTES = 512 << 10, /* what any user may lock for each online CPU, by default */
+    LARGE_RING_BYTES = 4 << 20,   /* for samples with stacks: 68 ms of the largest at 999 Hz */
+    ALL_RINGS_BYTES = 64 << 20,
+    MAX_LISTINGS = 16,
     READ_FORMAT_LOST = 1 << 4 /* since Linux 6.0 */
 };
 
-struct ring {
-    int fd;                            /* its first event, or -1 */
-    struct perf_event_mmap_page *page; /* the data follow this page */
-    size_t size;
-    uint64_t tail, due, head, time; /* for drain_rings */
-};
-
-struct perf_sampler {
-    struct sampler_options options;
+struct perf_events {
     struct perf_event_attr attr;
-    struct ring *rings;
-    struct pollfd *waits; /* one for each ring, and the process's end */
-    size_t cpus, page_size;
-    VEC(int) events;
-    bool introduced;
-    uint64_t lost;
-    uint64_t joined[65536 / 8]; /* a record that wraps round the ring's end */
+    cpu_numbers cpus;
+    struct rings *rings;
+    VEC(int) fds;
+    struct number_map known; /* threads and processes that need no events of their own any more */
+    size_t left_out;         /* threads for which there were no descriptors */
 };
 
-static void limit_frequency(struct perf_event_attr *attr)
-{
-    FILE *setting = fopen("/proc/sys/kernel/perf_event_max_sample_rate", "re");
-    if (!setting)
-        return;
-    char text[32];
-    unsigned long most = fgets(text, sizeof text, setting) ? strtoul(text, NULL, 10) : 0;
-    fclose(setting);
-    if (most && attr->sample_freq > most) {
-        message_warn("sampling at %lu Hz, which is kernel.perf_event_max_sample_rate", most);
-        attr->sample_freq = most;
-    }
-}
+struct candidate {
+    pid_t tid;
+    const struct target_process *process;
+    uint64_t rank; /* the busiest come first, in case the descriptors run out */
+};
+
+typedef VEC(struct candidate) candidates;
 
 /* Asks for less until the kernel agrees. Newer ones refuse an ordinary user any call chain unless
  * its kernel part is excluded as well. */
-static int open_event(struct perf_event_attr *attr, pid_t tid, size_t cpu)
+static int open_event(struct perf_events *events, pid_t tid, int cpu)
 {
+    struct perf_event_attr *attr = &events->attr;
     for (;;) {
-        int fd = (int)syscall(SYS_perf_event_open, attr, tid, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
-        if (fd >= 0)
+        int fd = (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0 || events->fds.count)
             return fd;
         bool forbidden = errno == EACCES || errno == EPERM;
         bool kernel_only =
@@ -74,255 +59,173 @@ static int open_event(struct perf_event_attr *attr, pid_t tid, size_t cpu)
     }
 }
 
-static bool map_ring(struct perf_sampler *sampler, struct ring *ring, int fd, size_t size)
+/* Gives 0 or an errno. */
+static int watch_thread(struct perf_events *events, pid_t tid)
 {
-    void *memory = mmap(NULL, sampler->page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED)
-        return false;
-    *ring = (struct ring){.fd = fd, .page = memory, .size = size};
-    return true;
+    size_t before = events->fds.count;
+    if (before && !descriptors_can_spare(events->fds.items[before - 1] + (int)events->cpus.count))
+        return EMFILE;
+    int error = ENODEV;
+    for (size_t i = 0; i < events->cpus.count; i++) {
+        int fd = open_event(events, tid, events->cpus.items[i]);
+        error = fd < 0 ? errno : rings_connect(events->rings, i, fd);
+        if (!error)
+            *vec_push(&events->fds) = fd;
+        else if (fd >= 0)
+            close(fd);
+        if (error && error != ENODEV && error != ENOENT) /* those: a core without the event */
+            return error;
+    }
+    return events->fds.count > before ? 0 : error;
 }
 
-/* Gives 0 or an errno, which is ENOBUFS if a ring of this size cannot be had. */
-static int watch_thread(struct perf_sampler *sampler, pid_t tid, size_t ring_size)
+/* A thread whose birth is recorded has inherited its events. */
+static void note_birth(void *context, const struct perf_event_header *record)
 {
-    int refusal = 0;
-    size_t before = sampler->events.count;
-    for (size_t cpu = 0; cpu < sampler->cpus; cpu++) {
-        int fd = open_event(&sampler->attr, tid, cpu);
-        if (fd < 0) {
-            refusal = errno;
-            if (errno == ENODEV || errno == ENOENT) /* offline, or a core without the event */
+    if (record->type == PERF_RECORD_FORK)
+        number_map_set(context, ((const struct record_task *)record)->tid, true);
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    return number_compare(((const struct candidate *)right)->rank,
+                          ((const struct candidate *)left)->rank);
+}
+
+/* The threads that have no events, of their own or inherited. */
+static candidates find_candidates(struct perf_events *events, const struct target *target)
+{
+    candidates found = {0};
+    for (size_t i = 0; i < target->processes.count; i++) {
+        proc_ids threads = proc_threads(target->processes.items[i].pid);
+        for (size_t j = 0; j < threads.count; j++) {
+            struct proc_stat stat;
+            if (number_map_get(&events->known, (uint64_t)threads.items[j]) ||
+                !proc_stat(threads.items[j], &stat))
                 continue;
-            return refusal;
+            uint64_t rank = (uint64_t)(stat.state == 'R') << 63 | stat.cpu_ticks;
+            *vec_push(&found) =
+                (struct candidate){threads.items[j], &target->processes.items[i], rank};
         }
-        *vec_push(&sampler->events) = fd;
-        struct ring *ring = &sampler->rings[cpu];
-        if (!ring->page && !map_ring(sampler, ring, fd, ring_size))
-            return ENOBUFS;
-        if (ring->fd != fd && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
-            return errno;
+        free(threads.items);
     }
-    return sampler->events.count > before ? 0 : refusal;
+    rings_preview(events->rings, &(struct record_sink){note_birth, &events->known});
+    if (found.count)
+        qsort(found.items, found.count, sizeof *found.items, compare_candidates);
+    return found;
 }
 
-static int watch_process(struct perf_sampler *sampler, size_t ring_size)
+/* Gives the number of threads that got events, and sets `refusal` if the attach must fail. */
+static size_t watch_new_threads(struct perf_events *events, const struct target *target,
+                                struct refusal *refusal)
 {
-    sampler->attr.wakeup_watermark = (uint32_t)(ring_size / 2); /* a wakeup costs the target */
-    proc_ids threads = proc_threads(sampler->options.pid);
-    int error = 0;
-    for (size_t i = 0; i < threads.count && (!error || error == ESRCH); i++)
-        error = watch_thread(sampler, threads.items[i], ring_size);
-    free(threads.items);
-    if (!error || error == ESRCH)
-        return sampler->events.count ? 0 : ESRCH;
-    return error;
-}
-
-static void close_events(struct perf_sampler *sampler)
-{
-    for (size_t cpu = 0; cpu < sampler->cpus; cpu++) {
-        struct ring *ring = &sampler->rings[cpu];
-        if (ring->page)
-            munmap(ring->page, sampler->page_size + ring->size);
-        *ring = (struct ring){.fd = -1};
+    candidates found = find_candidates(events, target);
+    size_t watched = 0;
+    for (size_t i = 0; i < found.count && !refusal->error; i++) {
+        const struct candidate *thread = &found.items[i];
+        if (number_map_set(&events->known, (uint64_t)thread->tid, true))
+            continue;
+        struct refusal own = {thread->process->pid, watch_thread(events, thread->tid)};
+        if (!own.error)
+            watched++;
+        else if (own.error == EMFILE && events->fds.count)
+            events->left_out++;
+        else if (own.error != ESRCH && (own.error == ENOBUFS || !thread->process->parent))
+            *refusal = own;
+        else if (own.error != ESRCH && thread->tid == own.pid)
+            refusal_warn_of_child(own, SAMPLER_PERF);
     }
-    while (sampler->events.count)
-        close(sampler->events.items[--sampler->events.count]);
+    free(found.items);
+    return watched;
 }
 
-static void free_sampler(struct perf_sampler *sampler)
+/* A thread that starts before its creator has events inherits none, so we list until none is new.
+ */
+static struct refusal watch_target(struct perf_events *events, struct target *target)
 {
-    close_events(sampler);
-    free(sampler->events.items);
-    free(sampler->rings);
-    free(sampler->waits);
-    free(sampler);
-}
-
-static void *perf_open(const struct sampler_options *options, struct perf_event_attr *attr)
-{
-    struct perf_sampler *sampler = xcalloc(1, sizeof *sampler);
-    sampler->options = *options;
-    sampler->cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);
-    sampler->page_size = (size_t)sysconf(_SC_PAGESIZE);
-    sampler->rings = xcalloc(sampler->cpus, sizeof *sampler->rings);
-    sampler->waits = xcalloc(sampler->cpus + 1, sizeof *sampler->waits);
-    limit_frequency(attr);
-    sampler->attr = *attr;
-    sampler->attr.disabled = sampler->attr.enable_on_exec = options->from_exec;
-    sampler->attr.watermark = 1;
-    sampler->attr.read_format = READ_FORMAT_LOST;
-
-    /* Locked memory is rationed, and all CPUs need a share. */
-    int error = ENOBUFS;
-    size_t size = options->stack_bytes ? DWARF_RING_BYTES : RING_BYTES;
-    for (; error == ENOBUFS && size >= sampler->page_size && size > options->stack_bytes;
-         size /= 2) {
-        close_events(sampler);
-        error = watch_process(sampler, size);
+    struct refusal refusal = {0};
+    for (int i = 0; i < MAX_LISTINGS && watch_new_threads(events, target, &refusal); i++) {
+        if (refusal.error || target->launched)
+            break;
+        target_refresh(target);
     }
-    if (error) {
-        free_sampler(sampler);
-        errno = error;
+    if (!refusal.error && !events->fds.count)
+        refusal = (struct refusal){target->processes.items[0].pid, ESRCH};
+    return refusal;
+}
+
+static void close_all(struct perf_events *events)
+{
+    if (events->rings)
+        rings_free(events->rings);
+    while (events->fds.count)
+        close(events->fds.items[--events->fds.count]);
+    number_map_free(&events->known);
+    events->left_out = 0;
+}
+
+/* Locked memory is rationed, and shared with the user's other processes, so the only way to learn
+ * what we can have is to ask. */
+static struct refusal open_largest(struct perf_events *events, struct target *target)
+{
+    size_t sample = events->attr.sample_stack_user;
+    size_t size = sample ? LARGE_RING_BYTES : SMALL_RING_BYTES;
+    while (size > SMALL_RING_BYTES && size * events->cpus.count > ALL_RINGS_BYTES)
+        size /= 2;
+    size_t least = number_max(2 * sample, (size_t)sysconf(_SC_PAGESIZE));
+    for (;; size /= 2) {
+        close_all(events);
+        events->rings = rings_new(events->cpus.count, size);
+        events->attr.wakeup_watermark = (uint32_t)(size / 2); /* a wakeup costs the target */
+        struct refusal refusal = watch_target(events, target);
+        if (refusal.error != ENOBUFS || size / 2 < least)
+            return refusal;
+    }
+}
+
+struct perf_events *perf_events_open(struct target *target, struct perf_event_attr *attr,
+                                     struct refusal *refusal)
+{
+    struct perf_events *events = xcalloc(1, sizeof *events);
+    events->cpus = kernel_online_cpus();
+    events->attr = *attr;
+    events->attr.disabled = events->attr.enable_on_exec = target->launched;
+    events->attr.watermark = 1;
+    events->attr.read_format = READ_FORMAT_LOST;
+    *refusal = open_largest(events, target);
+    if (refusal->error) {
+        perf_events_close(events);
         return NULL;
     }
-    for (size_t cpu = 0; cpu < sampler->cpus; cpu++)
-        sampler->waits[cpu] = (struct pollfd){sampler->rings[cpu].fd, POLLIN, 0};
-    attr->exclude_kernel = attr->exclude_callchain_kernel = sampler->attr.exclude_kernel;
-    return sampler;
+    if (events->left_out)
+        message_warn("the %zu least busy threads are not sampled, because each thread takes %zu "
+                     "open files and the limit is %" PRIu64 "; raise it with ulimit -n",
+                     events->left_out, events->cpus.count, descriptors_limit());
+    attr->exclude_kernel = attr->exclude_callchain_kernel = events->attr.exclude_kernel;
+    return events;
 }
 
-static void perf_wait(void *state, int end_fd, int timeout_ms)
+struct rings *perf_events_rings(const struct perf_events *events)
 {
-    struct perf_sampler *sampler = state;
-    if (!sampler->introduced && !sampler->options.from_exec)
-        return; /* the process may not be there to describe for long */
-    sampler->waits[sampler->cpus] = (struct pollfd){end_fd, POLLIN, 0};
-    if (poll(sampler->waits, sampler->cpus + 1, timeout_ms) <= 0)
-        return;
-    /* An event whose thread has exited would end every wait at once. Its ring still fills. */
-    for (size_t cpu = 0; cpu < sampler->cpus; cpu++)
-        if (sampler->waits[cpu].revents & (POLLHUP | POLLERR))
-            sampler->waits[cpu].fd = -1;
+    return events->rings;
 }
 
-/* The kernel reports only changes. */
-static void describe_process(pid_t pid, bool tables, const struct record_sink *sink)
-{
-    proc_ids threads = proc_threads(pid);
-    proc_mappings mappings = {0};
-    for (size_t i = 0; i < threads.count; i++) {
-        pid_t tid = threads.items[i];
-        struct record_id id = {(uint32_t)pid, (uint32_t)tid, 0};
-        struct proc_stat stat;
-        if (!proc_stat(tid, &stat))
-            continue;
-        if (tid != pid)
-            emit_task(sink, PERF_RECORD_FORK, id, id.pid);
-        emit_comm(sink, id, stat.name, false);
-        if (!mappings.count) /* a first thread that has exited shows none */
-            mappings = proc_read_mappings(tid, tables);
-    }
-    struct record_id id = {(uint32_t)pid, (uint32_t)pid, 0};
-    for (size_t i = 0; i < mappings.count; i++)
-        emit_mmap(sink, id, &mappings.items[i].range, mappings.items[i].path);
-    proc_free_mappings(&mappings);
-    free(threads.items);
-}
-
-static bool is_wanted(const struct perf_event_header *record)
-{
-    if (record->type != PERF_RECORD_MMAP2 || !(record->misc & PERF_RECORD_MISC_MMAP_DATA))
-        return true;
-    return record_may_hold_tables(&((const struct record_mmap *)record)->mapping);
-}
-
-static const void *ring_at(const struct perf_sampler *sampler, const struct ring *ring,
-                           uint64_t position)
-{
-    return (const char *)ring->page + sampler->page_size + (position & (ring->size - 1));
-}
-
-/* Notes the time of the ring's oldest record, or UINT64_MAX if it is empty. */
-static void peek_time(const struct perf_sampler *sampler, struct ring *ring)
-{
-    ring->time = UINT64_MAX;
-    if (ring->tail == ring->head)
-        return;
-    const struct perf_event_header *record = ring_at(sampler, ring, ring->tail);
-    size_t offset = record->type == PERF_RECORD_SAMPLE ? offsetof(struct record_sample, id.time)
-                                                       : record->size - sizeof ring->time;
-    ring->time = *(const uint64_t *)ring_at(sampler, ring, ring->tail + offset);
-}
-
-/* The sink reads the record in the ring, unless it wraps round the end. */
-static void deliver_oldest(struct perf_sampler *sampler, struct ring *ring,
-                           const struct record_sink *sink)
-{
-    const struct perf_event_header *record = ring_at(sampler, ring, ring->tail);
-    size_t before_end = ring->size - (ring->tail & (ring->size - 1));
-    if (record->size > before_end) {
-        memcpy(sampler->joined, record, before_end);
-        memcpy((char *)sampler->joined + before_end, ring_at(sampler, ring, 0),
-               record->size - before_end);
-        record = (const void *)sampler->joined;
-    }
-    if (record->type == PERF_RECORD_LOST)
-        sampler->lost += ((const struct record_lost *)record)->count;
-    if (is_wanted(record))
-        sink->take(sink->context, record);
-    ring->tail += record->size;
-    __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
-    peek_time(sampler, ring);
-}
-
-static uint64_t read_head(const struct ring *ring)
-{
-    return ring->page ? __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) : 0;
-}
-
-/* Merges the rings by time. All that a first look finds is delivered. A second look also finds
- * whatever led to those records on another CPU, such as the mapping that a sample is in. */
-static bool drain_rings(struct perf_sampler *sampler, const struct record_sink *sink)
-{
-    struct ring *rings = sampler->rings;
-    for (size_t cpu = 0; cpu < sampler->cpus; cpu++)
-        rings[cpu].due = read_head(&rings[cpu]);
-    for (size_t cpu = 0; cpu < sampler->cpus; cpu++) {
-        rings[cpu].head = read_head(&rings[cpu]);
-        peek_time(sampler, &rings[cpu]);
-    }
-    for (bool any = false;; any = true) {
-        struct ring *oldest = rings;
-        bool due = false;
-        for (size_t cpu = 0; cpu < sampler->cpus; cpu++) {
-            due |= rings[cpu].tail < rings[cpu].due;
-            if (rings[cpu].time < oldest->time)
-                oldest = &rings[cpu];
-        }
-        if (!due)
-            return any;
-        deliver_oldest(sampler, oldest, sink);
-    }
-}
-
-static void perf_drain(void *state, const struct record_sink *sink)
-{
-    struct perf_sampler *sampler = state;
-    if (!sampler->introduced) {
-        sampler->introduced = true;
-        if (!sampler->attr.exclude_kernel)
-            emit_kernel(sink);
-        if (!sampler->options.from_exec)
-            describe_process(sampler->options.pid, sampler->attr.mmap_data, sink);
-    }
-    if (drain_rings(sampler, sink))
-        emit_round(sink);
-}
-
-/* A loss is announced with the ring's next record, so one at the very end never is. */
-static void report_last_losses(struct perf_sampler *sampler, const struct record_sink *sink)
+uint64_t perf_events_stop(const struct perf_events *events)
 {
     uint64_t lost = 0;
-    for (size_t i = 0; i < sampler->events.count; i++) {
+    for (size_t i = 0; i < events->fds.count; i++) {
         uint64_t values[2];
-        if (read(sampler->events.items[i], values, sizeof values) == sizeof values)
+        ioctl(events->fds.items[i], PERF_EVENT_IOC_DISABLE, 0);
+        if (read(events->fds.items[i], values, sizeof values) == sizeof values)
             lost += values[1];
     }
-    uint32_t pid = (uint32_t)sampler->options.pid;
-    if (lost > sampler->lost)
-        emit_lost(sink, (struct record_id){pid, pid, clock_now()}, lost - sampler->lost);
+    return lost;
 }
 
-static void perf_close(void *state, const struct record_sink *sink)
+void perf_events_close(struct perf_events *events)
 {
-    struct perf_sampler *sampler = state;
-    for (size_t i = 0; i < sampler->events.count; i++)
-        ioctl(sampler->events.items[i], PERF_EVENT_IOC_DISABLE, 0);
-    perf_drain(sampler, sink);
-    report_last_losses(sampler, sink);
-    free_sampler(sampler);
+    close_all(events);
+    free(events->fds.items);
+    free(events->cpus.items);
+    free(events);
 }
-
-const struct backend perf_backend = {perf_open, perf_wait, perf_drain, perf_close};

@@ -1,141 +1,130 @@
 #include "sample/ptrace_calls.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/major.h>
 #include <stdio.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <sys/uio.h>
+
+#include "linux/proc.h"
 
 /* Results that the kernel keeps to itself. */
 enum {
-    RESTART_CALL = 512,
-    RESTART_UNLESS_HANDLED = 514 /* becomes EINTR if a signal handler runs */
+    RESTART_FIRST = 512,
+    RESTART_ALWAYS = 513,
+    RESTART_UNLESS_HANDLED = 514, /* becomes EINTR if a signal handler runs */
+    RESTART_LAST = 516
 };
 
-static bool peek(pid_t tid, uint64_t address, void *copy, size_t size)
+/* A watched call takes two stops, so on average watching adds half a stop to a sample. */
+enum {
+    CALL_COST = 4,
+    FEW_CALLS = 4 * CALL_COST,
+    MANY_CALLS = 64 * CALL_COST
+};
+
+bool calls_are_watched(const struct call_watch *watch)
 {
-    struct iovec local = {copy, size}, remote = {(void *)(uintptr_t)address, size};
-    return process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+    return cpu_tells_calls && watch->credit >= CALL_COST;
 }
 
-static struct stat stat_descriptor(pid_t tid, uint64_t fd)
+void calls_watch_next(struct call_watch *watch)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)fd);
-    struct stat status;
-    return stat(path, &status) == 0 ? status : (struct stat){0};
+    watch->credit = MANY_CALLS;
 }
 
-/* A short write to a file means that it is full, and trying again could raise SIGXFSZ. */
-static bool is_stream(pid_t tid, uint64_t fd)
+/* Whether the call is one that goes on until all is transferred, and has moved so much that a pipe
+ * would not take it in one piece. */
+static bool is_long_transfer(const struct cpu_call *call)
 {
-    mode_t mode = stat_descriptor(tid, fd).st_mode;
-    return S_ISFIFO(mode) || S_ISSOCK(mode) || S_ISCHR(mode);
-}
-
-/* Short reads are usual, except from /dev/zero and /dev/urandom. */
-static bool is_endless(pid_t tid, uint64_t fd)
-{
-    struct stat status = stat_descriptor(tid, fd);
-    return S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR;
-}
-
-/* `buffer` is two arguments: an address and a size. */
-static bool skip_in_buffer(uint64_t *buffer, uint64_t done)
-{
-    if (done >= buffer[1])
-        return false;
-    buffer[0] += done;
-    buffer[1] -= done;
-    return true;
-}
-
-/* Sets `buffer` to the rest of the first piece that is not done. */
-static bool skip_in_pieces(pid_t tid, uint64_t pieces, uint64_t count, uint64_t done,
-                           uint64_t *buffer)
-{
-    for (uint64_t i = 0; i < count; i++) {
-        if (!peek(tid, pieces + i * sizeof(struct iovec), buffer, sizeof(struct iovec)))
-            return false;
-        if (skip_in_buffer(buffer, done))
-            return true;
-        done -= buffer[1];
-    }
-    return false;
-}
-
-/* Turns a call that transferred only part into the call that carries on from there. */
-static bool continue_transfer(pid_t tid, struct cpu_call *call)
-{
-    uint64_t *arguments = call->arguments, done = (uint64_t)call->result;
-    struct msghdr message;
     switch (call->number) {
-    case SYS_getrandom:
-        return skip_in_buffer(arguments, done);
-    case SYS_read:
-        return skip_in_buffer(arguments + 1, done) && is_endless(tid, arguments[0]);
     case SYS_write:
-    case SYS_sendto:
-        return skip_in_buffer(arguments + 1, done) && is_stream(tid, arguments[0]);
     case SYS_writev:
-        call->number = SYS_write;
-        return skip_in_pieces(tid, arguments[1], arguments[2], done, arguments + 1) &&
-               is_stream(tid, arguments[0]);
+    case SYS_sendto:
     case SYS_sendmsg:
-        call->number = SYS_sendto;
-        arguments[3] = arguments[2];
-        arguments[4] = arguments[5] = 0;
-        return peek(tid, arguments[1], &message, sizeof message) &&
-               skip_in_pieces(tid, (uintptr_t)message.msg_iov, message.msg_iovlen, done,
-                              arguments + 1);
+    case SYS_sendfile:
+    case SYS_splice:
+        return call->result >= PIPE_BUF;
     default:
         return false;
     }
 }
 
-void call_repair_begin(struct call_repair *repair, pid_t tid, const struct cpu_registers *registers)
+/* A read from /dev/zero or /dev/urandom is expected to be whole, and can simply begin again. */
+static bool is_short_endless_read(pid_t tid, const struct cpu_call *call)
 {
+    if (call->result <= 0)
+        return false;
+    if (call->number == SYS_getrandom)
+        return (uint64_t)call->result < call->arguments[1];
+    if (call->number != SYS_read || (uint64_t)call->result >= call->arguments[2])
+        return false;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)call->arguments[0]);
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISCHR(status.st_mode) || major(status.st_rdev) != MEM_MAJOR)
+        return false;
+    unsigned device = minor(status.st_rdev);
+    return device == 5 || device == 8 || device == 9; /* zero, random and urandom */
+}
+
+static void restart(pid_t tid, const struct cpu_registers *registers, int how)
+{
+    struct cpu_registers changed = *registers;
+    cpu_set_result(&changed, -how);
+    cpu_write(tid, &changed);
+}
+
+void calls_after_ignored_signal(pid_t tid, const struct cpu_registers *registers)
+{
+    struct cpu_call call;
+    if (cpu_get_call(registers, &call) && call.result == -EINTR && call.number != SYS_close)
+        restart(tid, registers, RESTART_UNLESS_HANDLED);
+}
+
+void calls_after_interrupt(struct call_watch *watch, pid_t tid,
+                           const struct cpu_registers *registers)
+{
+    watch->credit += watch->credit < MANY_CALLS;
     struct cpu_call call;
     if (!cpu_get_call(registers, &call))
         return;
-    struct cpu_registers changed = *registers;
-    if (call.result == -EINTR && call.number != SYS_close) {
-        cpu_set_result(&changed, -RESTART_UNLESS_HANDLED);
-        cpu_write(tid, &changed);
-    } else if (call.result > 0 && continue_transfer(tid, &call)) {
-        *repair = (struct call_repair){.active = true, .saved = *registers};
-        cpu_set_call(&changed, &call);
-        cpu_write(tid, &changed);
+    if (is_short_endless_read(tid, &call)) {
+        restart(tid, registers, RESTART_ALWAYS);
+        calls_watch_next(watch); /* so that it is not interrupted again */
+    } else if (is_long_transfer(&call) && watch->credit < FEW_CALLS) {
+        watch->credit = FEW_CALLS;
+    } else {
+        calls_after_ignored_signal(tid, registers);
     }
 }
 
-void call_repair_step(struct call_repair *repair, pid_t tid, bool last)
+void calls_postpone(pid_t tid)
 {
-    if (!repair->entered) {
-        repair->entered = true;
-        return;
-    }
     struct cpu_registers registers;
-    struct cpu_call ours, theirs;
-    if (!cpu_read(tid, &registers) || !cpu_get_call(&registers, &ours) ||
-        !cpu_get_call(&repair->saved, &theirs))
+    struct cpu_call call;
+    /* A seccomp filter would see the skipped call as an unknown one, and might kill for it. */
+    if (!cpu_read(tid, &registers) || !cpu_get_call(&registers, &call) || !proc_is_unfiltered(tid))
         return;
-    if (ours.result > 0)
-        cpu_set_result(&repair->saved, theirs.result + ours.result);
-    call_repair_cancel(repair, tid);
-    /* If a signal cut our call short, its own stop comes next and decides. */
-    if (!last && (ours.result > 0 || ours.result == -RESTART_CALL)) {
-        registers = repair->saved;
-        call_repair_begin(repair, tid, &registers);
-    }
+    cpu_postpone_call(&registers);
+    cpu_write(tid, &registers);
 }
 
-void call_repair_cancel(struct call_repair *repair, pid_t tid)
+void calls_leave(struct call_watch *watch, const struct cpu_registers *registers, bool waited)
 {
-    if (repair->active)
-        cpu_write(tid, &repair->saved);
-    repair->active = false;
+    struct cpu_call call;
+    if (waited && cpu_get_call(registers, &call) && is_long_transfer(&call))
+        calls_watch_next(watch);
+    else if (watch->credit >= CALL_COST)
+        watch->credit -= CALL_COST;
+}
+
+bool calls_was_blocked(const struct cpu_registers *registers)
+{
+    struct cpu_call call;
+    return cpu_get_call(registers, &call) &&
+           (call.result == -EINTR ||
+            (call.result <= -RESTART_FIRST && call.result >= -RESTART_LAST));
 }

@@ -1,26 +1,43 @@
-/* Keeps a traced thread's system calls as they would have been. Stopping a thread acts on its call
- * as a signal does, and so does a signal that it would have ignored if it were not traced. The
- * kernel restarts most calls by itself, but some fail with EINTR and some transfer only part. */
+/* Keeps a traced thread's system calls as they would have been.
+ *
+ * Stopping a thread acts on its call as a signal does: most calls are restarted by the kernel, but
+ * some fail with EINTR, and a transfer that has to wait returns what it has done so far. The first
+ * kind can be restarted. A short write cannot be continued safely, since the count would be wrong
+ * if we died meanwhile. So we watch a thread's calls, as far as that is cheap or the thread is
+ * known to make long writes, and never interrupt a thread that is seen to be in one.
+ *
+ * Each change here is a single write of the registers, and is right whether we live on or not. */
 #ifndef TOOL_SAMPLE_PTRACE_CALLS_H
 #define TOOL_SAMPLE_PTRACE_CALLS_H
 
 #include "linux/cpu.h"
 
-/* While `active`, the thread is making a call of ours for the rest of a transfer: resume it with
- * PTRACE_SYSCALL, and do not interrupt it. */
-struct call_repair {
-    bool active, entered;
-    struct cpu_registers saved; /* as the thread's own call will return */
+struct call_watch {
+    uint32_t credit; /* samples earn it, and watched calls use it up */
+    bool inside;     /* the thread has entered a call, and will stop when it leaves */
 };
 
-/* At a stop that only tracing causes. */
-void call_repair_begin(struct call_repair *repair, pid_t tid,
-                       const struct cpu_registers *registers);
+/* Whether to resume the thread with PTRACE_SYSCALL. */
+bool calls_are_watched(const struct call_watch *watch);
 
-/* At a system call stop. With `last`, no further call is made. */
-void call_repair_step(struct call_repair *repair, pid_t tid, bool last);
+/* Watches the thread's next few dozen calls. */
+void calls_watch_next(struct call_watch *watch);
 
-/* At any other stop, before anything else: puts the thread's own registers back. */
-void call_repair_cancel(struct call_repair *repair, pid_t tid);
+/* At the stop that an interrupt of ours caused. */
+void calls_after_interrupt(struct call_watch *watch, pid_t tid,
+                           const struct cpu_registers *registers);
+
+/* At the stop for a signal that the thread would never have seen, were it not traced. */
+void calls_after_ignored_signal(pid_t tid, const struct cpu_registers *registers);
+
+/* At the entry of a call that an interrupt of ours would cut short: has the thread take the
+ * interrupt first, if that is safe. */
+void calls_postpone(pid_t tid);
+
+/* At the end of a watched call. `waited` means that the thread left its CPU during it. */
+void calls_leave(struct call_watch *watch, const struct cpu_registers *registers, bool waited);
+
+/* Whether the thread was waiting in a call, or about to, when the stop broke that off. */
+bool calls_was_blocked(const struct cpu_registers *registers);
 
 #endif

@@ -71,13 +71,26 @@ static uint64_t *put_stack(uint64_t *words, pid_t tid, const struct cpu_register
     return words;
 }
 
-void ptrace_take_sample(struct record_sample *sample, pid_t tid,
-                        const struct cpu_registers *registers, uint32_t stack_bytes)
+/* The walker turns to the frame pointers' chain only where the copy of the stack ends too soon. */
+static bool wants_chain(pid_t tid, const struct cpu_registers *registers,
+                        const struct sampler_options *options)
 {
-    uint64_t *end = stack_bytes ? put_stack(sample->chain, tid, registers, stack_bytes)
-                                : put_chain(sample->chain, tid, registers);
+    char byte;
+    return !options->stack_bytes ||
+           (options->walked && read_memory(tid, registers->sp + options->stack_bytes, &byte, 1));
+}
+
+void ptrace_take_sample(struct record_sample *sample, pid_t tid,
+                        const struct cpu_registers *registers,
+                        const struct sampler_options *options)
+{
+    uint64_t *end = sample->chain;
+    if (wants_chain(tid, registers, options))
+        end = put_chain(end, tid, registers);
     sample->ip = registers->pc;
-    sample->depth = stack_bytes ? 0 : (uint64_t)(end - sample->chain);
+    sample->depth = (uint64_t)(end - sample->chain);
+    if (options->stack_bytes)
+        end = put_stack(end, tid, registers, options->stack_bytes);
     sample->header = (struct perf_event_header){PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
                                                 (uint16_t)((char *)end - (char *)sample)};
 }

@@ -4,12 +4,14 @@
 
 #include "linux/cpu.h"
 #include "perfdata/records.h"
+#include "sample/options.h"
 
 /* The most that any record takes. */
 #define SAMPLE_BUFFER_BYTES 65536
 
-/* Fills all but the id and the period. `stack_bytes` is as in struct sampler_options. */
+/* Fills all but the id and the period. */
 void ptrace_take_sample(struct record_sample *sample, pid_t tid,
-                        const struct cpu_registers *registers, uint32_t stack_bytes);
+                        const struct cpu_registers *registers,
+                        const struct sampler_options *options);
 
 #endif

@@ -1,144 +1,207 @@
-/* Sampling through ptrace. The tracer has a thread of its own, so that the traced process never
- * waits for whatever is done with the records, and hands them over through a queue. */
-#include <errno.h>
-#include <poll.h>
+#include "sample/ptrace_thread.h"
+
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "sample/backend.h"
-#include "sample/ptrace_tracer.h"
+#include "runtime/reader.h"
+#include "sample/ptrace_watchdog.h"
 
 enum {
-    MAX_QUEUED_WORDS = (128 << 20) / 8
+    MAX_QUEUED_WORDS = (32 << 20) / 8,
+    SHORTEST_SLICE_NS = 100000
 };
 
-typedef VEC(uint64_t) record_queue;
+struct capture_request {
+    pid_t pid;
+    struct frame_capture *capture;
+};
 
-struct ptrace_sampler {
-    struct sampler_options options;
-    pthread_t thread;
+typedef VEC(struct capture_request) capture_requests;
+
+struct tracer_thread {
+    struct tracer *tracer;
+    pthread_t id;
+    pid_t tid;
+    bool running;
     sem_t attached;
-    int error;
-    atomic_bool stop;
-    pthread_mutex_t lock; /* over the next two */
+    struct refusal refusal;
+    atomic_bool stop, has_requests;
+    record_queue taken;
+    const struct perf_event_header *capture; /* waits to be queued together with its sample */
+
+    pthread_mutex_t lock; /* over the rest */
+    capture_requests requests;
     record_queue filling;
     uint64_t lost;
-    record_queue draining;
+    struct record_id last_lost;
 };
+
+static void append(void *context, const struct perf_event_header *record)
+{
+    record_queue *queue = context;
+    size_t words = record->size / sizeof *queue->items;
+    vec_reserve(queue, words);
+    memcpy(queue->items + queue->count, record, record->size);
+    queue->count += words;
+}
 
 static void enqueue(void *context, const struct perf_event_header *record)
 {
-    struct ptrace_sampler *sampler = context;
-    record_queue *queue = &sampler->filling;
-    size_t words = record->size / sizeof(uint64_t);
-    pthread_mutex_lock(&sampler->lock);
-    if (record->type == PERF_RECORD_SAMPLE && queue->count > MAX_QUEUED_WORDS) {
-        sampler->lost++;
-    } else {
-        vec_reserve(queue, words);
-        memcpy(queue->items + queue->count, record, record->size);
-        queue->count += words;
+    struct tracer_thread *thread = context;
+    if (record->type == RECORD_CAPTURE) {
+        thread->capture = record;
+        return;
     }
-    pthread_mutex_unlock(&sampler->lock);
+    pthread_mutex_lock(&thread->lock);
+    if (record->type == PERF_RECORD_SAMPLE && thread->filling.count > MAX_QUEUED_WORDS) {
+        thread->lost++;
+        thread->last_lost = record_id_of(record);
+    } else {
+        if (thread->capture)
+            append(&thread->filling, thread->capture);
+        append(&thread->filling, record);
+    }
+    pthread_mutex_unlock(&thread->lock);
+    thread->capture = NULL;
+}
+
+const record_queue *tracer_thread_take(struct tracer_thread *thread)
+{
+    record_queue empty = thread->taken;
+    empty.count = 0;
+    pthread_mutex_lock(&thread->lock);
+    if (thread->lost)
+        emit_lost(&(struct record_sink){append, &thread->filling}, thread->last_lost, thread->lost);
+    thread->lost = 0;
+    thread->taken = thread->filling;
+    thread->filling = empty;
+    pthread_mutex_unlock(&thread->lock);
+    return &thread->taken;
+}
+
+static capture_requests take_requests(struct tracer_thread *thread)
+{
+    pthread_mutex_lock(&thread->lock);
+    capture_requests requests = thread->requests;
+    thread->requests = (capture_requests){0};
+    atomic_store(&thread->has_requests, false);
+    pthread_mutex_unlock(&thread->lock);
+    return requests;
+}
+
+void tracer_thread_capture(struct tracer_thread *thread, pid_t pid, struct frame_capture *capture)
+{
+    pthread_mutex_lock(&thread->lock);
+    *vec_push(&thread->requests) = (struct capture_request){pid, capture};
+    atomic_store(&thread->has_requests, true);
+    pthread_mutex_unlock(&thread->lock);
+    if (thread->running)
+        pthread_kill(thread->id, SIGCHLD);
+}
+
+/* On a CPU that we share with the target, we must preempt it when we wake. Otherwise we would only
+ * ever see it asleep. Since Linux 6.12, a short time slice asks for that. */
+static void ask_to_wake_promptly(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attr = {0};
+    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) == 0 && attr.policy == SCHED_OTHER) {
+        attr.slice = SHORTEST_SLICE_NS;
+        syscall(SYS_sched_setattr, 0, &attr, 0);
+    }
+    prctl(PR_SET_TIMERSLACK, 1);
 }
 
 static void *trace(void *context)
 {
-    struct ptrace_sampler *sampler = context;
-    struct tracer *tracer =
-        tracer_attach(&sampler->options, (struct record_sink){enqueue, sampler});
-    sampler->error = tracer ? 0 : errno;
-    sem_post(&sampler->attached);
-    if (tracer)
-        tracer_run(tracer, &sampler->stop);
+    struct tracer_thread *thread = context;
+    thread->tid = gettid();
+    ask_to_wake_promptly();
+    watchdog_start();
+    thread->refusal = tracer_attach(thread->tracer);
+    bool going = !thread->refusal.error;
+    sem_post(&thread->attached);
+    while (going && !atomic_load(&thread->stop)) {
+        if (atomic_load(&thread->has_requests)) {
+            capture_requests requests = take_requests(thread);
+            for (size_t i = 0; i < requests.count; i++)
+                tracer_capture(thread->tracer, requests.items[i].pid, requests.items[i].capture);
+            free(requests.items);
+        }
+        watchdog_feed();
+        going = tracer_step(thread->tracer);
+    }
+    tracer_leave(thread->tracer);
+    watchdog_stop();
     return NULL;
 }
 
+struct tracer_thread *tracer_thread_new(const struct sampler_options *options,
+                                        struct target *target, bool beside_perf)
+{
+    struct tracer_thread *thread = xcalloc(1, sizeof *thread);
+    sem_init(&thread->attached, 0, 0);
+    pthread_mutex_init(&thread->lock, NULL);
+    thread->tracer =
+        tracer_new(options, target, beside_perf, (struct record_sink){enqueue, thread});
+    return thread;
+}
+
 /* SIGCHLD is the tracer's alone, and all other signals are the caller's. */
-static int start_thread(struct ptrace_sampler *sampler)
+struct refusal tracer_thread_start(struct tracer_thread *thread)
 {
     sigset_t all, callers;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &callers);
     signal(SIGCHLD, SIG_DFL);
-    int error = pthread_create(&sampler->thread, NULL, trace, sampler);
+    atomic_store(&thread->stop, false);
+    int error = pthread_create(&thread->id, NULL, trace, thread);
     sigaddset(&callers, SIGCHLD);
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
     if (error)
-        return error;
-    while (sem_wait(&sampler->attached) < 0)
+        return (struct refusal){getpid(), error};
+    thread->running = true;
+    while (sem_wait(&thread->attached) < 0)
         continue;
-    if (sampler->error)
-        pthread_join(sampler->thread, NULL);
-    return sampler->error;
+    return thread->refusal;
 }
 
-static void free_sampler(struct ptrace_sampler *sampler)
+void tracer_thread_stop(struct tracer_thread *thread)
 {
-    sem_destroy(&sampler->attached);
-    pthread_mutex_destroy(&sampler->lock);
-    free(sampler->filling.items);
-    free(sampler->draining.items);
-    free(sampler);
+    if (!thread->running)
+        return;
+    atomic_store(&thread->stop, true);
+    pthread_kill(thread->id, SIGCHLD);
+    pthread_join(thread->id, NULL);
+    /* The join returns a moment before the kernel has detached the thread's tracees. */
+    for (int tries = 0; tries < 1000 && tgkill(getpid(), thread->tid, 0) == 0; tries++)
+        usleep(100);
+    thread->running = false;
 }
 
-static void *ptrace_open(const struct sampler_options *options, struct perf_event_attr *attr)
+void tracer_thread_free(struct tracer_thread *thread)
 {
-    struct ptrace_sampler *sampler = xcalloc(1, sizeof *sampler);
-    sampler->options = *options;
-    sem_init(&sampler->attached, 0, 0);
-    pthread_mutex_init(&sampler->lock, NULL);
-    int error = start_thread(sampler);
-    if (error) {
-        free_sampler(sampler);
-        errno = error;
-        return NULL;
-    }
-    attr->exclude_kernel = 1;
-    return sampler;
+    tracer_thread_stop(thread);
+    tracer_free(thread->tracer);
+    for (size_t i = 0; i < thread->requests.count; i++)
+        thread->requests.items[i].capture->free(thread->requests.items[i].capture);
+    free(thread->requests.items);
+    sem_destroy(&thread->attached);
+    pthread_mutex_destroy(&thread->lock);
+    free(thread->filling.items);
+    free(thread->taken.items);
+    free(thread);
 }
-
-static void ptrace_wait(void *state, int end_fd, int timeout_ms)
-{
-    (void)state;
-    poll(&(struct pollfd){end_fd, POLLIN, 0}, 1, timeout_ms);
-}
-
-/* Mappings are dated back, by any amount, so there are no rounds to mark. */
-static void ptrace_drain(void *state, const struct record_sink *sink)
-{
-    struct ptrace_sampler *sampler = state;
-    pthread_mutex_lock(&sampler->lock);
-    record_queue full = sampler->filling;
-    uint64_t lost = sampler->lost;
-    sampler->filling = sampler->draining;
-    sampler->lost = 0;
-    pthread_mutex_unlock(&sampler->lock);
-
-    for (size_t at = 0; at < full.count;) {
-        const struct perf_event_header *record = (const void *)(full.items + at);
-        sink->take(sink->context, record);
-        at += record->size / sizeof(uint64_t);
-    }
-    uint32_t pid = (uint32_t)sampler->options.pid;
-    if (lost)
-        emit_lost(sink, (struct record_id){pid, pid, clock_now()}, lost);
-    full.count = 0;
-    sampler->draining = full;
-}
-
-static void ptrace_close(void *state, const struct record_sink *sink)
-{
-    struct ptrace_sampler *sampler = state;
-    atomic_store(&sampler->stop, true);
-    pthread_join(sampler->thread, NULL);
-    ptrace_drain(sampler, sink);
-    free_sampler(sampler);
-}
-
-const struct backend ptrace_backend = {ptrace_open, ptrace_wait, ptrace_drain, ptrace_close};

@@ -4,30 +4,39 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
-#include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/message.h"
+#include "base/number.h"
+#include "runtime/reader.h"
 #include "sample/ptrace_sample.h"
-#include "sample/ptrace_tasks.h"
+#include "sample/ptrace_ticker.h"
+#include "sample/ptrace_wait.h"
+#include "sample/ptrace_watchdog.h"
 
 #define MILLISECOND UINT64_C(1000000)
-#define SECOND (1000 * MILLISECOND)
-#define WAIT_FLAGS (__WALL | __WNOTHREAD | WNOHANG)
 
 enum {
     SYSCALL_STOP = SIGTRAP | 0x80,
-    DORMANT_TICKS = 500, /* a thread that has slept this long is looked at less often */
-    DORMANT_STRIDE = 4
+    LONGEST_WAIT_MS = 20,
+    ALARMS_A_CHECK = 16
 };
 
 struct tracer {
     struct sampler_options options;
+    struct target *target;
+    bool beside_perf;
+    struct record_sink sink;
     struct traced_tasks tasks;
-    uint64_t period;
-    bool sampling, ended, leaving;
+    struct ticker ticker;
+    struct waiter waiter;
+    uint64_t next_check; /* of the alarms */
+    bool attached_before;
+    bool sampling; /* false until a command has been executed */
+    bool ended, warned;
     struct record_sample *sample;
+    struct record_capture *captured;
 };
 
 static long request(enum __ptrace_request what, pid_t tid, int data)
@@ -35,54 +44,150 @@ static long request(enum __ptrace_request what, pid_t tid, int data)
     return ptrace(what, tid, NULL, (void *)(intptr_t)data);
 }
 
-/* A running thread may only have been waiting for a CPU, which must not count. */
-static bool has_earned_sample(const struct tracer *tracer, struct traced_thread *thread)
+/* Following threads */
+
+static void warn_once(struct tracer *tracer, pid_t pid, char *reason)
 {
-    uint64_t time = tasks_cpu_time(thread);
-    if (!time)
-        return true;
-    int64_t period = (int64_t)tracer->period;
-    if (time > thread->cpu_time)
-        thread->unsampled += (int64_t)(time - thread->cpu_time);
-    thread->cpu_time = time;
-    if (thread->unsampled > 2 * period)
-        thread->unsampled = 2 * period;
-    if (thread->unsampled < period / 2)
-        return false;
-    thread->unsampled -= period;
-    return true;
+    if (!tracer->warned)
+        message_warn("cannot stop process %d at its samples, so they lack the frames of its "
+                     "interpreter: %s",
+                     pid, reason);
+    tracer->warned = true;
+    free(reason);
 }
 
-/* Nothing announces a new mapping, so we look when a sample suggests one, and now and then for a
- * jitdump's marker. A caller in no mapping is most often junk, so it is a weak hint. */
-static bool needs_scan(const struct traced_process *process, const struct record_sample *sample)
+static void hand_over(struct tracer *tracer, const struct traced_thread *thread)
 {
-    uint64_t age = sample->id.time - process->scanned;
-    if (age > 50 * MILLISECOND || !tasks_is_mapped(process, sample->ip))
-        return true;
-    if (age < 10 * MILLISECOND)
-        return false;
-    if (!sample->depth) /* the callers are not known yet */
-        return true;
-    for (uint64_t i = 1; i < sample->depth; i++)
-        if (!tasks_is_mapped(process, sample->chain[i]))
-            return true;
-    return false;
+    struct record_handover record = {
+        {RECORD_HANDOVER, 0, sizeof record}, thread->alarm.set, tasks_id(thread, clock_now())};
+    tracer->sink.take(tracer->sink.context, &record.header);
 }
 
-/* Repairs the thread's system call, and with `wanted` leaves a sample in tracer->sample. */
-static bool inspect(struct tracer *tracer, struct traced_thread *thread, bool wanted)
+static void start_sampling(struct tracer *tracer, struct traced_thread *thread, bool newborn)
+{
+    thread->seized = true;
+    if (!tracer->beside_perf)
+        ticker_add(&tracer->ticker, thread, newborn);
+    else if (alarm_set(&thread->alarm, thread->tid, &tracer->options))
+        hand_over(tracer, thread);
+    else if (errno != ESRCH)
+        warn_once(tracer, thread->process->pid,
+                  refusal_reason((struct refusal){thread->process->pid, errno}, SAMPLER_PERF));
+}
+
+static void clear_alarm(struct tracer *tracer, struct traced_thread *thread)
+{
+    if (thread->alarm.set) {
+        alarm_clear(&thread->alarm);
+        hand_over(tracer, thread);
+    }
+}
+
+static void stop_sampling(struct tracer *tracer, struct traced_thread *thread)
+{
+    if (thread->seized && !tracer->beside_perf)
+        ticker_remove(&tracer->ticker, thread);
+    clear_alarm(tracer, thread);
+    thread->seized = thread->interrupted = thread->calls.inside = false;
+}
+
+static void drop_thread(struct tracer *tracer, struct traced_thread *thread, bool exited)
+{
+    stop_sampling(tracer, thread);
+    tasks_remove(&tracer->tasks, thread, exited);
+}
+
+/* For a thread that the kernel has attached to us at its birth. NULL if it is gone. */
+static struct traced_thread *adopt(struct tracer *tracer, pid_t tid)
+{
+    struct traced_thread *thread = tasks_find(&tracer->tasks, tid);
+    if (!thread)
+        thread = tasks_add(&tracer->tasks, tid, clock_now());
+    if (thread && !thread->seized)
+        start_sampling(tracer, thread, true);
+    return thread;
+}
+
+/* Taking samples */
+
+static void read_sample(struct tracer *tracer, const struct traced_thread *thread,
+                        const struct cpu_registers *registers, uint64_t period)
+{
+    struct record_id id = tasks_id(thread, clock_now());
+    ptrace_take_sample(tracer->sample, thread->tid, registers, &tracer->options);
+    tracer->sample->id = id;
+    tracer->sample->period = period;
+    struct frame_capture *capture = tasks_capture(thread->process);
+    if (!capture)
+        return;
+    struct record_capture *record = tracer->captured;
+    size_t count = capture->read(capture, thread->process->pid, thread->tid, record->words,
+                                 RECORD_CAPTURE_MAX_WORDS);
+    uint16_t size = (uint16_t)(sizeof *record + count * sizeof *record->words);
+    *record = (struct record_capture){{RECORD_CAPTURE, 0, size}, id, count};
+}
+
+/* The thread must stay stopped until all is sent, or what it does next might be reported first. */
+static void take_samples(struct tracer *tracer, const struct traced_thread *thread,
+                         const struct cpu_registers *registers, uint64_t period, uint64_t count)
+{
+    read_sample(tracer, thread, registers, period);
+    if (!tracer->beside_perf && mappings_are_stale(&thread->process->mappings, tracer->sample))
+        tasks_scan_mappings(&tracer->tasks, thread);
+    for (uint64_t i = 0; i < count; i++) {
+        if (thread->process->capture)
+            tracer->sink.take(tracer->sink.context, &tracer->captured->header);
+        tracer->sink.take(tracer->sink.context, &tracer->sample->header);
+    }
+}
+
+/* Handling stops */
+
+static void resume(struct traced_thread *thread, int signal)
+{
+    bool watched = calls_are_watched(&thread->calls) || thread->calls.inside;
+    request(watched ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, signal);
+}
+
+static void handle_interrupt(struct tracer *tracer, struct traced_thread *thread, bool ours)
 {
     struct cpu_registers registers;
-    if (!cpu_read(thread->tid, &registers))
-        return false;
-    call_repair_begin(&thread->repair, thread->tid, &registers);
-    if (!wanted || !has_earned_sample(tracer, thread))
-        return false;
-    ptrace_take_sample(tracer->sample, thread->tid, &registers, tracer->options.stack_bytes);
-    tracer->sample->id = tasks_id(thread, clock_now());
-    tracer->sample->period = tracer->period;
-    return true;
+    if (cpu_read(thread->tid, &registers)) {
+        if (ours)
+            calls_after_interrupt(&thread->calls, thread->tid, &registers);
+        else
+            calls_after_ignored_signal(thread->tid, &registers);
+        if (ours && ticker_wants_sample(&tracer->ticker, thread, &registers))
+            take_samples(tracer, thread, &registers, tracer->ticker.period, 1);
+    }
+    resume(thread, 0);
+}
+
+static void handle_call_entry(struct tracer *tracer, struct traced_thread *thread, bool interrupted)
+{
+    if (interrupted) { /* the two have crossed: let the interrupt have a stop of its own */
+        calls_postpone(thread->tid);
+        thread->interrupted = request(PTRACE_INTERRUPT, thread->tid, 0) == 0;
+        request(PTRACE_CONT, thread->tid, 0);
+        return;
+    }
+    ticker_enter_call(&tracer->ticker, thread);
+    thread->calls.inside = true;
+    resume(thread, 0);
+}
+
+static void handle_call_exit(struct tracer *tracer, struct traced_thread *thread)
+{
+    struct cpu_registers registers;
+    if (cpu_read(thread->tid, &registers)) {
+        bool waited;
+        uint64_t samples = ticker_leave_call(&tracer->ticker, thread, &waited);
+        calls_leave(&thread->calls, &registers, waited);
+        if (samples)
+            take_samples(tracer, thread, &registers, tracer->ticker.period, samples);
+    }
+    thread->calls.inside = false;
+    resume(thread, 0);
 }
 
 /* Whether the kernel would have dropped the signal, were the thread not traced. */
@@ -94,6 +199,20 @@ static bool is_ignored(pid_t tid, int signal)
     return proc_status(tid, "SigIgn", 16) & bit;
 }
 
+static void handle_signal(struct tracer *tracer, struct traced_thread *thread, int signal)
+{
+    struct cpu_registers registers;
+    bool ours = alarm_sent(&thread->alarm, thread->tid, signal);
+    if (cpu_read(thread->tid, &registers)) {
+        if (calls_was_blocked(&registers) && (ours || is_ignored(thread->tid, signal))) {
+            calls_after_ignored_signal(thread->tid, &registers);
+        } else if (ours && thread->alarm.set) {
+            take_samples(tracer, thread, &registers, alarm_take_period(&thread->alarm), 1);
+        }
+    }
+    resume(thread, ours ? 0 : signal);
+}
+
 static pid_t event_thread(pid_t tid)
 {
     unsigned long message = 0;
@@ -101,215 +220,329 @@ static pid_t event_thread(pid_t tid)
     return (pid_t)message;
 }
 
-/* Takes the child on while its parent's mappings are still those that it inherited. Its own first
- * stop may have come already, and even its end. */
-static void handle_fork(struct tracer *tracer, pid_t child)
+/* A child process is taken on while its parent's mappings are still those that it inherited. Its
+ * own first stop may have come already, and even its end. */
+static void handle_birth(struct tracer *tracer, struct traced_thread *thread, int event)
 {
-    if (!tasks_find(&tracer->tasks, child) && proc_status(child, "TracerPid", 10))
-        tasks_add(&tracer->tasks, child, clock_now());
+    pid_t child = event_thread(thread->tid);
+    if (event != PTRACE_EVENT_CLONE && !tasks_find(&tracer->tasks, child) &&
+        proc_status(child, "TracerPid", 10) == (uint64_t)gettid())
+        adopt(tracer, child);
+    waiter_expect(&tracer->waiter, child);
 }
 
-static void handle_exec(struct tracer *tracer, struct traced_thread *thread)
+/* False if the thread is no longer ours. */
+static bool handle_exec(struct tracer *tracer, struct traced_thread *thread)
 {
     /* A thread that execs takes over the id of the process's first. */
     struct traced_thread *former = tasks_find(&tracer->tasks, event_thread(thread->tid));
     if (former && former != thread)
-        tasks_remove(&tracer->tasks, former);
+        drop_thread(tracer, former, true);
+    if (tracer->beside_perf) {
+        pid_t tid = thread->tid;
+        drop_thread(tracer, thread, false);
+        request(PTRACE_DETACH, tid, 0);
+        return false;
+    }
+    if (former != thread || !tracer->sampling) { /* the CPU time so far is not this thread's */
+        stop_sampling(tracer, thread);
+        start_sampling(tracer, thread, false);
+    }
+    if (tracer->target->launched && thread->tid == tracer->target->processes.items[0].pid)
+        calls_watch_next(&thread->calls);
     tasks_exec(&tracer->tasks, thread);
     tracer->sampling = true;
+    return true;
+}
+
+/* These come in the middle of a call. */
+static void handle_event(struct tracer *tracer, struct traced_thread *thread, int event)
+{
+    if (event == PTRACE_EVENT_EXEC) {
+        if (!handle_exec(tracer, thread))
+            return;
+    } else if (event != PTRACE_EVENT_EXIT) {
+        handle_birth(tracer, thread, event);
+    } else if (tracer->sampling && thread->tid == thread->process->pid) {
+        tasks_scan_mappings(&tracer->tasks, thread);
+    }
+    if (calls_are_watched(&thread->calls) && !thread->calls.inside) {
+        ticker_enter_call(&tracer->ticker, thread);
+        thread->calls.inside = true;
+    }
+    resume(thread, 0);
 }
 
 static void handle_stop(struct tracer *tracer, struct traced_thread *thread, int signal, int event)
 {
-    bool interrupted = thread->interrupted, sampled = false;
+    bool interrupted = thread->interrupted;
     thread->interrupted = false; /* any stop uses the interrupt up */
-    int passed_on = 0;
-    if (signal == SYSCALL_STOP)
-        call_repair_step(&thread->repair, thread->tid, tracer->leaving);
-    else if (event == PTRACE_EVENT_EXEC)
-        thread->repair.active = false;
-    else
-        call_repair_cancel(&thread->repair, thread->tid);
-
-    if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
+    thread->stops++;
+    if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
         request(PTRACE_LISTEN, thread->tid, 0); /* job control: it stays stopped until SIGCONT */
-        return;
-    }
-    if (event == PTRACE_EVENT_STOP) {
-        sampled = inspect(tracer, thread, interrupted);
-    } else if (event == PTRACE_EVENT_EXEC) {
-        handle_exec(tracer, thread);
-    } else if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) {
-        handle_fork(tracer, event_thread(thread->tid));
-    } else if (event == PTRACE_EVENT_EXIT) {
-        if (tracer->sampling && thread->tid == thread->process->pid)
-            tasks_scan_mappings(&tracer->tasks, thread);
-    } else if (!event && signal != SYSCALL_STOP) {
-        passed_on = signal;
-        if (is_ignored(thread->tid, signal))
-            inspect(tracer, thread, false);
-    }
-    if (sampled && needs_scan(thread->process, tracer->sample))
-        tasks_scan_mappings(&tracer->tasks, thread);
-    request(thread->repair.active ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, passed_on);
-    if (sampled)
-        tracer->tasks.sink.take(tracer->tasks.sink.context, &tracer->sample->header);
-}
-
-/* Handles the news of one thread, if it has any. */
-static void collect(struct tracer *tracer, pid_t tid)
-{
-    int status = 0;
-    pid_t found = waitpid(tid, &status, WAIT_FLAGS);
-    if (found == 0)
-        return;
-    struct traced_thread *thread = tasks_find(&tracer->tasks, tid);
-    if (found < 0 || !WIFSTOPPED(status)) {
-        if (thread)
-            tasks_remove(&tracer->tasks, thread);
-        return;
-    }
-    if (!thread) /* a new thread or child, which stops before its first instruction */
-        thread = tasks_add(&tracer->tasks, tid, clock_now());
-    if (thread)
-        handle_stop(tracer, thread, WSTOPSIG(status), status >> 16);
+    else if (event == PTRACE_EVENT_STOP)
+        handle_interrupt(tracer, thread, interrupted);
+    else if (event)
+        handle_event(tracer, thread, event);
+    else if (signal != SYSCALL_STOP)
+        handle_signal(tracer, thread, signal);
+    else if (thread->calls.inside)
+        handle_call_exit(tracer, thread);
     else
-        request(PTRACE_DETACH, tid, 0);
+        handle_call_entry(tracer, thread, interrupted);
 }
 
-/* Handles one piece of news. The exit status of the process itself is left for its parent. */
-static bool collect_any(struct tracer *tracer)
+static void handle_news(struct tracer *tracer, const struct thread_news *news)
 {
-    siginfo_t news = {0};
-    if (waitid(P_ALL, 0, &news, WEXITED | WNOWAIT | WAIT_FLAGS) < 0)
-        tracer->ended = true;
-    if (!news.si_pid)
-        return false;
-    if (news.si_pid == tracer->options.pid && news.si_code != CLD_TRAPPED &&
-        news.si_code != CLD_STOPPED) {
-        struct traced_thread *first = tasks_find(&tracer->tasks, news.si_pid);
-        if (first)
-            tasks_remove(&tracer->tasks, first);
-        tracer->ended = true;
-        return false;
+    if (!news->ended) {
+        struct traced_thread *thread = adopt(tracer, news->tid);
+        waiter_expect(&tracer->waiter, news->tid);
+        if (thread)
+            handle_stop(tracer, thread, news->signal, news->event);
+        else
+            request(PTRACE_DETACH, news->tid, news->event ? 0 : news->signal);
+        return;
     }
-    collect(tracer, news.si_pid);
-    return true;
+    struct traced_thread *thread = tasks_find(&tracer->tasks, news->tid);
+    if (thread)
+        drop_thread(tracer, thread, true);
+    if (tracer->target->launched && news->tid == tracer->target->processes.items[0].pid)
+        tracer->ended = true; /* its exit status is left for the thread that launched it */
+    else
+        waiter_reap(news->tid);
 }
 
-static void interrupt_running(struct tracer *tracer)
+/* A thread that blocks the alarm's signal goes back to the perf sampler. */
+static void check_alarms(struct tracer *tracer)
 {
-    for (size_t i = 0; i < tracer->tasks.threads.count; i++) {
-        struct traced_thread *thread = tracer->tasks.threads.items[i];
-        if (thread->interrupted || thread->repair.active)
-            continue;
-        if (++thread->idle_ticks > DORMANT_TICKS && thread->idle_ticks % DORMANT_STRIDE)
-            continue;
-        if (tasks_is_running(&tracer->tasks, thread)) {
-            thread->idle_ticks = 0;
-            thread->interrupted = request(PTRACE_INTERRUPT, thread->tid, 0) == 0;
+    for (size_t i = 0; i < number_min(ALARMS_A_CHECK, tracer->tasks.process_count); i++) {
+        struct traced_process *process = tasks_next_process(&tracer->tasks);
+        for (size_t j = 0; j < number_min(ALARMS_A_CHECK, process->thread_count); j++) {
+            struct traced_thread *thread = tasks_next_thread(process);
+            if (alarm_is_blocked(&thread->alarm, thread->tid))
+                clear_alarm(tracer, thread);
         }
     }
 }
 
-static void wait_for_news(uint64_t nanoseconds)
+bool tracer_step(struct tracer *tracer)
 {
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    struct timespec timeout = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
-    sigtimedwait(&child, NULL, &timeout);
+    uint64_t now = clock_now(), deadline = now + LONGEST_WAIT_MS * MILLISECOND;
+    if (tracer->beside_perf && now >= tracer->next_check) {
+        check_alarms(tracer);
+        tracer->next_check = deadline;
+    } else if (!tracer->beside_perf && tracer->sampling) {
+        if (now >= tracer->ticker.next)
+            ticker_tick(&tracer->ticker, &tracer->tasks);
+        deadline = number_min(deadline, tracer->ticker.next);
+    }
+    struct thread_news news;
+    if (waiter_next(&tracer->waiter, deadline, &news))
+        handle_news(tracer, &news);
+    return !tracer->ended;
 }
 
-/* Sees the interrupts and repairs that are under way to their end. False if there are none. */
-static bool settle(struct tracer *tracer)
+/* Attaching and leaving */
+
+/* Gives 0 or an errno. */
+static int seize_thread(struct tracer *tracer, pid_t tid)
+{
+    int options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEEXEC;
+    if (!tracer->beside_perf)
+        options |= PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD;
+    int error = watchdog_seize(tid, options);
+    if (error)
+        return error;
+    struct traced_thread *thread = tasks_find(&tracer->tasks, tid);
+    if (!thread)
+        thread = tasks_add(&tracer->tasks, tid, tracer->attached_before ? clock_now() : 0);
+    if (thread)
+        start_sampling(tracer, thread, false);
+    return 0;
+}
+
+static void handle_waiting_news(struct tracer *tracer)
+{
+    struct thread_news news;
+    for (int i = 0; i < 64 && !tracer->ended && waiter_next(&tracer->waiter, 0, &news); i++)
+        handle_news(tracer, &news);
+}
+
+/* Lists the threads until none is new: those of a thread that we have seized come by themselves.
+ * Gives 0 or an errno. */
+static int seize_process(struct tracer *tracer, pid_t pid)
+{
+    int error = ESRCH;
+    bool any = false;
+    for (bool progress = true; progress;) {
+        progress = false;
+        errno = 0;
+        proc_ids threads = proc_threads(pid);
+        if (errno == EMFILE)
+            error = EMFILE;
+        for (size_t i = 0; i < threads.count; i++) {
+            const struct traced_thread *known = tasks_find(&tracer->tasks, threads.items[i]);
+            int refused =
+                known && known->seized ? EALREADY : seize_thread(tracer, threads.items[i]);
+            any |= !refused || refused == EALREADY;
+            progress |= !refused || refused == EINTR;
+            if (refused && refused != ESRCH)
+                error = refused;
+            handle_waiting_news(tracer);
+        }
+        free(threads.items);
+    }
+    return any ? 0 : proc_has_ended(pid) ? ESRCH : error;
+}
+
+/* Reports what a process has come to hold while we did not trace it. */
+static void catch_up(struct tracer *tracer, pid_t pid)
+{
+    const struct traced_process *process = tasks_find_process(&tracer->tasks, pid);
+    struct traced_thread *thread = process ? TAILQ_FIRST(&process->threads) : NULL;
+    while (thread && !thread->seized)
+        thread = TAILQ_NEXT(thread, link);
+    struct proc_stat stat;
+    if (!thread || !tracer->sampling || !proc_stat(thread->tid, &stat))
+        return;
+    if (stat.stack_start != process->stack_start)
+        tasks_exec(&tracer->tasks, thread);
+    else
+        tasks_scan_mappings(&tracer->tasks, thread);
+}
+
+static struct refusal seize_target(struct tracer *tracer)
+{
+    struct target *target = tracer->target;
+    /* A process may fork until it is seized, so its children are listed after that. */
+    for (size_t i = 0; i < target->processes.count; i++) {
+        struct target_process process = target->processes.items[i];
+        struct refusal refusal = {process.pid, seize_process(tracer, process.pid)};
+        if (refusal.error && !process.parent && !tracer->attached_before)
+            return refusal;
+        if (refusal.error && refusal.error != ESRCH)
+            refusal_warn_of_child(refusal, SAMPLER_PTRACE);
+        catch_up(tracer, process.pid);
+        target_add_children(target, process.pid);
+    }
+    return (struct refusal){0};
+}
+
+static void seize_again(struct tracer *tracer)
+{
+    proc_ids known = tasks_list(&tracer->tasks);
+    for (size_t i = 0; i < known.count; i++) {
+        const struct traced_thread *thread = tasks_find(&tracer->tasks, known.items[i]);
+        if (!thread || thread->tid != thread->process->pid)
+            continue;
+        struct proc_stat stat;
+        if (!proc_stat(thread->tid, &stat))
+            continue;
+        if (!tracer->beside_perf)
+            target_add(tracer->target, thread->tid, stat.parent);
+        else if (stat.stack_start == thread->process->stack_start)
+            seize_process(tracer, thread->tid);
+    }
+    if (!tracer->beside_perf)
+        seize_target(tracer);
+    for (size_t i = 0; i < known.count; i++) {
+        struct traced_thread *thread = tasks_find(&tracer->tasks, known.items[i]);
+        if (thread && !thread->seized)
+            drop_thread(tracer, thread, true);
+    }
+    free(known.items);
+}
+
+static bool has_schedule(void)
+{
+    int fd = proc_open_thread(gettid(), "schedstat");
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0 || errno != ENOENT;
+}
+
+struct refusal tracer_attach(struct tracer *tracer)
+{
+    struct refusal refusal = {0};
+    tracer->waiter = (struct waiter){.unsure = true};
+    if (tracer->attached_before)
+        seize_again(tracer);
+    else if (!tracer->beside_perf && !has_schedule())
+        refusal = (struct refusal){tracer->target->processes.items[0].pid, ENOTSUP};
+    else if (!tracer->beside_perf)
+        refusal = seize_target(tracer);
+    tracer->attached_before = true;
+    return refusal;
+}
+
+void tracer_capture(struct tracer *tracer, pid_t pid, struct frame_capture *capture)
+{
+    struct refusal refusal = {pid, 0};
+    if (tracer->beside_perf && !tasks_find_process(&tracer->tasks, pid))
+        refusal.error = seize_process(tracer, pid);
+    struct traced_process *process = tasks_find_process(&tracer->tasks, pid);
+    if (process) {
+        tasks_set_capture(process, capture);
+        return;
+    }
+    capture->free(capture);
+    if (refusal.error && refusal.error != ESRCH)
+        warn_once(tracer, pid, refusal_reason(refusal, SAMPLER_PTRACE));
+}
+
+/* Handles the stops that we have caused and not seen yet. False if there are none. */
+static bool settle(struct tracer *tracer, const proc_ids *threads)
 {
     bool busy = false;
-    for (size_t i = 0; i < tracer->tasks.threads.count; i++) {
-        struct traced_thread *thread = tracer->tasks.threads.items[i];
-        if (!thread->interrupted && !thread->repair.active)
-            continue;
-        busy = true;
-        if (tracer->leaving && thread->repair.active)
-            request(PTRACE_INTERRUPT, thread->tid, 0);
-        if (tracer->ended)
-            collect(tracer, thread->tid);
+    for (size_t i = 0; i < threads->count; i++) {
+        struct thread_news news;
+        if (waiter_ask(threads->items[i], &news))
+            handle_news(tracer, &news);
+        const struct traced_thread *thread = tasks_find(&tracer->tasks, threads->items[i]);
+        busy |= thread && (thread->interrupted || alarm_is_on_its_way(&thread->alarm, thread->tid));
     }
-    while (!tracer->ended && busy && collect_any(tracer))
-        continue;
     return busy;
 }
 
-static void free_tracer(struct tracer *tracer)
+void tracer_leave(struct tracer *tracer)
 {
-    tasks_free(&tracer->tasks);
-    free(tracer->sample);
-    free(tracer);
-}
-
-void tracer_run(struct tracer *tracer, const atomic_bool *stop)
-{
-    uint64_t tick = clock_now();
-    while (!tracer->ended && !atomic_load(stop)) {
-        bool any = collect_any(tracer);
-        uint64_t now = clock_now();
-        if (now >= tick) {
-            if (tracer->sampling)
-                interrupt_running(tracer);
-            tick = now - tick < tracer->period ? tick + tracer->period : now + tracer->period;
-        } else if (!any && !tracer->ended) {
-            wait_for_news(tick - now < 20 * MILLISECOND ? tick - now : 20 * MILLISECOND);
-        }
-    }
-    /* A transfer that stays blocked is in the end left short. */
-    uint64_t start = clock_now();
-    while (settle(tracer) && clock_now() - start < 2 * SECOND) {
-        tracer->leaving = clock_now() - start > SECOND;
-        wait_for_news(MILLISECOND);
-    }
-    free_tracer(tracer);
-}
-
-/* Gives the number of threads that were new, or -1 with errno. */
-static int seize_threads(struct tracer *tracer)
-{
-    const int options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                        PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD;
-    proc_ids threads = proc_threads(tracer->options.pid);
-    int seized = 0, error = ESRCH;
-    for (size_t i = 0; i < threads.count; i++) {
-        pid_t tid = threads.items[i];
-        if (tasks_find(&tracer->tasks, tid))
-            continue;
-        if (request(PTRACE_SEIZE, tid, options) < 0)
-            error = errno; /* also for one that has exited, or that came to us with its creator */
-        else if (tasks_add(&tracer->tasks, tid, 0))
-            seized++;
-    }
+    proc_ids threads = tasks_list(&tracer->tasks);
+    for (size_t i = 0; i < threads.count; i++)
+        clear_alarm(tracer, tasks_find(&tracer->tasks, threads.items[i]));
+    for (int tries = 0; tries < 1000 && settle(tracer, &threads); tries++)
+        usleep(200);
     free(threads.items);
-    errno = error;
-    return tracer->tasks.threads.count ? seized : -1;
+    threads = tasks_list(&tracer->tasks);
+    for (size_t i = 0; i < threads.count; i++)
+        stop_sampling(tracer, tasks_find(&tracer->tasks, threads.items[i]));
+    free(threads.items);
 }
 
-struct tracer *tracer_attach(const struct sampler_options *options, struct record_sink sink)
+struct tracer *tracer_new(const struct sampler_options *options, struct target *target,
+                          bool beside_perf, struct record_sink sink)
 {
     struct tracer *tracer = xcalloc(1, sizeof *tracer);
     tracer->options = *options;
-    tracer->tasks.sink = sink;
-    tracer->tasks.tables = options->stack_bytes != 0;
-    tracer->period = SECOND / options->frequency;
-    tracer->sampling = !options->from_exec;
+    tracer->target = target;
+    tracer->beside_perf = beside_perf;
+    tracer->sink = sink;
+    tracer->sampling = beside_perf || !target->launched;
+    tasks_start(&tracer->tasks, beside_perf ? NULL : &tracer->sink,
+                options->stack_bytes && !options->walked);
+    ticker_start(&tracer->ticker, 1000 * MILLISECOND / options->frequency);
     tracer->sample = xcalloc(1, SAMPLE_BUFFER_BYTES);
-    int seized;
-    while ((seized = seize_threads(tracer)) > 0)
-        continue;
-    if (seized < 0) {
-        int error = errno;
-        free_tracer(tracer);
-        errno = error;
-        return NULL;
-    }
-    if (tracer->sampling)
-        tasks_scan_mappings(&tracer->tasks, tracer->tasks.threads.items[0]);
+    tracer->captured = xcalloc(1, SAMPLE_BUFFER_BYTES);
     return tracer;
+}
+
+void tracer_free(struct tracer *tracer)
+{
+    ticker_warn_of_gaps(&tracer->ticker);
+    proc_ids threads = tasks_list(&tracer->tasks);
+    for (size_t i = 0; i < threads.count; i++)
+        tasks_remove(&tracer->tasks, tasks_find(&tracer->tasks, threads.items[i]), false);
+    free(threads.items);
+    free(tracer->sample);
+    free(tracer->captured);
+    free(tracer);
 }

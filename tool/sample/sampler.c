@@ -1,27 +1,28 @@
 #include "sample/sampler.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "linux/cpu.h"
-#include "linux/proc.h"
+#include "linux/descriptors.h"
 #include "runtime/reader.h"
-#include "sample/backend.h"
+#include "sample/merge.h"
+#include "sample/perf_events.h"
 
 struct sampler {
     struct sampler_options options;
+    struct target *target;
     struct perf_event_attr attr;
-    struct record_sink sink;
-    const struct backend *backend;
-    void *state;
-    int end_fd; /* becomes readable when the process ends; -1 before Linux 5.3 */
+    struct perf_events *events;   /* NULL for the ptrace sampler */
+    struct tracer_thread *tracer; /* with `events`, NULL until frames are captured */
+    struct merge merge;
+    bool introduced, closing;
 };
 
 static struct perf_event_attr make_attr(const struct sampler_options *options)
@@ -54,128 +55,181 @@ static struct perf_event_attr make_attr(const struct sampler_options *options)
     return attr;
 }
 
-/* Gives 0 or an errno. */
-static int try_backend(struct sampler *sampler, const struct backend *backend)
+static struct refusal start_perf(struct sampler *sampler)
+{
+    struct sampler_options options = sampler->options;
+    int64_t most = proc_setting("kernel/perf_event_max_sample_rate");
+    bool too_fast = most > 0 && options.frequency > most;
+    if (too_fast)
+        options.frequency = (uint32_t)most;
+    sampler->attr = make_attr(&options);
+    struct refusal refusal;
+    sampler->events = perf_events_open(sampler->target, &sampler->attr, &refusal);
+    if (sampler->events && too_fast) {
+        message_warn("sampling at %" PRId64 " Hz, which is kernel.perf_event_max_sample_rate",
+                     most);
+        sampler->options = options;
+    }
+    return refusal;
+}
+
+static struct refusal start_ptrace(struct sampler *sampler)
 {
     sampler->attr = make_attr(&sampler->options);
-    sampler->backend = backend;
-    sampler->state = backend->open(&sampler->options, &sampler->attr);
-    return sampler->state ? 0 : errno;
+    sampler->attr.exclude_kernel = 1;
+    sampler->tracer = tracer_thread_new(&sampler->options, sampler->target, false);
+    return tracer_thread_start(sampler->tracer);
 }
 
-static bool is_forbidden(int error)
+static bool fail(const struct sampler *sampler, struct refusal refusal, enum sampler_kind kind)
 {
-    return error == EACCES || error == EPERM || error == ENOSYS;
-}
-
-static void explain_perf(const struct sampler_options *options, int error)
-{
-    const char *event = options->event->name;
-    if (error == ESRCH)
-        message_fail("process %d has ended", options->pid);
-    else if (error == ENOENT || error == EOPNOTSUPP || error == ENODEV)
+    const char *event = sampler->options.event->name;
+    int error = refusal.error;
+    if (kind == SAMPLER_PERF && (error == ENOENT || error == EOPNOTSUPP || error == ENODEV)) {
         message_fail("this machine cannot sample %s, as is usual for hardware events in a "
                      "virtual machine; leave out -e to sample CPU time",
                      event);
-    else if (is_forbidden(error))
-        message_fail("cannot sample %s in process %d: perf_event_open: %s; it needs a process of "
-                     "your own and kernel.perf_event_paranoid at 2 or less, but --sampler ptrace "
-                     "can sample CPU time without it",
-                     event, options->pid, strerror(error));
-    else
-        message_fail("cannot sample %s in process %d: perf_event_open: %s; try --sampler ptrace",
-                     event, options->pid, strerror(error));
+        return false;
+    }
+    char *reason = refusal_reason(refusal, kind);
+    message_fail("cannot sample %s in process %d: %s", event, refusal.pid, reason);
+    free(reason);
+    return false;
 }
 
-static void explain_ptrace(pid_t pid, int error)
-{
-    pid_t tracer = (pid_t)proc_status(pid, "TracerPid", 10);
-    if (error == ESRCH)
-        message_fail("process %d has ended", pid);
-    else if (tracer)
-        message_fail("cannot sample process %d through ptrace: process %d already traces it", pid,
-                     tracer);
-    else
-        message_fail("no permission to sample process %d (ptrace: %s); run as root, or as its "
-                     "owner where kernel.yama.ptrace_scope allows it",
-                     pid, strerror(error));
-}
-
-static bool start_backend(struct sampler *sampler)
+static bool start(struct sampler *sampler)
 {
     const struct sampler_options *options = &sampler->options;
     bool is_time = sampled_event_is_time(options->event);
-    int refusal = 0;
+    struct refusal by_perf = {0};
     if (options->kind != SAMPLER_PTRACE) {
-        refusal = try_backend(sampler, &perf_backend);
-        if (!refusal)
+        by_perf = start_perf(sampler);
+        if (!by_perf.error)
             return true;
-        if (options->kind == SAMPLER_PERF || !is_time || refusal == ESRCH) {
-            explain_perf(options, refusal);
-            return false;
-        }
+        if (options->kind == SAMPLER_PERF || !is_time || by_perf.error == ESRCH)
+            return fail(sampler, by_perf, SAMPLER_PERF);
     } else if (!is_time) {
         message_fail("the ptrace sampler measures CPU time only, not %s", options->event->name);
         return false;
     }
-    int error = try_backend(sampler, &ptrace_backend);
-    if (error)
-        explain_ptrace(options->pid, error);
-    else if (refusal)
+    struct refusal by_ptrace = start_ptrace(sampler);
+    if (by_ptrace.error)
+        return fail(sampler, by_ptrace, SAMPLER_PTRACE);
+    if (by_perf.error)
         message_note("perf_event_open is not available here (%s), so sampling through ptrace",
-                     strerror(refusal));
-    return !error;
+                     by_perf.error == ENOBUFS ? "ulimit -l is too low" : strerror(by_perf.error));
+    return true;
 }
 
-/* Both backends hold descriptors for every thread. */
-static void allow_many_files(void)
+static void free_sampler(struct sampler *sampler)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    if (sampler->tracer)
+        tracer_thread_free(sampler->tracer);
+    if (sampler->events)
+        perf_events_close(sampler->events);
+    merge_free(&sampler->merge);
+    free(sampler);
 }
 
-struct sampler *sampler_open(const struct sampler_options *options, struct record_sink sink)
+struct sampler *sampler_open(struct target *target, const struct sampler_options *options,
+                             struct record_sink sink)
 {
-    pid_t process = (pid_t)proc_status(options->pid, "Tgid", 10);
-    if (process != options->pid) {
-        if (process)
-            message_fail("%d is a thread; give its process, %d", options->pid, process);
-        else
-            message_fail("there is no process %d in /proc", options->pid);
-        return NULL;
-    }
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     sampler->options = *options;
-    sampler->sink = sink;
+    sampler->target = target;
+    sampler->merge = (struct merge){.sink = sink, .has_registers = options->stack_bytes != 0};
     if (!options->event)
         sampler->options.event = &sampled_events[0];
     if (!options->frequency)
         sampler->options.frequency = SAMPLER_DEFAULT_FREQUENCY;
-    allow_many_files();
-    if (!start_backend(sampler)) {
-        free(sampler);
-        return NULL;
+    descriptors_raise_limit();
+    if (start(sampler))
+        return sampler;
+    free_sampler(sampler);
+    return NULL;
+}
+
+/* The kernel reports only changes. */
+static void describe_process(pid_t pid, bool tables, const struct record_sink *sink)
+{
+    proc_ids threads = proc_threads(pid);
+    proc_mappings mappings = {0};
+    for (size_t i = 0; i < threads.count; i++) {
+        pid_t tid = threads.items[i];
+        struct record_id id = {(uint32_t)pid, (uint32_t)tid, 0};
+        struct proc_stat stat;
+        if (!proc_stat(tid, &stat))
+            continue;
+        if (tid != pid)
+            emit_task(sink, PERF_RECORD_FORK, id, id.pid);
+        emit_comm(sink, id, stat.name, false);
+        if (!mappings.count) /* a first thread that has exited shows none */
+            mappings = proc_read_mappings(tid, tables);
     }
-    sampler->end_fd = (int)syscall(SYS_pidfd_open, options->pid, 0);
-    return sampler;
+    struct record_id id = {(uint32_t)pid, (uint32_t)pid, 0};
+    for (size_t i = 0; i < mappings.count; i++)
+        emit_mmap(sink, id, &mappings.items[i].range, mappings.items[i].path);
+    proc_free_mappings(&mappings);
+    free(threads.items);
+}
+
+static void introduce(struct sampler *sampler)
+{
+    const struct target *target = sampler->target;
+    if (!sampler->attr.exclude_kernel)
+        emit_kernel(&sampler->merge.sink);
+    for (size_t i = 0; i < target->processes.count && !target->launched; i++)
+        describe_process(target->processes.items[i].pid, sampler->attr.mmap_data,
+                         &sampler->merge.sink);
+}
+
+static void deliver(struct sampler *sampler)
+{
+    if (sampler->events && !sampler->introduced)
+        introduce(sampler);
+    sampler->introduced = true;
+    merge_deliver(&sampler->merge, sampler->events ? perf_events_rings(sampler->events) : NULL,
+                  sampler->tracer);
 }
 
 bool sampler_poll(struct sampler *sampler, int timeout_ms)
 {
-    sampler->backend->wait(sampler->state, sampler->end_fd, timeout_ms);
-    bool ended = proc_has_ended(sampler->options.pid);
-    sampler->backend->drain(sampler->state, &sampler->sink);
+    int end_fd = target_end_fd(sampler->target);
+    if (!sampler->introduced && !sampler->target->launched)
+        timeout_ms = 0; /* the process may not be there to describe for long */
+    if (sampler->events)
+        rings_wait(perf_events_rings(sampler->events), end_fd, timeout_ms);
+    else
+        poll(&(struct pollfd){end_fd, POLLIN, 0}, 1, timeout_ms);
+    bool ended = target_has_ended(sampler->target);
+    deliver(sampler);
     return !ended;
 }
 
 void sampler_capture_frames(struct sampler *sampler, pid_t pid, struct frame_capture *capture)
 {
-    (void)sampler;
-    message_warn("process %d is not stopped at its samples, so its stacks are native only", pid);
-    capture->free(capture);
+    if (sampler->closing) {
+        capture->free(capture);
+        return;
+    }
+    if (!sampler->tracer) {
+        sampler->tracer = tracer_thread_new(&sampler->options, sampler->target, true);
+        sampler_attach_again(sampler);
+    }
+    tracer_thread_capture(sampler->tracer, pid, capture);
+}
+
+void sampler_detach(struct sampler *sampler)
+{
+    if (sampler->tracer)
+        tracer_thread_stop(sampler->tracer);
+}
+
+void sampler_attach_again(struct sampler *sampler)
+{
+    int error = sampler->tracer ? tracer_thread_start(sampler->tracer).error : 0;
+    if (error)
+        message_warn("cannot start the thread that traces the target: %s", strerror(error));
 }
 
 const struct perf_event_attr *sampler_attr(const struct sampler *sampler)
@@ -185,8 +239,14 @@ const struct perf_event_attr *sampler_attr(const struct sampler *sampler)
 
 void sampler_close(struct sampler *sampler)
 {
-    sampler->backend->close(sampler->state, &sampler->sink);
-    if (sampler->end_fd >= 0)
-        close(sampler->end_fd);
-    free(sampler);
+    sampler->closing = true;
+    sampler_detach(sampler);
+    uint64_t lost = sampler->events ? perf_events_stop(sampler->events) : 0;
+    deliver(sampler);
+    /* A loss is announced with a ring's next record, so one at the very end never is. */
+    uint32_t pid = (uint32_t)sampler->target->processes.items[0].pid;
+    if (lost > sampler->merge.lost)
+        emit_lost(&sampler->merge.sink, (struct record_id){pid, pid, clock_now()},
+                  lost - sampler->merge.lost);
+    free_sampler(sampler);
 }

@@ -90,6 +90,11 @@ static void release_messages(void)
     close(screen.errors);
 }
 
+void screen_wait_for_foreground(void)
+{
+    tcdrain(STDOUT_FILENO); /* raises SIGTTOU in the background, and fails if it is no terminal */
+}
+
 bool screen_open(bool full_screen)
 {
     static const int endings[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGPIPE};
@@ -97,12 +102,12 @@ bool screen_open(bool full_screen)
     const char *term = getenv("TERM");
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         catch_signal(endings[i]);
+    catch_signal(SIGTSTP);
     screen.taken = full_screen && isatty(STDOUT_FILENO) && term && strcmp(term, "dumb") != 0;
     if (!screen.taken)
         return false;
     catch_signal(SIGWINCH);
     catch_signal(SIGCONT);
-    catch_signal(SIGTSTP);
     setvbuf(stdout, frame, _IOFBF, sizeof frame);
     atexit(screen_close);
     hold_messages();
@@ -150,12 +155,14 @@ enum screen_event screen_poll(void)
 void screen_suspend(void)
 {
     must_suspend = 0;
-    leave();
+    if (screen.taken)
+        leave();
     signal(SIGTSTP, SIG_DFL);
     raise(SIGTSTP);
     catch_signal(SIGTSTP);
-    enter();
-    must_redraw = 1;
+    if (screen.taken)
+        enter();
+    must_redraw = screen.taken;
 }
 
 static struct screen_size measure(void)

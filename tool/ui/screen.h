@@ -32,4 +32,7 @@ void screen_suspend(void);
 struct screen_size screen_begin_frame(void);
 void screen_end_frame(void);
 
+/* In the background, stops now rather than in screen_open, when a process may be waiting for us. */
+void screen_wait_for_foreground(void);
+
 #endif
