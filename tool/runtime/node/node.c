@@ -1,5 +1,6 @@
 /* node, and its engine V8. */
 #include "runtime/node/name_style.h"
+#include "runtime/node/reader.h"
 #include "runtime/runtime.h"
 
 const struct runtime node_runtime = {
@@ -17,6 +18,7 @@ const struct runtime node_runtime = {
             {"NODE_OPTIONS", "--perf-prof-unwinding-info", .merge = RUNTIME_OPTIONS,
              .when = RUNTIME_WITH_DWARF},
         },
+    .reader = &node_reader,
     .unnamed_remedy = "start node with --perf-prof --perf-basic-prof, or under `jitscope "
                       "record`, which sets both",
     .stack_remedy = "start node with --interpreted-frames-native-stack, and for DWARF stacks "

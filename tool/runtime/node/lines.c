@@ -1,0 +1,44 @@
+#include "runtime/node/lines.h"
+
+#include <stdlib.h>
+
+static struct v8_place place_in(const struct v8_lines *lines, uint32_t call, int32_t in_script)
+{
+    const struct v8_function *function = call ? lines->callees.items[call - 1] : lines->function;
+    return v8_script_place(function ? function->script : NULL, in_script);
+}
+
+uint32_t v8_lines_call(struct v8_lines *lines, uint32_t parent, int32_t in_script,
+                       const struct v8_function *callee)
+{
+    struct v8_place place = place_in(lines, parent, in_script);
+    for (size_t i = parent; i < lines->calls.count; i++) {
+        const struct logged_call *call = &lines->calls.items[i];
+        if (lines->callees.items[i] == callee && call->parent == parent &&
+            call->line == place.line && call->column == place.column)
+            return (uint32_t)i + 1;
+    }
+    struct logged_function described = {.name = "[unknown JavaScript]"};
+    if (callee)
+        described = v8_function_describe(callee, V8_TURBOFAN);
+    *vec_push(&lines->calls) = (struct logged_call){parent, described, place.line, place.column};
+    *vec_push(&lines->callees) = callee;
+    return (uint32_t)lines->calls.count;
+}
+
+/* Columns are left out: they would triple the rows. */
+void v8_lines_row(struct v8_lines *lines, struct v8_position position)
+{
+    uint32_t line = place_in(lines, position.inlined, position.in_script).line;
+    const struct logged_row *last =
+        lines->rows.count ? &lines->rows.items[lines->rows.count - 1] : NULL;
+    if (!last || last->line != line || last->call != position.inlined)
+        *vec_push(&lines->rows) = (struct logged_row){position.offset, position.inlined, line, 0};
+}
+
+void v8_lines_free(struct v8_lines *lines)
+{
+    free(lines->calls.items);
+    free(lines->callees.items);
+    free(lines->rows.items);
+}

@@ -1,0 +1,174 @@
+#include "runtime/node/scripts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/index.h"
+
+enum { /* words of a Script */
+    SCRIPT_SOURCE = 1,
+    SCRIPT_NAME = 2,
+    SCRIPT_LINE_OFFSET = 3,
+    SCRIPT_COLUMN_OFFSET = 4,
+    SCRIPT_ID = 8,
+    SCRIPT_WORDS
+};
+
+enum {
+    LONGEST_NAME = 1024,
+    LONGEST_SOURCE = 256 << 20,
+    MOST_LINES = 4 << 20,
+    LONGEST_KEPT_SOURCE = 64 << 10,
+    IDENTIFYING_UNITS = 1024
+};
+
+static void release_script(void *item)
+{
+    struct v8_script *script = item;
+    free(script->name);
+    free(script->line_starts.items);
+    free(script);
+}
+
+struct v8_scripts v8_scripts_new(struct v8_heap *heap, struct code_log *log)
+{
+    return (struct v8_scripts){heap, log, {.release = release_script}, 0};
+}
+
+void v8_scripts_clear(struct v8_scripts *scripts)
+{
+    range_map_clear(&scripts->known);
+    scripts->bytes = 0;
+}
+
+/* ---- Text ---- */
+
+struct line_count {
+    struct v8_script *script;
+    uint32_t after_return; /* the position after the last carriage return */
+};
+
+static void count_lines(void *context, const uint16_t *units, size_t count)
+{
+    struct line_count *lines = context;
+    struct v8_script *script = lines->script;
+    for (size_t i = 0; i < count; i++) {
+        uint16_t unit = units[i];
+        if ((unit > '\r' && unit < 0x2028) || unit > 0x2029 ||
+            (unit < 0x2028 && unit != '\n' && unit != '\r'))
+            continue;
+        uint32_t position = script->length + (uint32_t)i;
+        if (unit == '\n' && position > 0 && position == lines->after_return)
+            script->line_starts.items[script->line_starts.count - 1]++;
+        else if (script->line_starts.count <= MOST_LINES)
+            *vec_push(&script->line_starts) = position + 1;
+        if (unit == '\r')
+            lines->after_return = position + 1;
+    }
+    script->length += (uint32_t)count;
+}
+
+/* Unit by unit, so that it does not depend on how V8 has cut the string up. */
+static void hash_units(void *context, const uint16_t *units, size_t count)
+{
+    uint64_t *hash = context;
+    for (size_t i = 0; i < count; i++)
+        *hash = hash_word(*hash, units[i]);
+}
+
+static uint64_t hash_string(struct v8_heap *heap, uint64_t string, size_t limit)
+{
+    uint64_t hash = 0;
+    v8_visit_string(heap, string, limit, hash_units, &hash);
+    return hash;
+}
+
+/* Scripts that no name tells apart are named by their text, which is the same in every run. */
+static void name_by_text(struct v8_scripts *scripts, struct v8_script *script, uint64_t source)
+{
+    bool is_unnamed =
+        !script->name || !*script->name || strcmp(script->name, "evalmachine.<anonymous>") == 0;
+    if (is_unnamed) {
+        free(script->name);
+        script->name =
+            xformat("[eval-%08x]", (unsigned)hash_string(scripts->heap, source, LONGEST_SOURCE));
+    }
+    if (script->name[0] != '[' || script->length > LONGEST_KEPT_SOURCE || script->line_offset)
+        return;
+    char *text = v8_text(scripts->heap, source, LONGEST_KEPT_SOURCE);
+    if (text)
+        code_log_source(scripts->log, script->name, text, strlen(text));
+    free(text);
+}
+
+/* ---- Scripts ---- */
+
+/* A string that a collection is moving has no type, and can be read again in a moment. */
+static bool read_script(struct v8_scripts *scripts, struct v8_script *script, const uint64_t *words)
+{
+    struct v8_heap *heap = scripts->heap;
+    uint32_t name_type = v8_type(heap, words[SCRIPT_NAME]);
+    uint32_t source_type = v8_type(heap, words[SCRIPT_SOURCE]);
+    script->line_offset = v8_integer(words[SCRIPT_LINE_OFFSET]);
+    script->column_offset = v8_integer(words[SCRIPT_COLUMN_OFFSET]);
+    script->name = v8_text(heap, words[SCRIPT_NAME], LONGEST_NAME);
+    if (name_type == V8_NO_TYPE || source_type == V8_NO_TYPE ||
+        (v8_is_string_type(name_type) && !script->name))
+        return false;
+    *vec_push(&script->line_starts) = 0;
+    struct line_count lines = {script, 0};
+    if (!v8_visit_string(heap, words[SCRIPT_SOURCE], LONGEST_SOURCE, count_lines, &lines) ||
+        script->line_starts.count > MOST_LINES)
+        script->line_starts.count = 0;
+    name_by_text(scripts, script, words[SCRIPT_SOURCE]);
+    return true;
+}
+
+/* An id is unique only in its isolate, and another isolate may come to use the address. */
+static uint64_t identify(struct v8_heap *heap, const uint64_t *words)
+{
+    uint64_t hash = hash_word(words[SCRIPT_ID], v8_field(heap, words[SCRIPT_SOURCE], 8) >> 32);
+    hash = hash_word(hash, hash_string(heap, words[SCRIPT_NAME], LONGEST_NAME));
+    return hash_word(hash, hash_string(heap, words[SCRIPT_SOURCE], IDENTIFYING_UNITS));
+}
+
+const struct v8_script *v8_script_at(struct v8_scripts *scripts, uint64_t object)
+{
+    struct v8_heap *heap = scripts->heap;
+    struct v8_script *script = range_map_find(&scripts->known, object);
+    if (script && script->generation == heap->generation)
+        return script;
+    uint64_t words[SCRIPT_WORDS];
+    if (!v8_read_as(heap, object, heap->layout.type_script, words, SCRIPT_WORDS))
+        return NULL;
+    uint64_t identity = identify(heap, words);
+    if (!script || script->identity != identity) {
+        script = xcalloc(1, sizeof *script);
+        script->place = (struct range){object, object + 1};
+        script->identity = identity;
+        if (!read_script(scripts, script, words)) {
+            release_script(script);
+            return NULL;
+        }
+        scripts->bytes += sizeof *script + strlen(script->name) +
+                          script->line_starts.capacity * sizeof *script->line_starts.items;
+        range_map_add(&scripts->known, &script->place);
+    }
+    script->generation = heap->generation;
+    return script;
+}
+
+struct v8_place v8_script_place(const struct v8_script *script, int64_t position)
+{
+    if (!script || script->line_starts.count == 0 || position < 0 || position > script->length)
+        return (struct v8_place){0, 0};
+    size_t low = 0, high = script->line_starts.count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(script->line_starts.items[middle] <= position ? &low : &high) = middle;
+    }
+    int64_t line = (int64_t)low + 1 + script->line_offset;
+    int64_t column =
+        position - script->line_starts.items[low] + 1 + (low ? 0 : script->column_offset);
+    return (struct v8_place){line > 0 ? (uint32_t)line : 0, column > 0 ? (uint32_t)column : 0};
+}
