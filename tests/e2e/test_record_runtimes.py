@@ -52,7 +52,7 @@ def test_node(sampler):
 @both_samplers
 def test_node_is_named_although_ctrl_c_loses_its_buffer(sampler):
     Path("x.js").write_text(JAVASCRIPT)
-    with started(*record_command(sampler, need("node"), "x.js", "for ever")) as tool:
+    with started(*record_command(sampler, "--switches", need("node"), "x.js", "for ever")) as tool:
         let_it_run(int(tool.stdout.readline()), 0.5)
         os.killpg(tool.pid, signal.SIGINT)
         assert tool.wait(60) == 128 + signal.SIGINT
@@ -63,7 +63,7 @@ def test_node_is_named_although_ctrl_c_loses_its_buffer(sampler):
 def test_what_the_user_asked_of_node_stays():
     script = "setTimeout(() => console.log(process.pid), 200)"
     options = {"NODE_OPTIONS": "--perf-basic-prof"}
-    pid = int(run(TOOL, "record", need("node"), "--prof", "-e", script, env=options).stdout)
+    pid = int(run(TOOL, "record", "--switches", need("node"), "--prof", "-e", script, env=options).stdout)
     os.unlink(f"/tmp/perf-{pid}.map")
     assert list(Path().glob("isolate-*-v8.log"))
 
@@ -156,7 +156,7 @@ def test_a_switch_is_kept_from_a_runtime_that_would_refuse_it(version, knows, tm
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
         Path(name).chmod(0o755)
-    seen, _ = environment(env={"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"})
+    seen, _ = environment("--switches", env={"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"})
     assert ("--interpreted-frames-native-stack" in seen["NODE_OPTIONS"]) == knows
     assert ("ERL_AFLAGS" in seen) == knows
 

@@ -51,7 +51,7 @@ def need_adapter(name):
 
 
 def node():
-    return Workload([need("node"), "--no-turbo-inlining", "x.js"], "x.js")
+    return Workload([need("node"), "x.js"], "x.js")
 
 
 def dotnet():
