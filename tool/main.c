@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -57,14 +58,28 @@ static int dispatch(int argc, char **argv)
     return message_usage("", "unknown command '%s'", word);
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* A write past the limit on file size then fails, and is reported. A handler, unlike SIG_IGN, does
+ * not pass to a command that we run. */
+static void survive_file_limit(void)
+{
+    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
         print_help(stderr);
         return STATUS_USAGE;
     }
+    survive_file_limit();
     int status = dispatch(argc - 1, argv + 1);
     if (fflush(stdout) != 0 || ferror(stdout))
-        return message_fail("cannot write to standard output: %s", strerror(errno));
+        return message_fail("cannot write to standard output: %s", message_cause(errno));
     return status;
 }

@@ -37,7 +37,6 @@ static void remove_if_ended(const char *path)
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (signal(endings[i], die_cleanly) == SIG_IGN)
             signal(endings[i], SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN); /* the write then fails, and is reported */
 }
 
 static mode_t new_file_mode(void)
@@ -64,7 +63,7 @@ static bool finish(struct destination *destination, int error)
         remove_unfinished();
         message_fail("cannot write %s: %s; choose another place with -o",
                      destination->out == stdout ? "to standard output" : destination->path,
-                     strerror(error));
+                     message_cause(error));
     }
     unfinished = NULL;
     free(destination->target);
@@ -83,19 +82,23 @@ static bool is_standard_output(const struct stat *file)
 
 bool destination_open(struct destination *destination, const char *path)
 {
-    struct stat old;
-    *destination = (struct destination){.path = path};
-    bool exists = stat(path, &old) == 0;
-    if (strcmp(path, "-") == 0 || (exists && is_standard_output(&old))) {
-        destination->out = stdout;
-    } else if (exists && !S_ISREG(old.st_mode)) {
-        destination->out = fopen(path, "we");
-    } else {
-        destination->target = exists ? realpath(path, NULL) : xstrdup(path);
-        if (destination->target)
-            destination->out =
-                open_temporary(destination, exists ? old.st_mode & 0777 : new_file_mode());
-    }
+    *destination = (struct destination){.path = path, .out = stdout};
+    if (strcmp(path, "-") == 0)
+        return true;
+    destination->target = path_resolve_output(path);
+    if (!destination->target)
+        return false;
+    /* Whatever is planted from now on is replaced, not followed, and passes on no mode. */
+    struct stat old, followed;
+    bool exists =
+        lstat(destination->target, &old) == 0 && !path_is_planted(destination->target, &old);
+    if (exists && stat(destination->target, &followed) == 0 && is_standard_output(&followed))
+        return true;
+    if (exists && !S_ISREG(old.st_mode))
+        destination->out = fopen(destination->target, "we");
+    else
+        destination->out =
+            open_temporary(destination, exists ? old.st_mode & 0777 : new_file_mode());
     if (!destination->out)
         finish(destination, errno);
     return destination->out != NULL;

@@ -13,6 +13,7 @@
 
 #include "base/memory.h"
 #include "base/message.h"
+#include "base/text.h"
 
 enum {
     COPY_LIMIT = 512 << 10, /* above a staging file's size, since a live one changes in place */
@@ -63,12 +64,14 @@ static char *explain_denial(const char *path)
     char *owner = user ? xformat("%s (uid %u)", user->pw_name, status.st_uid)
                        : xformat("uid %u", status.st_uid);
     unsigned mode = status.st_mode & 07777;
+    char *quoted = text_quote_path(path);
     char *reason = status.st_uid == geteuid()
                        ? xformat("its owner is you, %s, but its mode is %04o. Run: chmod u+r %s",
-                                 owner, mode, path)
+                                 owner, mode, quoted)
                        : xformat("its owner is %s and its mode is %04o. Run jitscope as that user, "
                                  "or run: sudo chown %u %s",
-                                 owner, mode, geteuid(), path);
+                                 owner, mode, geteuid(), quoted);
+    free(quoted);
     free(owner);
     return reason;
 }

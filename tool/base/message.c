@@ -1,7 +1,9 @@
 #include "base/message.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -38,6 +40,15 @@ int message_fail(const char *format, ...)
 {
     SAY("error: ", format);
     return STATUS_FAILED;
+}
+
+const char *message_cause(int error)
+{
+    if (error == EMFILE)
+        return "Too many open files (raise the limit with ulimit -n)";
+    if (error == EFBIG)
+        return "File too large (raise the limit with ulimit -f)";
+    return strerror(error);
 }
 
 int message_usage(const char *command, const char *format, ...)

@@ -18,4 +18,7 @@ int message_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int message_usage(const char *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* The text of an errno, with the remedy if it comes from a limit that the user can raise. */
+const char *message_cause(int error);
+
 #endif

@@ -13,6 +13,7 @@
 #include "cmd/filters.h"
 #include "cmd/natives.h"
 #include "export/export.h"
+#include "jitfiles/file_names.h"
 #include "jitfiles/tracks.h"
 
 static const char help[] =
@@ -137,13 +138,47 @@ static bool would_replace(const struct request *request, const char *input)
     return true;
 }
 
-static bool would_damage(const struct request *request, const struct recording *recording)
+/* A dump is read together with its staging file. */
+static bool would_replace_side_file(const struct request *request, const char *path)
+{
+    char *other = path_is_staging(path) ? path_of_main_dump(path) : path_of_staging(path);
+    bool replaced = would_replace(request, path) || would_replace(request, other);
+    free(other);
+    return replaced;
+}
+
+/* Whether the output is one of the recording's files, even one that this export does not read. */
+static bool is_part_of(const char *output, struct recording *recording)
+{
+    char *beside = path_folder(recording_path(recording));
+    char *folder = realpath(beside, NULL), *path = realpath(output, NULL);
+    bool is_part = false;
+    if (folder && path && strncmp(path, folder, strlen(folder)) == 0 &&
+        path[strlen(folder)] == '/') {
+        const char *name = path + strlen(folder) + 1;
+        const struct profile *profile = recording_profile(recording);
+        is_part = strcmp(name, TRACKS_FILE) == 0 || path_dump_pid(name) ||
+                  jit_file_pid(JIT_FILE_LISTING, name) || jit_file_pid(JIT_FILE_IMAGE_MAP, name);
+        for (size_t i = 0; i < profile->processes.count; i++)
+            is_part |= profile->processes.items[i].pid &&
+                       profile->processes.items[i].pid == jit_file_pid(JIT_FILE_MAP, name);
+    }
+    free(path);
+    free(folder);
+    free(beside);
+    return is_part;
+}
+
+static bool would_damage(const struct request *request, struct recording *recording)
 {
     const char *path = recording_path(recording);
     for (size_t i = 0; path; path = recording_side_file(recording, i++))
-        if (would_replace(request, path))
+        if (would_replace_side_file(request, path))
             return true;
-    return false;
+    if (!is_part_of(request->output, recording))
+        return false;
+    message_fail("%s is a file of the recording; choose another name with -o", request->output);
+    return true;
 }
 
 /* Writes the table, and frees it. NULL stands for a failure that has been reported. */
@@ -265,7 +300,7 @@ int cmd_export(int argc, char **argv)
             "%s lists code but has no samples, so it can only become a perf map; for "
             "%s, give the recording's folder or its perf.data",
             request.input, request.format->name);
-    if (would_replace(&request, request.input))
+    if (would_replace_side_file(&request, request.input))
         return STATUS_FAILED;
     if (request.has_filter)
         filters_warn_unused(request.input);

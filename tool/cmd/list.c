@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/message.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "jitfiles/jitdump.h"
 #include "jitfiles/perfmap.h"
 #include "live/live.h"
@@ -64,11 +65,14 @@ static int list_map(struct input *input, enum table_format format)
 
 static int list_file(const char *path, enum table_format format)
 {
-    if (path_is_folder(path))
-        return message_fail(
-            "%s is a folder; give one of the dumps or maps in it, which this finds: "
-            "find %s -name 'jit-*.dump' -o -name 'perf-*.map'",
-            path, path);
+    if (path_is_folder(path)) {
+        char *quoted = text_quote_path(path);
+        message_fail("%s is a folder; give one of the dumps or maps in it, which this finds: "
+                     "find %s -name 'jit-*.dump' -o -name 'perf-*.map'",
+                     path, quoted);
+        free(quoted);
+        return STATUS_FAILED;
+    }
     struct input *input = input_open(path, "dump or map", INPUT_MAY_BE_PIPE);
     if (!input)
         return STATUS_FAILED;

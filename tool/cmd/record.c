@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "base/message.h"
 #include "base/number.h"
+#include "base/text.h"
 #include "cmd/sampling.h"
 #include "jitfiles/file_names.h"
 #include "perfdata/writer.h"
@@ -20,7 +21,6 @@
 #include "record/gather.h"
 #include "record/hosts.h"
 #include "record/supervisor.h"
-#include "runtime/jvm/attach.h"
 #include "sample/sampler.h"
 #include "walk/walker.h"
 
@@ -51,6 +51,7 @@ static const char help[] =
     "      --no-env            set no runtime's switches in the command's environment\n"
     "  -v, --verbose           show the value of every variable that is set\n"
     "\n"
+    "With -p and --switches, an agent is loaded into a JVM, and stays until that ends.\n"
     "The exit status is the command's.\n\n"
     "Examples:\n"
     "  jitscope record -- node app.js\n"
@@ -219,7 +220,7 @@ static bool open_sampler(struct session *session)
     const struct perf_event_attr *sampled = sampler_attr(session->sampler);
     struct perf_event_attr attr = options.walked ? walker_attr(sampled) : *sampled;
     perf_file_describe(session->file, &attr, options.event->name, session->options->words);
-    return true;
+    return perf_file_flush(session->file) == 0;
 }
 
 /* The two ways to start give 0, or the exit status after saying what failed. */
@@ -229,11 +230,11 @@ static int attach(struct session *session)
     supervisor_attach(&session->supervisor);
     if (!target_attach(&session->target, &session->options->pids))
         return STATUS_FAILED;
-    for (size_t i = 0; i < target->processes.count; i++) {
-        if (session->options->switches && i < target->named)
-            jvm_attach(target->processes.items[i].pid);
+    if (session->options->switches &&
+        !sampling_load_agents(&session->target, &session->options->sampler))
+        return STATUS_FAILED;
+    for (size_t i = 0; i < target->processes.count; i++)
         hosts_attach(session->hosts, target->processes.items[i].pid);
-    }
     if (!open_sampler(session))
         return STATUS_FAILED;
     if (session->options->seconds == 0 && target->named > 1)
@@ -272,7 +273,7 @@ static bool tick(struct session *session)
 {
     if (session->walker)
         walker_tick(session->walker);
-    gather_tick(session->gather);
+    gather_tick(session->gather, perf_file_is_in(session->file, session->folder.path));
     hosts_tick(session->hosts);
     return supervisor_tick(&session->supervisor, session->sampler) &&
            perf_file_flush(session->file) == 0;
@@ -300,9 +301,30 @@ static void summarise(const struct record_options *options, struct perf_file_tot
                      "than they could be saved; lower the rate with -F",
                      totals.lost);
     bool is_default = strcmp(options->folder, DEFAULT_FOLDER) == 0;
+    char *quoted = text_quote_path(options->folder);
     message_note("%" PRIu64 " sample%s in %s; see them with `jitscope report%s%s`", totals.samples,
                  totals.samples == 1 ? "" : "s", options->folder, is_default ? "" : " ",
-                 is_default ? "" : options->folder);
+                 is_default ? "" : quoted);
+    free(quoted);
+}
+
+/* For a command such as `make clean`. False if the samples are lost. */
+static bool save_again(struct session *session)
+{
+    int error = output_folder_remake(&session->folder)
+                    ? perf_file_move_to(session->file, session->folder.fd)
+                    : errno;
+    const char *folder = session->options->folder;
+    if (error)
+        message_fail("%s was removed while recording, and cannot be written again: %s; choose a "
+                     "folder that the command leaves alone with -o",
+                     folder, message_cause(error));
+    else
+        message_fail("%s was removed while recording. The samples are saved again, but the files "
+                     "that were in it are lost; choose a folder that the command leaves alone with "
+                     "-o",
+                     folder);
+    return !error;
 }
 
 static int record(struct session *session)
@@ -321,17 +343,21 @@ static int record(struct session *session)
         status = supervisor_finish(&session->supervisor, timed_out);
     supervisor_free(&session->supervisor);
 
+    bool in_place = !started || perf_file_is_in(session->file, session->folder.path);
+    bool has_samples = started && (in_place || save_again(session));
     whole &= gather_finish(session->gather);
     struct perf_file_totals totals;
     int error = perf_file_close(session->file, &totals);
-    output_folder_close(&session->folder, started);
-    if (!started)
-        return status;
     if (error)
-        message_fail("cannot write %s/perf.data: %s; the recording ends there", options->folder,
-                     strerror(error));
-    summarise(options, totals);
-    return status == 0 && (error || !whole) ? STATUS_FAILED : status;
+        message_fail("cannot write %s/" PERF_FILE_NAME ": %s%s", options->folder,
+                     message_cause(error), started ? "; the recording ends there" : "");
+    whole &= in_place && !error;
+    output_folder_close(&session->folder, !started ? RECORDING_NOT_STARTED
+                                          : whole  ? RECORDING_WHOLE
+                                                   : RECORDING_INCOMPLETE);
+    if (has_samples)
+        summarise(options, totals);
+    return status == 0 && !whole ? STATUS_FAILED : status;
 }
 
 int cmd_record(int argc, char **argv)
@@ -342,8 +368,9 @@ int cmd_record(int argc, char **argv)
         return STATUS_FAILED;
     session.file = perf_file_create(session.folder.fd);
     if (!session.file) {
-        message_fail("cannot write %s/perf.data: %s", options.folder, strerror(errno));
-        output_folder_close(&session.folder, false);
+        message_fail("cannot write %s/" PERF_FILE_NAME ": %s", options.folder,
+                     message_cause(errno));
+        output_folder_close(&session.folder, RECORDING_NOT_STARTED);
         return STATUS_FAILED;
     }
     session.gather =

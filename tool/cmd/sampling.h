@@ -24,4 +24,9 @@ enum {
 bool sampling_option(const struct args *args, int option, struct sampler_options *options,
                      proc_ids *pids);
 
+/* For -p, before sampler_open: loads our agent into each named process that needs one. An agent
+ * cannot be taken back, so this first tries the sampler, and gives false after saying why that
+ * failed. */
+bool sampling_load_agents(struct target *target, const struct sampler_options *options);
+
 #endif

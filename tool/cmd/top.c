@@ -15,7 +15,6 @@
 #include "linux/proc.h"
 #include "live/live.h"
 #include "resolve/recording.h"
-#include "runtime/jvm/attach.h"
 #include "sample/sampler.h"
 #include "ui/screen.h"
 #include "ui/top.h"
@@ -194,6 +193,8 @@ static bool start(struct top *top)
 {
     if (!target_attach(&top->target, &top->pids))
         return false;
+    if (top->switches && !sampling_load_agents(&top->target, &top->options))
+        return false;
     open_hosts(top);
     if (!start_sampling(top))
         return first_host(top) && live_scope_count(first_host(top)) > 0;
@@ -344,8 +345,6 @@ int cmd_top(int argc, char **argv)
     if (!top.pids.count)
         return message_usage(argv[0], "say which process: -p PID");
     int status = STATUS_FAILED;
-    for (size_t i = 0; i < top.pids.count && top.switches; i++)
-        jvm_attach(top.pids.items[i]);
     if (top.count == 0)
         screen_wait_for_foreground();
     if (start(&top)) {

@@ -14,7 +14,7 @@ static void fail(struct track_file *file)
 {
     if (!file->failed)
         message_warn("cannot write %s/" TRACKS_FILE ": %s; the counters end there",
-                     file->folder_path, strerror(errno));
+                     file->folder_path, message_cause(errno));
     file->failed = true;
 }
 
@@ -36,18 +36,18 @@ static void write_reading(FILE *out, const struct reading *reading)
     const struct reading_key *key = &reading->key;
     char *title = reading_title(reading);
     fprintf(out, "%" PRIu64 "\t%" PRIu32 "\t", reading->time, key->pid);
-    text_put(out, key->scope);
+    text_put_cell(out, key->scope);
     putc('\t', out);
-    text_put(out, key->name);
+    text_put_cell(out, key->name);
     if (*key->tier) {
         putc(':', out);
         text_put(out, key->tier);
     }
     fprintf(out, "\t%s\t", track_kind_name(key->kind));
-    text_put(out, key->kind == TRACK_DISTRIBUTION ? "" : reading->unit);
+    text_put_cell(out, key->kind == TRACK_DISTRIBUTION ? "" : reading->unit);
     fprintf(out, "\t%.15g\t%" PRId64 "\t", key->kind == TRACK_DISTRIBUTION ? 1 : reading->scale,
             reading->value);
-    text_put(out, title);
+    text_put_cell(out, title);
     putc('\n', out);
     free(title);
 }

@@ -222,6 +222,8 @@ static bool parse_mapping(char *line, bool tables, struct proc_mapping *mapping)
     range.length = end - range.address;
     char *path = line + used;
     path[strcspn(path, "\n")] = '\0';
+    for (char *at = path; (at = strstr(at, "\\012")); *at++ = '\n') /* the kernel's only escape */
+        memmove(at + 1, at + 4, strlen(at + 4) + 1);
     bool anonymous = !*path || strncmp(path, "[anon:", 6) == 0;
     if (anonymous)
         range.offset = range.address;

@@ -62,7 +62,7 @@ static void flush_output(struct cell_dump *dump, struct output *output)
         return;
     dump->failed = true;
     message_warn("cannot write %s: %s; later code of process %" PRIu32 " will have no names",
-                 output->path, strerror(error), dump->source.pid);
+                 output->path, message_cause(error), dump->source.pid);
 }
 
 void cell_dump_flush(struct cell_dump *dump)

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -101,12 +103,13 @@ struct perf_file *perf_file_create(int folder)
         .event_ids = {offsetof(struct file_start, event_id), sizeof start.event_id},
     };
     memcpy(start.signature, signature, sizeof signature);
-    int fd = openat(folder, "perf.data", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = openat(folder, PERF_FILE_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return NULL;
     int error = write_at(fd, &start, sizeof start, 0);
     if (error) {
         close(fd);
+        unlinkat(folder, PERF_FILE_NAME, 0);
         errno = error;
         return NULL;
     }
@@ -123,6 +126,7 @@ void perf_file_describe(struct perf_file *file, const struct perf_event_attr *at
     memcpy(file->start.attr, attr, ATTR_BYTES);
     file->event_name = event_name;
     file->command = command;
+    file->error = write_at(file->fd, &file->start, sizeof file->start, 0);
 }
 
 int perf_file_flush(struct perf_file *file)
@@ -132,9 +136,10 @@ int perf_file_flush(struct perf_file *file)
             write_at(file->fd, file->buffer, file->used, sizeof file->start + file->data_size);
     if (!file->error && file->used) {
         file->data_size += file->used;
-        file->written = file->buffered;
         file->start.data.size = file->data_size;
         file->error = write_at(file->fd, &file->start, sizeof file->start, 0);
+        if (!file->error)
+            file->written = file->buffered;
     }
     file->used = 0;
     return file->error;
@@ -304,13 +309,67 @@ int perf_file_close(struct perf_file *file, struct perf_file_totals *totals)
     return error;
 }
 
-bool perf_file_is_ours(int folder)
+bool perf_file_is_in(const struct perf_file *file, const char *folder)
 {
-    int fd = openat(folder, "perf.data", O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    char *path = xformat("%s/" PERF_FILE_NAME, folder);
+    struct stat named, held;
+    bool gone = stat(path, &named) != 0
+                    ? errno == ENOENT || errno == ENOTDIR
+                    : fstat(file->fd, &held) == 0 &&
+                          (named.st_dev != held.st_dev || named.st_ino != held.st_ino);
+    free(path);
+    return !gone;
+}
+
+int perf_file_move_to(struct perf_file *file, int folder)
+{
+    int fd = openat(folder, PERF_FILE_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
-        return false;
-    char found[sizeof signature];
-    ssize_t size = pread(fd, found, sizeof found, offsetof(struct file_start, signature));
-    close(fd);
-    return size == sizeof found && memcmp(found, signature, sizeof found) == 0;
+        return errno;
+    ssize_t sent = 1;
+    for (off_t done = 0; sent > 0;)
+        sent = sendfile(fd, file->fd, &done, 1 << 30);
+    int error = sent < 0 ? errno : 0;
+    close(file->fd);
+    file->fd = fd;
+    return error;
+}
+
+/* A record that is cut off ends the list, as it ends the recording. */
+static int read_pids(FILE *in, uint64_t size, struct number_map *pids)
+{
+    struct perf_event_header header;
+    uint32_t pid = 0;
+    char rest[UINT16_MAX];
+    for (uint64_t at = 0;
+         at < size && fread(&header, sizeof header, 1, in) == 1 && header.size >= sizeof header;
+         at += header.size) {
+        size_t length = header.size - sizeof header;
+        if (fread(rest, 1, length, in) != length)
+            break;
+        uint32_t type = header.type;
+        memcpy(&pid, rest, sizeof pid);
+        if (length >= sizeof pid && (type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
+                                     type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT))
+            number_map_set(pids, pid, 1);
+    }
+    return ferror(in) ? errno : 0;
+}
+
+int perf_file_read_ours(int folder, const char *path, struct number_map *pids)
+{
+    int fd = openat(folder, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    FILE *in = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!in)
+        return errno;
+    struct file_start start;
+    int error = 0;
+    if (fread(&start, sizeof start, 1, in) != 1)
+        error = ferror(in) ? errno : EINVAL;
+    else if (memcmp(start.signature, signature, sizeof signature) != 0)
+        error = EINVAL;
+    else if (pids)
+        error = read_pids(in, start.data.size, pids);
+    fclose(in);
+    return error;
 }

@@ -2,7 +2,10 @@
 #ifndef TOOL_PERFDATA_WRITER_H
 #define TOOL_PERFDATA_WRITER_H
 
+#include "base/number_map.h"
 #include "perfdata/records.h"
+
+#define PERF_FILE_NAME "perf.data"
 
 struct perf_file;
 
@@ -24,7 +27,14 @@ struct record_sink perf_file_sink(struct perf_file *file);
 int perf_file_flush(struct perf_file *file);
 int perf_file_close(struct perf_file *file, struct perf_file_totals *totals);
 
-/* Whether the folder has a perf.data that perf_file_create made. */
-bool perf_file_is_ours(int folder);
+/* False if the file was removed from the folder, or the folder from its path. */
+bool perf_file_is_in(const struct perf_file *file, const char *folder);
+
+/* Goes on in a copy of the file, made in another folder. Gives 0 or an errno. */
+int perf_file_move_to(struct perf_file *file, int folder);
+
+/* Gives 0 if perf_file_create made the file, EINVAL if not, or another errno. Unless `pids` is
+ * NULL, it gets a key for each recorded process. */
+int perf_file_read_ours(int folder, const char *path, struct number_map *pids);
 
 #endif

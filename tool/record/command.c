@@ -39,7 +39,7 @@ bool command_prepare(struct command *command, char *const *words)
     int ends[2];
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
     if (pid < 0) {
-        message_fail("cannot start %s: %s", words[0], strerror(errno));
+        message_fail("cannot start %s: %s", words[0], message_cause(errno));
         return false;
     }
     close(ends[pid ? 1 : 0]);
@@ -53,8 +53,10 @@ bool command_prepare(struct command *command, char *const *words)
 int command_start(struct command *command)
 {
     int error = 0;
-    send(command->channel, &error, sizeof error, MSG_NOSIGNAL);
-    receive(command->channel, &error);
+    if (send(command->channel, &error, sizeof error, MSG_NOSIGNAL) < 0)
+        error = errno;
+    else
+        receive(command->channel, &error);
     close(command->channel);
     if (!error)
         return 0;
@@ -73,7 +75,7 @@ int command_reap(const struct command *command)
     int status = 0;
     while (waitpid(command->pid, &status, 0) < 0)
         if (errno != EINTR)
-            return STATUS_FAILED;
+            return message_fail("cannot learn how %s ended: %s", command->name, strerror(errno));
     if (!WIFSIGNALED(status))
         return WEXITSTATUS(status);
     int number = WTERMSIG(status);

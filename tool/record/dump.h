@@ -16,14 +16,12 @@ struct gathered_dump {
     char *target;    /* its absolute path in the recording */
 };
 
-/* The PID of a path that ends in /jit-PID.dump, or 0. */
-pid_t dump_pid_in_path(const char *path);
-
 /* Opens the dump that process `viewer` knows by `path`. Sets errno on failure. */
 bool dump_open(struct gathered_dump *dump, pid_t viewer, const char *path);
 
-/* Chooses its target and reserves the name. `path` is as for dump_open. */
-void dump_place(struct gathered_dump *dump, pid_t pid, const char *path,
+/* Chooses its target. Until it is saved, a link to the original stands there, which keeps the
+ * recording readable if we are killed. `viewer` and `path` are as for dump_open. */
+void dump_place(struct gathered_dump *dump, pid_t pid, pid_t viewer, const char *path,
                 const struct output_folder *folder);
 
 /* Of two dumps of a running process, save the staging file first: records pass from it to the
@@ -32,10 +30,6 @@ bool dump_save(const struct gathered_dump *dump, bool move);
 
 /* Makes a dump's bytes say that process `pid` wrote them. */
 void dump_replace_pids(char *bytes, size_t size, uint32_t pid);
-
-/* Removes the logs that V8 puts beside a dump, unless the user had it log something. Tells
- * whether there were any: the dump's own header may have been lost with V8's buffer. */
-bool dump_remove_v8_logs(const struct gathered_dump *dump);
 
 void dump_close(struct gathered_dump *dump);
 

@@ -23,7 +23,4 @@ bool environment_needs_switches(const char *program);
 /* Whether the program's runtime shows its frames only to DWARF unwinding. */
 bool environment_needs_dwarf(const char *program);
 
-/* An adapter's absolute path, for the caller to free, or NULL if it was not built. */
-char *environment_find_adapter(const char *name);
-
 #endif

@@ -1,9 +1,10 @@
+/* A recording is moved aside with perf.data first, and back with perf.data last. So wherever we are
+ * killed, a folder without perf.data only needs all that is aside to be moved back. */
 #include "record/folder.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,32 +13,121 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "base/message.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "jitfiles/file_names.h"
 #include "model/tracks.h"
 #include "perfdata/writer.h"
 
-#define PREVIOUS ".previous"
-#define SCRATCH ".scratch"
+#define PREVIOUS ".previous"     /* the last whole recording */
+#define UNFINISHED ".unfinished" /* a later one, which must not replace that */
+#define SCRATCH ".jitscope-scratch"
 
-/* What we put in a recording, and what `perf inject` adds beside its dumps. */
-static const char *const parts[] = {"perf.data",       "perf-[0-9]*.map",   "perfinfo-[0-9]*.map",
-                                    "jit-[0-9]*.dump", "jitscope-[0-9]*-*", "jitted-[0-9]*.so",
-                                    TRACKS_FILE};
+/* ---- The parts of a recording ---- */
 
-static int is_part(const struct dirent *entry)
+/* A side file is a part only if its process is in the recording. NULL stands for any process. */
+static bool is_part(const char *name, const struct number_map *pids)
 {
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (fnmatch(parts[i], entry->d_name, 0) == 0)
-            return true;
-    return false;
+    uint32_t pid = path_injected_pid(name);
+    for (enum jit_file kind = 0; kind < JIT_FILE_KINDS && !pid; kind++)
+        pid = jit_file_pid(kind, name);
+    return pid && (!pids || number_map_get(pids, pid));
 }
 
-static int is_content(const struct dirent *entry)
+static bool is_folder(int fd, const char *path)
 {
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+    struct stat status;
+    return fstatat(fd, path, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
 }
+
+/* Paths are relative to the recording's folder. */
+struct move {
+    int fd;
+    const char *from, *to; /* with no `to`, the parts are removed */
+    const struct number_map *pids;
+    int error;
+};
+
+static void move_file(struct move *move, const char *name)
+{
+    char *source = xformat("%s/%s", move->from, name);
+    char *target = move->to ? xformat("%s/%s", move->to, name) : NULL;
+    if ((target ? renameat(move->fd, source, move->fd, target) : unlinkat(move->fd, source, 0)) <
+            0 &&
+        errno != ENOENT)
+        move->error = errno;
+    free(source);
+    free(target);
+}
+
+/* `depth` is 0 in the recording, 1 in a dump's folder and 2 in its staging folder. Gives the number
+ * of parts. A folder goes only once we have emptied it. */
+static int move_side_files(struct move *move, int depth) /* NOLINT(misc-no-recursion) */
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(move->fd, move->from, &entries, NULL, NULL), moved = 0;
+    if (count < 0 && errno != ENOENT)
+        move->error = errno;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char *from = xformat("%s/%s", move->from, name);
+        char *to = move->to ? xformat("%s/%s", move->to, name) : NULL;
+        bool holds_dumps = depth == 0 ? path_dump_folder_pid(name) != 0
+                                      : depth == 1 && strcmp(name, STAGING_FOLDER) == 0;
+        if (holds_dumps && is_folder(move->fd, from)) {
+            struct move inner = {move->fd, from, to, move->pids, move->error};
+            if (to && mkdirat(move->fd, to, 0700) < 0 && errno != EEXIST)
+                inner.error = errno;
+            int inside = inner.error ? 0 : move_side_files(&inner, depth + 1);
+            if (inside || !move->pids || to)
+                unlinkat(move->fd, inside || !to ? from : to, AT_REMOVEDIR);
+            moved += inside;
+            move->error = inner.error;
+        } else if (is_part(name, move->pids) && !is_folder(move->fd, from)) {
+            move_file(move, name);
+            moved++;
+        }
+        free(from);
+        free(to);
+        free(entries[i]);
+    }
+    free(entries);
+    return moved;
+}
+
+/* Gives 0 or an errno. */
+static int move_recording(struct move move)
+{
+    bool is_return = move.to && strcmp(move.to, ".") == 0;
+    if (!is_return)
+        move_file(&move, PERF_FILE_NAME);
+    if (!move.error) {
+        move_file(&move, TRACKS_FILE);
+        move_side_files(&move, 0);
+    }
+    if (is_return && !move.error)
+        move_file(&move, PERF_FILE_NAME);
+    return move.error;
+}
+
+/* Moves back what is in `aside`, or with no `to` removes it. */
+static int empty_aside(const struct output_folder *folder, const char *aside, const char *to)
+{
+    int error = move_recording((struct move){folder->fd, aside, to, NULL, 0});
+    unlinkat(folder->fd, aside, AT_REMOVEDIR);
+    return error;
+}
+
+static bool holds_recording(const struct output_folder *folder, const char *aside)
+{
+    char *path = xformat("%s/" PERF_FILE_NAME, aside);
+    int error = perf_file_read_ours(folder->fd, path, NULL);
+    free(path);
+    return error != ENOENT && error != ENOTDIR && error != EINVAL;
+}
+
+/* ---- The scratch folder ---- */
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
@@ -46,42 +136,79 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
-static void remove_tree(const struct output_folder *folder, const char *name)
+static void remove_tree(const char *path)
 {
-    char *path = xformat("%s/%s", folder->path, name);
     nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-    free(path);
 }
 
-/* Moves the parts between two folders inside ours, or with no `to` removes them. */
-static bool move_parts(const struct output_folder *folder, const char *from, const char *to)
+/* Runtimes split their options at spaces, commas or colons, and few of them know quotes. */
+static char *choose_scratch(const struct output_folder *folder)
 {
-    struct dirent **entries = NULL;
-    int count = scandirat(folder->fd, from, &entries, is_part, NULL), error = 0;
-    for (int i = 0; i < count; i++) {
-        char *source = xformat("%s/%s", from, entries[i]->d_name);
-        char *target = to ? xformat("%s/%s", to, entries[i]->d_name) : NULL;
-        if (!target)
-            remove_tree(folder, source);
-        else if (renameat(folder->fd, source, folder->fd, target) < 0)
-            error = errno;
-        free(source);
-        free(target);
-        free(entries[i]);
+    char outside[] = "/tmp/jitscope-scratch-XXXXXX";
+    if (folder->path[strspn(folder->path, TEXT_SAFE_CHARACTERS)] && mkdtemp(outside)) {
+        chmod(outside, 0755); /* the command may change its user */
+        return xstrdup(outside);
     }
-    free(entries);
-    errno = error;
-    return !error;
+    return xformat("%s/" SCRATCH, folder->path);
 }
 
-static bool is_empty(int fd)
+/* ---- Taking over ---- */
+
+static int is_content(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+/* Gives 0, ENOTEMPTY or another errno. */
+static int check_empty(int fd)
 {
     struct dirent **entries = NULL;
     int count = scandirat(fd, ".", &entries, is_content, NULL);
+    int error = count < 0 ? errno : count ? ENOTEMPTY : 0;
     for (int i = 0; i < count; i++)
         free(entries[i]);
     free(entries);
-    return count == 0;
+    return error;
+}
+
+/* Undoes what a `record` left that was killed before it had written its header. */
+static int recover(const struct output_folder *folder)
+{
+    struct stat status;
+    bool exists = fstatat(folder->fd, PERF_FILE_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (exists ? status.st_size > 0 : errno != ENOENT)
+        return 0;
+    const char *aside = holds_recording(folder, UNFINISHED) ? UNFINISHED : PREVIOUS;
+    if (!is_folder(folder->fd, SCRATCH) && !holds_recording(folder, aside))
+        return 0;
+    unlinkat(folder->fd, PERF_FILE_NAME, 0);
+    return empty_aside(folder, aside, ".");
+}
+
+/* Gives 0, EINVAL if the folder is not ours, or another errno. */
+static int read_old_recording(const struct output_folder *folder, struct number_map *pids)
+{
+    int error = recover(folder);
+    if (!error)
+        error = perf_file_read_ours(folder->fd, PERF_FILE_NAME, pids);
+    if (error == ENOENT)
+        error = is_folder(folder->fd, SCRATCH) ? 0 : check_empty(folder->fd);
+    return error == ENOTEMPTY || error == ELOOP || error == EISDIR ? EINVAL : error;
+}
+
+static int move_aside(struct output_folder *folder, const struct number_map *pids)
+{
+    folder->aside = holds_recording(folder, PREVIOUS) ? UNFINISHED : PREVIOUS;
+    int error = empty_aside(folder, folder->aside, NULL);
+    if (!error && mkdirat(folder->fd, SCRATCH, 0777) < 0 && errno != EEXIST)
+        error = errno;
+    if (!error && mkdirat(folder->fd, folder->aside, 0700) < 0 && errno != EEXIST)
+        error = errno;
+    if (!error)
+        error = move_recording((struct move){folder->fd, ".", folder->aside, pids, 0});
+    if (error && empty_aside(folder, folder->aside, ".") == 0)
+        unlinkat(folder->fd, SCRATCH, AT_REMOVEDIR);
+    return error;
 }
 
 static bool take_over(struct output_folder *folder, const char *path)
@@ -91,53 +218,60 @@ static bool take_over(struct output_folder *folder, const char *path)
                      path);
         return false;
     }
-    if (!is_empty(folder->fd) && !perf_file_is_ours(folder->fd)) {
-        bool unreadable = faccessat(folder->fd, "perf.data", R_OK, 0) < 0 && errno == EACCES;
+    struct number_map pids = {0};
+    int error = read_old_recording(folder, &pids);
+    bool is_foreign = error == EINVAL || error == EACCES;
+    if (!error)
+        error = move_aside(folder, &pids);
+    number_map_free(&pids);
+    if (is_foreign)
         message_fail("%s is not a recording that %s, so it is left alone; choose another folder "
                      "with -o",
-                     path, unreadable ? "you may read" : "jitscope made");
-        return false;
-    }
-    remove_tree(folder, PREVIOUS);
-    remove_tree(folder, SCRATCH);
-    if (mkdirat(folder->fd, PREVIOUS, 0700) == 0 && mkdirat(folder->fd, SCRATCH, 0777) == 0 &&
-        move_parts(folder, ".", PREVIOUS))
-        return true;
-    message_fail("cannot write to %s: %s; choose another folder with -o", path, strerror(errno));
-    move_parts(folder, PREVIOUS, ".");
-    unlinkat(folder->fd, PREVIOUS, AT_REMOVEDIR);
-    unlinkat(folder->fd, SCRATCH, AT_REMOVEDIR);
-    return false;
+                     path, error == EACCES ? "you may read" : "jitscope made");
+    else if (error)
+        message_fail("cannot write to %s: %s; choose another folder with -o", path,
+                     message_cause(error));
+    return !error;
 }
 
 static void release(struct output_folder *folder)
 {
     if (folder->fd >= 0)
         close(folder->fd);
+    number_map_free(folder->pids);
+    free(folder->pids);
     free(folder->path);
     free(folder->scratch);
 }
 
 bool output_folder_open(struct output_folder *folder, const char *path)
 {
-    *folder = (struct output_folder){.fd = -1, .created = mkdir(path, 0777) == 0};
+    char *resolved = path_resolve_output(path);
+    if (!resolved)
+        return false;
+    *folder = (struct output_folder){
+        .fd = -1, .pids = xcalloc(1, sizeof *folder->pids), .created = mkdir(resolved, 0777) == 0};
     if (folder->created || errno == EEXIST)
-        folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        folder->fd = open(resolved, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder->fd >= 0)
-        folder->path = realpath(path, NULL);
-    if (!folder->path) {
+        folder->path = realpath(resolved, NULL);
+    if (!folder->path)
         message_fail("cannot use %s as the recording's folder: %s; choose another with -o", path,
-                     strerror(errno));
-    } else if (take_over(folder, path)) {
-        folder->scratch = xformat("%s/" SCRATCH, folder->path);
-        return true;
-    }
-    release(folder);
-    return false;
+                     message_cause(errno));
+    bool opened = folder->path && take_over(folder, path);
+    if (opened)
+        folder->scratch = choose_scratch(folder);
+    else
+        release(folder);
+    if (!opened && folder->created)
+        rmdir(resolved);
+    free(resolved);
+    return opened;
 }
 
 char *output_folder_make_dump_folder(const struct output_folder *folder, uint32_t pid)
 {
+    number_map_set(folder->pids, pid, 1);
     for (unsigned serial = 1;; serial++) {
         char *name = dump_folder_name(pid, serial), *path = xformat("%s/%s", folder->path, name);
         free(name);
@@ -147,14 +281,49 @@ char *output_folder_make_dump_folder(const struct output_folder *folder, uint32_
     }
 }
 
-void output_folder_close(struct output_folder *folder, bool keep)
+bool output_folder_remake(struct output_folder *folder)
 {
-    remove_tree(folder, SCRATCH);
-    if (!keep)
-        move_parts(folder, ".", NULL);
-    if (keep || move_parts(folder, PREVIOUS, "."))
-        remove_tree(folder, PREVIOUS);
-    if (!keep && folder->created)
+    char *resolved = path_resolve_output(folder->path);
+    if (!resolved) {
+        errno = EPERM;
+        return false;
+    }
+    path_make_folders(resolved, 0777);
+    int fd = open(resolved, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    free(resolved);
+    bool remade = fd >= 0 && dup3(fd, folder->fd, O_CLOEXEC) >= 0;
+    if (fd >= 0)
+        close(fd);
+    return remade;
+}
+
+static void tell_of_previous(const struct output_folder *folder)
+{
+    const char *aside = holds_recording(folder, PREVIOUS) ? PREVIOUS : UNFINISHED;
+    if (holds_recording(folder, aside))
+        message_note("the previous recording is kept in %s/%s", folder->path, aside);
+}
+
+void output_folder_close(struct output_folder *folder, enum recording_outcome outcome)
+{
+    if (outcome == RECORDING_WHOLE) {
+        empty_aside(folder, PREVIOUS, NULL);
+        empty_aside(folder, UNFINISHED, NULL);
+    } else if (outcome == RECORDING_INCOMPLETE) {
+        unlinkat(folder->fd, folder->aside, AT_REMOVEDIR);
+        tell_of_previous(folder);
+    } else if (move_recording((struct move){folder->fd, ".", NULL, folder->pids, 0}) != 0 ||
+               empty_aside(folder, folder->aside, ".") != 0) {
+        tell_of_previous(folder);
+    }
+    /* A dump that could not be saved may still be there. */
+    if (outcome != RECORDING_INCOMPLETE) {
+        char *inside = xformat("%s/" SCRATCH, folder->path);
+        remove_tree(folder->scratch);
+        remove_tree(inside);
+        free(inside);
+    }
+    if (outcome == RECORDING_NOT_STARTED && folder->created)
         rmdir(folder->path);
     release(folder);
 }

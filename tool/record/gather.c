@@ -11,16 +11,18 @@
 
 #include "base/clock.h"
 #include "base/message.h"
+#include "base/path.h"
+#include "jitfiles/file_names.h"
 #include "linux/proc.h"
 #include "record/process.h"
+#include "runtime/launch.h"
 
 #define REFRESH_NANOSECONDS 250000000
-#define V8_MAP_SWITCH "--perf-basic-prof"
 
 struct gather {
     const struct output_folder *folder;
     struct record_sink next;
-    struct tidiness tidiness;
+    struct removable removable;
     time_t started;
     uint64_t refreshed;
     bool failed;
@@ -28,23 +30,33 @@ struct gather {
     VEC(pid_t) without_dumps; /* processes that are finished with, and had no marker */
 };
 
+/* Whether a process's arguments, or with pid 0 our environment, ask a runtime for its map. */
+static bool asks_for_map(pid_t pid)
+{
+    for (size_t row = 0; row < runtime_count; row++) {
+        const char *option = runtimes[row]->cleanup ? runtimes[row]->cleanup->map_switch : NULL;
+        if (option && (pid ? proc_has_argument(pid, option) : launch_mentions(environ, option)))
+            return true;
+    }
+    return false;
+}
+
 struct gather *gather_new(const struct output_folder *folder, struct record_sink next,
                           bool launched)
 {
-    const char *node_options = getenv("NODE_OPTIONS");
     struct gather *gather = xcalloc(1, sizeof *gather);
     gather->folder = folder;
     gather->next = next;
     gather->started = time(NULL);
-    gather->tidiness = (struct tidiness){
+    gather->removable = (struct removable){
         .dumps = launched,
         .library_dumps = launched && !getenv("JITSCOPE_DIR"),
-        .v8_map = launched && !(node_options && strstr(node_options, V8_MAP_SWITCH)),
+        .maps = launched && !asks_for_map(0),
     };
     return gather;
 }
 
-/* Records of different CPUs come out of order, so any of them may be a process's first. */
+/* Records can be lost, so any of them may be a process's first. */
 static struct recorded_process *process_of(struct gather *gather, uint32_t pid)
 {
     for (size_t i = gather->processes.count; i-- > 0;)
@@ -73,8 +85,11 @@ static const char *add_dump(struct gather *gather, struct recorded_process *proc
                             const char *path)
 {
     struct gathered_dump dump;
-    if (!dump_open(&dump, process->pid, path))
+    if (!dump_open(&dump, process->pid, path)) {
+        if (side_file_error_is_ours(errno))
+            process->error = errno;
         return NULL;
+    }
     const struct gathered_dump *known = find_dump(gather, &dump.file.status);
     if (known) {
         dump_close(&dump);
@@ -83,10 +98,10 @@ static const char *add_dump(struct gather *gather, struct recorded_process *proc
     process_refresh(process);
     if (process->proc_fd < 0)
         process->inner_pid = dump.inner_pid;
-    process->wants_map |= proc_has_argument(process->pid, V8_MAP_SWITCH);
+    process->wants_map |= asks_for_map(process->pid);
     /* A dump under another pid is a parent's, whose marker came through fork. */
     pid_t writer = dump.inner_pid == process->inner_pid ? process->pid : dump.inner_pid;
-    dump_place(&dump, writer, path, gather->folder);
+    dump_place(&dump, writer, process->pid, path, gather->folder);
     *vec_push(&process->dumps) = dump;
     return dump.target;
 }
@@ -99,7 +114,7 @@ static void take_marker(struct gather *gather, const struct record_mmap *marker)
         emit_mmap(&gather->next, record_id_of(&marker->header), &marker->mapping, target);
     else
         message_warn("cannot read the jitdump %s of process %u: %s; its code will have no names",
-                     marker->path, marker->pid, strerror(errno));
+                     marker->path, marker->pid, message_cause(errno));
 }
 
 static void take_record(void *context, const struct perf_event_header *record)
@@ -107,7 +122,7 @@ static void take_record(void *context, const struct perf_event_header *record)
     struct gather *gather = context;
     if (record->type == PERF_RECORD_MMAP2) {
         const struct record_mmap *mapping = (const struct record_mmap *)record;
-        if (dump_pid_in_path(mapping->path)) {
+        if (path_dump_pid(mapping->path)) {
             if (!(record->misc & PERF_RECORD_MISC_MMAP_DATA))
                 take_marker(gather, mapping);
             return;
@@ -140,29 +155,44 @@ static void add_unmarked(struct gather *gather, struct recorded_process *process
         emit_marker(&gather->next, (uint32_t)process->pid, target);
 }
 
-static void look_in_tmp(struct gather *gather, struct recorded_process *process)
+static void look_in(struct gather *gather, struct recorded_process *process, const char *folder)
 {
-    char *path = xformat("/tmp/jit-%d.dump", process->inner_pid);
+    char *path = jit_file_path(folder, JIT_FILE_DUMP, (uint32_t)process->inner_pid);
     struct stat status;
-    if (fstatat(process->tmp_fd, path + strlen("/tmp/"), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        process_is_fresh(process, &status))
+    int found = strcmp(folder, "/tmp") == 0 && process->tmp_fd >= 0
+                    ? fstatat(process->tmp_fd, path_base_name(path), &status, AT_SYMLINK_NOFOLLOW)
+                    : lstat(path, &status);
+    if (!process->dumps.count && found == 0 && process_is_fresh(process, &status))
         add_unmarked(gather, process, path);
     free(path);
+}
+
+static void look_for_dump(struct gather *gather, struct recorded_process *process)
+{
+    look_in(gather, process, "/tmp");
+    char *ours = getcwd(NULL, 0);
+    const char *working_folder = process->working_folder ? process->working_folder : ours;
+    if (process->pid == process->inner_pid) {
+        look_in(gather, process, gather->folder->scratch);
+        if (working_folder)
+            look_in(gather, process, working_folder);
+    }
+    free(ours);
 }
 
 static void finish_process(struct gather *gather, size_t index)
 {
     struct recorded_process *process = gather->processes.items[index];
     if (!process->dumps.count)
-        look_in_tmp(gather, process);
+        look_for_dump(gather, process);
     if (!process->dumps.count && process->pid == process->inner_pid)
         *vec_push(&gather->without_dumps) = process->pid;
     gather->processes.items[index] = gather->processes.items[--gather->processes.count];
-    if (!process_finish(process, gather->folder, gather->tidiness))
+    if (!process_finish(process, gather->folder, gather->removable))
         gather->failed = true;
 }
 
-void gather_tick(struct gather *gather)
+void gather_tick(struct gather *gather, bool may_save)
 {
     uint64_t now = clock_now();
     bool refresh = now - gather->refreshed > REFRESH_NANOSECONDS;
@@ -171,7 +201,7 @@ void gather_tick(struct gather *gather)
     /* A process is kept for one more poll after its end, which brings its last records. */
     for (size_t i = gather->processes.count; i-- > 0;) {
         struct recorded_process *process = gather->processes.items[i];
-        if (process->ended)
+        if (process->ended && may_save)
             finish_process(gather, i);
         else if (process->exiting && !process_is_running(process))
             process->ended = true;
@@ -216,11 +246,14 @@ static void take_library_folder(struct gather *gather, const char *path, pid_t p
     if (lstat(path, &status) < 0 || !S_ISDIR(status.st_mode))
         return;
     struct recorded_process *process = process_of(gather, (uint32_t)pid);
-    for (int staging = 0; staging < 2 && process_is_fresh(process, &status); staging++) {
-        char *dump = xformat("%s%s/jit-%d.dump", path, staging ? "/staging" : "", pid);
-        add_unmarked(gather, process, dump);
-        free(dump);
-    }
+    if (!process_is_fresh(process, &status))
+        return;
+    char *dump = jit_file_path(path, JIT_FILE_DUMP, (uint32_t)pid),
+         *staging = path_of_staging(dump);
+    add_unmarked(gather, process, dump);
+    add_unmarked(gather, process, staging);
+    free(staging);
+    free(dump);
 }
 
 /* Our library removes its markers when it closes, so a brief process may never have shown them. */
@@ -232,10 +265,9 @@ static void look_for_library_folders(struct gather *gather)
     char *path = realpath(place && *place ? place : "/tmp", NULL);
     DIR *folder = path && gather->without_dumps.count ? opendir(path) : NULL;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        static const char prefix[] = "jitscope-";
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
+        pid_t pid = (pid_t)path_dump_folder_pid(entry->d_name);
+        if (!pid)
             continue;
-        pid_t pid = (pid_t)strtol(entry->d_name + strlen(prefix), NULL, 10);
         char *found = xformat("%s/%s", path, entry->d_name);
         if (had_no_dump(gather, pid))
             take_library_folder(gather, found, pid);

@@ -17,8 +17,9 @@ struct gather *gather_new(const struct output_folder *folder, struct record_sink
 
 struct record_sink gather_sink(struct gather *gather);
 
-/* Call after each poll. */
-void gather_tick(struct gather *gather);
+/* Call after each poll. Without `may_save`, the files of processes that have ended are only held.
+ */
+void gather_tick(struct gather *gather, bool may_save);
 
 /* These concern the recorded processes that still run, in one process group. */
 void gather_signal(const struct gather *gather, pid_t group, pid_t except, int number);

@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/message.h"
+#include "jitfiles/file_names.h"
 #include "linux/proc.h"
+#include "runtime/runtime.h"
 
 static time_t start_time(pid_t pid, time_t otherwise)
 {
@@ -24,15 +27,25 @@ struct recorded_process *process_new(pid_t pid, time_t earliest)
     process->pid = pid;
     process->inner_pid = proc_inner_pid(pid);
     process->proc_fd = proc_open(pid, ".", O_RDONLY | O_DIRECTORY);
+    if (process->proc_fd < 0 && side_file_error_is_ours(errno))
+        process->error = errno;
     process->tmp_fd = -1;
     process->started = start_time(pid, earliest);
     process_refresh(process);
     return process;
 }
 
+/* False only if the pid is known to be no longer this process's. */
+static bool exists(const struct recorded_process *process)
+{
+    if (process->proc_fd < 0)
+        return process->error != 0;
+    return faccessat(process->proc_fd, "stat", F_OK, 0) == 0 || side_file_error_is_ours(errno);
+}
+
 bool process_is_running(const struct recorded_process *process)
 {
-    return faccessat(process->proc_fd, "stat", F_OK, 0) == 0 && !proc_has_ended(process->pid);
+    return exists(process) && !proc_has_ended(process->pid);
 }
 
 bool process_is_fresh(const struct recorded_process *process, const struct stat *status)
@@ -40,16 +53,22 @@ bool process_is_fresh(const struct recorded_process *process, const struct stat 
     return status->st_mtime + 2 >= process->started; /* which is rounded twice */
 }
 
-/* Opens STEM-PID.map, unless it is left over from an earlier process. */
-static bool open_map(const struct recorded_process *process, struct side_file *map, int folder,
-                     const char *stem, bool explain)
+/* Opens a map, unless it is left over from an earlier process. */
+static bool open_map(struct recorded_process *process, struct side_file *map, int folder,
+                     enum jit_file kind, bool explain)
 {
-    char *name = xformat("%s-%d.map", stem, process->inner_pid);
+    char *name = jit_file_name(kind, (uint32_t)process->inner_pid);
     bool opened = side_file_open(map, folder, name);
     int error = errno;
+    if (!opened && folder >= 0 && side_file_error_is_ours(error)) {
+        process->error = error;
+        free(name);
+        return false;
+    }
     struct stat status;
-    bool fresh = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-                 process_is_fresh(process, &status);
+    bool fresh = opened ? process_is_fresh(process, &map->status)
+                        : fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                              process_is_fresh(process, &status);
     if (explain && fresh && !opened && S_ISREG(status.st_mode))
         message_warn("cannot read /tmp/%s, which belongs to user %u: %s; record as that user, or "
                      "make the file readable",
@@ -64,38 +83,44 @@ static bool open_map(const struct recorded_process *process, struct side_file *m
 
 void process_refresh(struct recorded_process *process)
 {
-    bool exists = faccessat(process->proc_fd, "stat", F_OK, 0) == 0;
-    int tmp = exists ? proc_open_folder(process->pid, "/tmp") : -1;
+    if (!exists(process))
+        return;
+    char folder[PATH_MAX];
+    ssize_t length = readlinkat(process->proc_fd, "cwd", folder, sizeof folder);
+    if (length > 0) {
+        free(process->working_folder);
+        process->working_folder = xstrndup(folder, (size_t)length);
+    }
+    int tmp = proc_open_folder(process->pid, "/tmp");
     if (tmp < 0)
         return;
     if (process->tmp_fd >= 0)
         close(process->tmp_fd);
     process->tmp_fd = tmp;
     if (!process->map.name)
-        open_map(process, &process->map, tmp, "perf", false);
+        open_map(process, &process->map, tmp, JIT_FILE_MAP, false);
 }
 
-/* Maps are in /tmp, but .NET can be told to put them beside its dump. */
-static bool find_map(const struct recorded_process *process, struct side_file *map,
-                     const char *stem)
+/* Maps are in /tmp, but a runtime may be told to put them beside its dump. */
+static bool find_map(struct recorded_process *process, struct side_file *map, enum jit_file kind)
 {
-    if (open_map(process, map, process->tmp_fd, stem, true))
+    if (open_map(process, map, process->tmp_fd, kind, true))
         return true;
     for (size_t i = 0; i < process->dumps.count; i++)
-        if (open_map(process, map, process->dumps.items[i].file.folder, stem, false))
+        if (open_map(process, map, process->dumps.items[i].file.folder, kind, false))
             return true;
     return false;
 }
 
 /* `held` is an earlier find, of use if the process has removed its map since. */
-static bool save_map(const struct recorded_process *process, const struct output_folder *folder,
-                     const char *stem, const struct side_file *held, bool move)
+static bool save_map(struct recorded_process *process, const struct output_folder *folder,
+                     enum jit_file kind, const struct side_file *held, bool move)
 {
     struct side_file found;
-    const struct side_file *map = find_map(process, &found, stem) ? &found : held;
+    const struct side_file *map = find_map(process, &found, kind) ? &found : held;
     if (!map || !map->name)
         return true;
-    char *target = xformat("%s/%s-%d.map", folder->path, stem, process->pid);
+    char *target = jit_file_path(folder->path, kind, (uint32_t)process->pid);
     bool saved = side_file_save(map, target, move);
     side_file_close(&found);
     free(target);
@@ -103,37 +128,54 @@ static bool save_map(const struct recorded_process *process, const struct output
 }
 
 static bool save_dumps(const struct recorded_process *process, bool staging,
-                       struct tidiness tidiness)
+                       struct removable removable)
 {
     bool saved = true;
     for (size_t i = 0; i < process->dumps.count; i++) {
         const struct gathered_dump *dump = &process->dumps.items[i];
-        bool move = dump->library_folder ? tidiness.library_dumps : tidiness.dumps;
+        bool move = dump->library_folder ? removable.library_dumps : removable.dumps;
         if (dump->staging == staging && !dump_save(dump, move))
             saved = false;
     }
     return saved;
 }
 
+/* Tells whether there were any. */
+static bool remove_logs(const struct recorded_process *process)
+{
+    bool found = false;
+    for (size_t i = 0; i < process->dumps.count; i++) {
+        const struct gathered_dump *dump = &process->dumps.items[i];
+        for (size_t row = 0; row < runtime_count && !dump->library_folder; row++)
+            if (runtimes[row]->cleanup)
+                found |= runtimes[row]->cleanup->remove_logs(dump->file.folder, dump->inner_pid);
+    }
+    return found;
+}
+
 bool process_finish(struct recorded_process *process, const struct output_folder *folder,
-                    struct tidiness tidiness)
+                    struct removable removable)
 {
     process_refresh(process);
-    if (process->tmp_fd < 0 && process->inner_pid == process->pid)
+    if (process->tmp_fd < 0 && process->inner_pid == process->pid) {
         process->tmp_fd = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (process->tmp_fd < 0 && side_file_error_is_ours(errno))
+            process->error = errno;
+    }
+    bool had_logs = removable.dumps && remove_logs(process);
     /* Files that are still being written stay, for the next tool that wants them. */
     if (process_is_running(process))
-        tidiness = (struct tidiness){0};
+        removable = (struct removable){0};
 
-    bool is_v8 = false;
-    for (size_t i = 0; i < process->dumps.count && tidiness.dumps; i++)
-        if (!process->dumps.items[i].library_folder)
-            is_v8 |= dump_remove_v8_logs(&process->dumps.items[i]);
-    bool saved = save_dumps(process, true, tidiness);
-    saved &= save_dumps(process, false, tidiness);
-    saved &= save_map(process, folder, "perf", &process->map,
-                      is_v8 && tidiness.v8_map && !process->wants_map);
-    saved &= save_map(process, folder, "perfinfo", NULL, false);
+    bool saved = save_dumps(process, true, removable);
+    saved &= save_dumps(process, false, removable);
+    saved &= save_map(process, folder, JIT_FILE_MAP, &process->map,
+                      had_logs && removable.maps && !process->wants_map);
+    saved &= save_map(process, folder, JIT_FILE_IMAGE_MAP, NULL, false);
+    if (process->error)
+        message_warn("cannot look for the files of process %d: %s; its code may have no names",
+                     process->pid, message_cause(process->error));
+    saved &= !process->error;
 
     for (size_t i = 0; i < process->dumps.count; i++)
         dump_close(&process->dumps.items[i]);
@@ -143,6 +185,7 @@ bool process_finish(struct recorded_process *process, const struct output_folder
         close(process->tmp_fd);
     if (process->proc_fd >= 0)
         close(process->proc_fd);
+    free(process->working_folder);
     free(process);
     return saved;
 }

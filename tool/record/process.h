@@ -12,15 +12,17 @@ struct recorded_process {
     int proc_fd;    /* names this process even after its pid is reused; -1 if we came too late */
     int tmp_fd;     /* its /tmp, held so that a container's outlives it; or -1 */
     time_t started; /* older files belong to an earlier owner of the pid */
-    bool wants_map; /* its user asked V8 for a map */
+    int error;      /* the errno of a failure of our own that may have hidden one of its files */
+    char *working_folder; /* or NULL */
+    bool wants_map;       /* its user asked for the map that we would have removed */
     bool exiting, ended;
     struct side_file map;
     VEC(struct gathered_dump) dumps;
 };
 
 /* Which originals may go once they are saved. */
-struct tidiness {
-    bool dumps, library_dumps, v8_map;
+struct removable {
+    bool dumps, library_dumps, maps;
 };
 
 /* `earliest` stands for its start if it has ended already. */
@@ -34,6 +36,6 @@ bool process_is_fresh(const struct recorded_process *process, const struct stat 
 
 /* Saves its files in the recording, and frees it. False, with a warning, if one was not saved. */
 bool process_finish(struct recorded_process *process, const struct output_folder *folder,
-                    struct tidiness tidiness);
+                    struct removable removable);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "base/message.h"
+#include "base/path.h"
 
 enum {
     CHUNK_BYTES = 256 << 10,
@@ -22,14 +23,24 @@ bool side_file_open(struct side_file *file, int folder, const char *name)
     file->fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (file->fd < 0)
         return false;
-    if (fstat(file->fd, &file->status) < 0 || !S_ISREG(file->status.st_mode)) {
+    int error = fstat(file->fd, &file->status) < 0 ? errno
+                : S_ISREG(file->status.st_mode)    ? 0
+                                                   : EINVAL;
+    if (!error && (file->folder = fcntl(folder, F_DUPFD_CLOEXEC, 0)) < 0)
+        error = errno;
+    if (error) {
         close(file->fd);
-        errno = EINVAL;
+        errno = error;
         return false;
     }
-    file->folder = fcntl(folder, F_DUPFD_CLOEXEC, 0);
     file->name = xstrdup(name);
     return true;
+}
+
+bool side_file_error_is_ours(int error)
+{
+    return error != ENOENT && error != ESRCH && error != EACCES && error != EPERM &&
+           error != ELOOP && error != ENOTDIR && error != EINVAL && error != ENXIO;
 }
 
 void side_file_close(struct side_file *file)
@@ -55,40 +66,89 @@ void side_file_remove(const struct side_file *file)
         unlinkat(file->folder, file->name, 0);
 }
 
-static FILE *create(const char *target)
+/* A copy replaces the target, which may be a link to the original, only once it is whole. */
+struct copy {
+    const char *target;
+    char *temporary;
+    FILE *out;
+    int error;
+};
+
+static struct copy start_copy(const char *target)
 {
-    int fd = open(target, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    return fd < 0 ? NULL : fdopen(fd, "w");
+    struct copy copy = {target, path_beside(target, ".jitscope-XXXXXX"), NULL, 0};
+    int fd = mkostemp(copy.temporary, O_CLOEXEC);
+    copy.out = fd < 0 ? NULL : fdopen(fd, "w");
+    copy.error = copy.out ? 0 : errno;
+    return copy;
 }
 
-static bool finish(FILE *out, const char *target, bool written)
+/* `size` is the result of a read. */
+static void add_to_copy(struct copy *copy, const char *bytes, ssize_t size)
 {
-    if (out && fclose(out) == 0 && written)
-        return true;
-    message_warn("cannot save %s: %s; the original stays where it is", target, strerror(errno));
-    return false;
+    if (!copy->error && (size < 0 || fwrite(bytes, 1, (size_t)size, copy->out) != (size_t)size))
+        copy->error = errno;
+}
+
+static bool finish_copy(struct copy *copy)
+{
+    if (copy->out && fclose(copy->out) != 0 && !copy->error)
+        copy->error = errno;
+    if (!copy->error && rename(copy->temporary, copy->target) != 0)
+        copy->error = errno;
+    if (copy->error && copy->out)
+        unlink(copy->temporary);
+    if (copy->error)
+        message_warn("cannot save %s: %s; the original stays where it is", copy->target,
+                     message_cause(copy->error));
+    free(copy->temporary);
+    return !copy->error;
 }
 
 /* The size is fixed first, because a live process may write faster than we copy. */
-static size_t size_now(const struct side_file *file)
+static size_t size_now(const struct side_file *file, struct copy *copy)
 {
     struct stat status;
-    return fstat(file->fd, &status) == 0 ? (size_t)status.st_size : 0;
+    if (fstat(file->fd, &status) == 0)
+        return (size_t)status.st_size;
+    copy->error = errno;
+    return 0;
 }
 
-static bool copy(const struct side_file *file, const char *target)
+static void copy_in_chunks(const struct side_file *file, size_t size, struct copy *copy)
 {
-    FILE *out = create(target);
     char *chunk = xmalloc(CHUNK_BYTES);
-    bool written = out != NULL;
-    for (size_t done = 0, size = size_now(file); written && done < size;) {
+    for (size_t done = 0; !copy->error && done < size;) {
         size_t wanted = size - done < CHUNK_BYTES ? size - done : CHUNK_BYTES;
         ssize_t got = pread(file->fd, chunk, wanted, (off_t)done);
-        written = got >= 0 && fwrite(chunk, 1, (size_t)got, out) == (size_t)got;
+        add_to_copy(copy, chunk, got);
         done = got > 0 ? done + (size_t)got : size;
     }
     free(chunk);
-    return finish(out, target, written);
+}
+
+static void copy_at_one_moment(const struct side_file *file, size_t size, struct copy *copy)
+{
+    char *first = xcalloc(2, size + 1), *second = first + size + 1;
+    ssize_t got = 0;
+    for (int i = 0; i < SNAPSHOT_TRIES; i++) {
+        got = pread(file->fd, first, size, 0);
+        if (got == pread(file->fd, second, size, 0) && memcmp(first, second, size) == 0)
+            break;
+    }
+    add_to_copy(copy, first, got);
+    free(first);
+}
+
+static bool copy_file(const struct side_file *file, const char *target, bool at_one_moment)
+{
+    struct copy copy = start_copy(target);
+    size_t size = size_now(file, &copy);
+    if (at_one_moment && size <= MAX_SNAPSHOT_BYTES)
+        copy_at_one_moment(file, size, &copy);
+    else
+        copy_in_chunks(file, size, &copy);
+    return finish_copy(&copy);
 }
 
 bool side_file_save(const struct side_file *file, const char *target, bool move)
@@ -98,27 +158,14 @@ bool side_file_save(const struct side_file *file, const char *target, bool move)
     if (move && side_file_is(file, file->folder, file->name) &&
         renameat(file->folder, file->name, AT_FDCWD, target) == 0)
         return true;
-    if (!copy(file, target))
+    if (!copy_file(file, target, false))
         return false;
-    if (move)
+    if (move && !side_file_is(file, AT_FDCWD, target))
         side_file_remove(file);
     return true;
 }
 
 bool side_file_snapshot(const struct side_file *file, const char *target)
 {
-    size_t size = size_now(file);
-    if (size > MAX_SNAPSHOT_BYTES || side_file_is(file, AT_FDCWD, target))
-        return side_file_save(file, target, false);
-    char *first = xcalloc(2, size + 1), *second = first + size + 1;
-    ssize_t got = 0;
-    for (int i = 0; i < SNAPSHOT_TRIES; i++) {
-        got = pread(file->fd, first, size, 0);
-        if (got == pread(file->fd, second, size, 0) && memcmp(first, second, size) == 0)
-            break;
-    }
-    FILE *out = create(target);
-    bool written = out && got >= 0 && fwrite(first, 1, (size_t)got, out) == (size_t)got;
-    free(first);
-    return finish(out, target, written);
+    return side_file_is(file, AT_FDCWD, target) || copy_file(file, target, true);
 }

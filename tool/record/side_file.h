@@ -17,6 +17,10 @@ struct side_file {
 bool side_file_open(struct side_file *file, int folder, const char *name);
 void side_file_close(struct side_file *file);
 
+/* Whether the errno of an open tells of our own trouble, such as too many open files, and not of
+ * what the process has or lets us read. */
+bool side_file_error_is_ours(int error);
+
 /* Whether `name` in `folder` is this very file. */
 bool side_file_is(const struct side_file *file, int folder, const char *name);
 

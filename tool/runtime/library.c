@@ -1,7 +1,22 @@
 /* Hosts of our own library. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/memory.h"
+#include "runtime/launch.h"
 #include "runtime/names.h"
 #include "runtime/runtime.h"
+
+/* Dumps normally start in the default place, which a process can still write to after it has
+ * changed its user or its mounts. But a dump names its IR listing by absolute path, so that must
+ * not move later. */
+static bool must_write_to_recording(char *const *command)
+{
+    (void)command;
+    const char *detail = getenv("JITSCOPE_DETAIL"), *usual = getenv("TMPDIR");
+    return (detail && strncmp(detail, "ir", 2) == 0) ||
+           !launch_can_write(usual && *usual ? usual : "/tmp");
+}
 
 /* `NAME (FILE:LINE:COLUMN)`. Without a line, FILE must look like a file's name, not like the end of
  * `StubRoutines (1)` or `call (int, int)`. */
@@ -67,10 +82,7 @@ const struct runtime library_runtime = {
     .settings =
         {
             {"JITSCOPE", "jitdump", .merge = RUNTIME_OUTPUT},
-            /* A dump names its IR listing by absolute path, so that must not move later.
-             * Other dumps start in the default place, which a process can still write to
-             * after it has changed its user or its mounts. */
-            {"JITSCOPE_DIR", "{recording}", .when = RUNTIME_WITH_IR},
+            {"JITSCOPE_DIR", "{recording}", .only_if = must_write_to_recording},
         },
     .unnamed_remedy = "have the JIT write a jitdump or a perf map; if it embeds jitscope, set "
                       "JITSCOPE=jitdump or start it under `jitscope record`",

@@ -1,4 +1,7 @@
 /* LuaJIT, through our Lua module. */
+#include <string.h>
+
+#include "base/memory.h"
 #include "runtime/names.h"
 #include "runtime/runtime.h"
 
@@ -20,6 +23,19 @@ static const struct name_prefix prefixes[] = {
 
 static const struct name_style names = {prefixes, NULL};
 
+/* Ours runs before the user's code or @file. */
+static char *join_lua(const char *ours, const char *theirs, const char *scratch)
+{
+    (void)scratch;
+    if (!theirs || !*theirs)
+        return xstrdup(ours);
+    if (strstr(theirs, ours))
+        return NULL;
+    if (theirs[0] == '@')
+        return xformat("%s dofile([=====[%s]=====])", ours, theirs + 1);
+    return xformat("%s %s", ours, theirs);
+}
+
 const struct runtime luajit_runtime = {
     .name = "LuaJIT",
     .names = &names,
@@ -31,7 +47,7 @@ const struct runtime luajit_runtime = {
             {"LUA_INIT",
              "if jit then package.preload.jitscope = package.loadlib([==[{adapter}]==], "
              "'luaopen_jitscope') pcall(require, 'jitscope') end",
-             .merge = RUNTIME_LUA, .when = RUNTIME_WITH_ADAPTER},
+             .join = join_lua, .when = RUNTIME_WITH_ADAPTER},
         },
     .unnamed_remedy = "start luajit under `jitscope record`; a program that embeds LuaJIT "
                       "must load jitscope's Lua module itself, with require \"jitscope\"",

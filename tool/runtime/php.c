@@ -1,4 +1,10 @@
 /* PHP's JIT, which is part of OPcache. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/message.h"
 #include "runtime/names.h"
 #include "runtime/runtime.h"
 
@@ -28,6 +34,24 @@ static const struct name_prefix prefixes[] = {
 
 static const struct name_style names = {prefixes, NULL};
 
+/* Writes an ini file, whose folder joins the search path. In that path an empty item is the usual
+ * folder, but an empty path is none at all. */
+static char *join_ini(const char *text, const char *theirs, const char *scratch)
+{
+    char *path = xformat("%s/jitscope.ini", scratch);
+    FILE *file = fopen(path, "we");
+    bool written = file && fprintf(file, "%s\n", text) > 0;
+    if (!file || fclose(file) != 0 || !written) {
+        message_warn("cannot write %s: %s; PHP's code will have no names", path,
+                     message_cause(errno));
+        written = false;
+    }
+    free(path);
+    if (!written)
+        return NULL;
+    return theirs && !*theirs ? xstrdup(scratch) : xformat("%s:%s", theirs ? theirs : "", scratch);
+}
+
 const struct runtime php_runtime = {
     .name = "PHP",
     .names = &names,
@@ -36,9 +60,9 @@ const struct runtime php_runtime = {
     .settings =
         {
             /* 128 reports through Intel's JIT API; 48 writes a perf map and a jitdump. */
-            {"PHP_INI_SCAN_DIR", "opcache.jit_debug=128", .merge = RUNTIME_INI,
+            {"PHP_INI_SCAN_DIR", "opcache.jit_debug=128", .join = join_ini,
              .when = RUNTIME_WITH_ADAPTER},
-            {"PHP_INI_SCAN_DIR", "opcache.jit_debug=48", .merge = RUNTIME_INI,
+            {"PHP_INI_SCAN_DIR", "opcache.jit_debug=48", .join = join_ini,
              .when = RUNTIME_WITHOUT_ADAPTER},
             {"INTEL_JIT_PROFILER64", "{adapter}", .when = RUNTIME_WITH_ADAPTER},
         },

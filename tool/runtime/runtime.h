@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 struct name_style;     /* runtime/names.h */
 struct offline_format; /* jitfiles/offline.h */
@@ -14,17 +15,14 @@ struct runtime_reader; /* runtime/reader.h */
 enum runtime_merge {
     RUNTIME_DEFAULT, /* the user's stays as it is */
     RUNTIME_OPTIONS, /* goes first, so that the user's options override it */
-    RUNTIME_OUTPUT,  /* joins a comma-separated list that does not name it yet */
-    RUNTIME_LUA,     /* runs before the user's code or @file */
-    RUNTIME_INI      /* the text of an ini file, whose folder joins a search path */
+    RUNTIME_OUTPUT   /* joins a comma-separated list that does not name it yet */
 };
 
 enum runtime_when {
     RUNTIME_ALWAYS,
     RUNTIME_WITH_ADAPTER,
     RUNTIME_WITHOUT_ADAPTER,
-    RUNTIME_WITH_DWARF,
-    RUNTIME_WITH_IR
+    RUNTIME_WITH_DWARF
 };
 
 /* Tells whether the installed version knows a switch, without the cost of running it. The switch
@@ -46,6 +44,25 @@ struct runtime_setting {
     enum runtime_when when;
     const char *unless; /* left out if the command line or the environment holds this text */
     struct runtime_proof proof;
+    bool (*only_if)(char *const *command);
+    /* In place of `merge`: gives the variable's new value for the caller to free, or NULL to leave
+     * it. `theirs` may be NULL. */
+    char *(*join)(const char *ours, const char *theirs, const char *scratch);
+};
+
+/* For a runtime that can load our adapter while it runs. */
+struct runtime_agent {
+    bool (*is_needed)(pid_t pid);
+    /* Says what it did, or why it could not. The process must be free to run meanwhile. */
+    void (*load)(pid_t pid);
+};
+
+/* For a runtime whose switches make it write more than the user wants left behind. */
+struct runtime_cleanup {
+    /* Removes a process's logs from the folder of its dump. If there were any, the process was of
+     * this runtime, and its map goes too... */
+    bool (*remove_logs)(int folder, pid_t inner_pid);
+    const char *map_switch; /* ...unless the user gave this switch */
 };
 
 enum {
@@ -59,6 +76,11 @@ struct runtime {
     const char *adapter;                  /* relative to the adapters' folder, or NULL */
     const char *dwarf_program;            /* a glob: commands that default to DWARF stacks */
     struct runtime_setting settings[RUNTIME_MAX_SETTINGS];
+    /* Why its settings would do harm here, and so are left out; or NULL. */
+    const char *(*obstacle)(void);
+    bool (*refuses_adapter)(char *const *command);
+    const struct runtime_agent *agent;
+    const struct runtime_cleanup *cleanup;
     const struct runtime_reader *reader; /* NULL if it cannot be read from outside */
     const struct name_style *names;      /* NULL if its names have no parts */
     const struct offline_format *images; /* of the code that it compiles ahead of time, or NULL */

@@ -24,6 +24,7 @@ struct sampler_options {
     uint32_t frequency;
     uint32_t stack_bytes; /* to copy for DWARF stacks, a multiple of 8; 0 walks frame pointers */
     bool walked;          /* the walker wants the frame pointers' chain too, and no data mappings */
+    bool quiet;           /* no notice of falling back to ptrace */
 };
 
 #endif

@@ -115,7 +115,7 @@ static bool start(struct sampler *sampler)
     struct refusal by_ptrace = start_ptrace(sampler);
     if (by_ptrace.error)
         return fail(sampler, by_ptrace, SAMPLER_PTRACE);
-    if (by_perf.error)
+    if (by_perf.error && !options->quiet)
         message_note("perf_event_open is not available here (%s), so sampling through ptrace",
                      by_perf.error == ENOBUFS ? "ulimit -l is too low" : strerror(by_perf.error));
     return true;

@@ -71,7 +71,7 @@ static void add_cell(struct table *table, const char *text, bool literal)
         if (text && literal)
             fputs_unlocked(text, out);
         else if (text)
-            text_put(out, text);
+            text_put_cell(out, text);
         putc_unlocked(last ? '\n' : '\t', out);
     } else {
         fputs(table->column ? ", " : table->rows ? ",\n{" : "\n{", out);

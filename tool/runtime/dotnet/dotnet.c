@@ -1,7 +1,14 @@
 /* .NET, whose runtime is CoreCLR. */
 #include "runtime/dotnet/name_style.h"
 #include "runtime/dotnet/ready_to_run.h"
+#include "runtime/launch.h"
 #include "runtime/runtime.h"
+
+static bool lacks_tmp(char *const *command)
+{
+    (void)command;
+    return !launch_can_write("/tmp");
+}
 
 const struct runtime dotnet_runtime = {
     .name = ".NET",
@@ -15,6 +22,7 @@ const struct runtime dotnet_runtime = {
             {"COMPlus_PerfMapEnabled", "1", .unless = "DOTNET_PerfMapEnabled="},
             /* .NET 10 otherwise reports blocks of stubs, which hide the methods among them. */
             {"DOTNET_PerfMapStubGranularity", "2", .unless = "COMPlus_PerfMapStubGranularity="},
+            {"DOTNET_PerfMapJitDumpPath", "{scratch}", .only_if = lacks_tmp},
         },
     .unnamed_remedy = "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2, or "
                       "start it under `jitscope record`, which sets both",

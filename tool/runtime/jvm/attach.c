@@ -19,8 +19,7 @@
 #include "base/message.h"
 #include "base/path.h"
 #include "linux/proc.h"
-#include "record/environment.h"
-#include "runtime/runtime.h"
+#include "runtime/launch.h"
 
 enum {
     PATIENCE_SECONDS = 20,
@@ -289,18 +288,23 @@ static bool load(struct jvm *jvm, const char *agent)
     return loaded;
 }
 
-bool jvm_attach(pid_t pid)
+static bool needs_agent(pid_t pid)
 {
-    const char *name = runtime_recognise("libjvm.so")->adapter;
     proc_mappings mappings = proc_read_mappings(pid, false);
-    bool needs_agent = has_mapped(&mappings, "/libjvm.so") && !has_mapped(&mappings, name);
+    bool needed = has_mapped(&mappings, "/libjvm.so") && !has_mapped(&mappings, JVM_ADAPTER);
+    proc_free_mappings(&mappings);
+    return needed;
+}
+
+static void load_agent(pid_t pid)
+{
+    const char *name = JVM_ADAPTER;
+    proc_mappings mappings = proc_read_mappings(pid, false);
     bool is_openj9 = has_mapped(&mappings, "/libj9vm");
     proc_free_mappings(&mappings);
-    if (!needs_agent)
-        return false;
 
     struct jvm jvm = {.pid = pid};
-    char *agent = environment_find_adapter(name);
+    char *agent = launch_find_adapter(name);
     bool loaded = false;
     if (!agent)
         fail(&jvm, "jitscope was built without a JDK's headers", 0);
@@ -316,5 +320,6 @@ bool jvm_attach(pid_t pid)
                      "-agentpath:%s",
                      pid, jvm.problem, agent ? agent : name);
     free(agent);
-    return loaded;
 }
+
+const struct runtime_agent jvm_agent = {needs_agent, load_agent};

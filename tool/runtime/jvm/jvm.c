@@ -1,13 +1,28 @@
 /* The HotSpot JVM. */
+#include "base/memory.h"
+#include "runtime/jvm/attach.h"
 #include "runtime/jvm/hotspot.h"
 #include "runtime/jvm/name_style.h"
+#include "runtime/launch.h"
 #include "runtime/runtime.h"
+
+/* A JVM that writes a class-data archive refuses to start with a native agent. */
+static bool writes_archive(char *const *command)
+{
+    static const char *const switches[] = {"ArchiveClassesAtExit",  "AutoCreateSharedArchive",
+                                           "RecordDynamicDumpInfo", "-Xshare:dump",
+                                           "AOTCacheOutput",        "AOTMode="};
+    for (size_t i = 0; i < COUNT_OF(switches); i++)
+        if (launch_mentions(command, switches[i]) || launch_file_mentions(command, switches[i]))
+            return true;
+    return false;
+}
 
 const struct runtime jvm_runtime = {
     .name = "JVM",
     .names = &jvm_names,
     .files = {"java", "libjvm.so"},
-    .adapter = "libjitscope_jvmti.so",
+    .adapter = JVM_ADAPTER,
     .settings =
         {
             {"JAVA_TOOL_OPTIONS", "-XX:+PreserveFramePointer", .merge = RUNTIME_OPTIONS},
@@ -23,6 +38,8 @@ const struct runtime jvm_runtime = {
              .proof = {"java", "../lib/server/libjvm.so", "DumpPerfMapAtExit", 0}},
         },
     .reader = &hotspot_reader,
+    .refuses_adapter = writes_archive,
+    .agent = &jvm_agent,
     .unnamed_remedy = "start java under `jitscope record`, or with "
                       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; for a running "
                       "JVM, run `jcmd PID Compiler.perfmap` before the recording ends",

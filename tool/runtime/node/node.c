@@ -1,4 +1,5 @@
 /* node, and its engine V8. */
+#include "runtime/node/logs.h"
 #include "runtime/node/name_style.h"
 #include "runtime/node/reader.h"
 #include "runtime/runtime.h"
@@ -19,6 +20,8 @@ const struct runtime node_runtime = {
              .when = RUNTIME_WITH_DWARF},
         },
     .reader = &node_reader,
+    .obstacle = v8_log_obstacle,
+    .cleanup = &v8_cleanup,
     .unnamed_remedy = "start node with --perf-prof --perf-basic-prof, or under `jitscope "
                       "record`, which sets both",
     .stack_remedy = "start node with --interpreted-frames-native-stack, and for DWARF stacks "
