@@ -139,7 +139,7 @@ def test_the_users_settings_are_kept():
 
 
 def test_it_says_what_it_set_and_can_set_nothing():
-    assert "JITSCOPE='jitdump'" in environment("-v")[1]
+    assert "JITSCOPE=jitdump" in environment("-v")[1]
     seen, said = environment("--no-env")
     assert seen == dict(os.environ) and "set" not in said.split()
 
