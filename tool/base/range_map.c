@@ -34,6 +34,11 @@ void *range_map_find(const struct range_map *map, uint64_t address)
     return find(map, (struct range){address, address + 1});
 }
 
+void *range_map_find_overlap(const struct range_map *map, struct range range)
+{
+    return find(map, range);
+}
+
 void range_map_clear(struct range_map *map)
 {
     tdestroy(map->tree, map->release);

@@ -22,6 +22,9 @@ void range_map_add(struct range_map *map, struct range *item);
 /* The item that covers an address, or NULL. */
 void *range_map_find(const struct range_map *map, uint64_t address);
 
+/* Any item that overlaps the range, or NULL. */
+void *range_map_find_overlap(const struct range_map *map, struct range range);
+
 /* Releases every item that overlaps the range. */
 void range_map_remove(struct range_map *map, struct range range);
 

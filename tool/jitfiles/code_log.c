@@ -126,7 +126,8 @@ static void add_rows(struct tables *tables, const struct logged_code *code, uint
             file = add_text(tables, file_of(code, row.call));
         offset = row.offset;
         call = row.call;
-        struct jitscope_line line = {offset, file, row.line, row.column};
+        struct jitscope_line line = {offset, row.file ? add_text(tables, row.file) : file, row.line,
+                                     row.column};
         add_row(tables, row.line ? line : (struct jitscope_line){.offset = offset},
                 row_of_call(call));
     }
@@ -297,6 +298,11 @@ void code_log_set_time(struct code_log *log, uint64_t time)
     log->time = number_max(log->time, time);
 }
 
+uint64_t code_log_time(const struct code_log *log)
+{
+    return log->time;
+}
+
 void code_log_flush(struct code_log *log)
 {
     if (log->write && log->pending.count)
@@ -319,10 +325,13 @@ void code_log_add(struct code_log *log, const struct logged_code *code)
     if (add_text(&tables, code->no_line_reason))
         flags |= JSCOPE_DETAIL_NO_LINE_REASON;
     add_rows(&tables, code, add_calls(&tables, code));
+    uint64_t now = log->time;
+    log->time = code->since ? code->since : now;
     put_detail(log, code, &tables, flags);
     if (tables.lines.count && !code_address_is_made_up(code->start))
         put_plain_lines(log, code, &tables);
     put_load(log, code);
+    log->time = now;
     free_tables(&tables);
     if (log->pending.count > FLUSH_BYTES)
         code_log_flush(log);
@@ -333,6 +342,14 @@ void code_log_remove(struct code_log *log, uint64_t start, uint64_t length)
     size_t record = begin_extension(log, JSCOPE_EXTENSION_UNLOAD, start);
     append(&log->pending, &length, sizeof length);
     end_record(log, record);
+}
+
+void code_log_remove_since(struct code_log *log, uint64_t start, uint64_t length, uint64_t time)
+{
+    uint64_t now = log->time;
+    log->time = time;
+    code_log_remove(log, start, length);
+    log->time = now;
 }
 
 uint64_t code_log_position(struct code_log *log, const struct logged_function *function,

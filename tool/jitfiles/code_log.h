@@ -33,6 +33,7 @@ struct logged_call {
 struct logged_row {
     uint32_t offset, call;
     uint32_t line, column; /* in the file of the call's callee; a line of 0 is unknown */
+    const char *file;      /* if it is another file, or the function has none */
 };
 
 struct logged_code {
@@ -44,6 +45,7 @@ struct logged_code {
     /* Why lines are missing here and what to do, as a clause that follows "N samples have no
      * line: "; or NULL. A report counts the samples whose own address has no line. */
     const char *no_line_reason;
+    uint64_t since; /* when it was loaded, if that is learnt late; 0 for now */
 };
 
 struct code_log;
@@ -57,6 +59,7 @@ void code_log_free(struct code_log *log);
 
 /* What is logged from now on holds from this time, which never goes back. */
 void code_log_set_time(struct code_log *log, uint64_t time);
+uint64_t code_log_time(const struct code_log *log);
 
 /* Writes what is pending. */
 void code_log_flush(struct code_log *log);
@@ -69,6 +72,7 @@ void code_log_add(struct code_log *log, const struct logged_code *code);
 
 /* The range no longer holds what was logged. */
 void code_log_remove(struct code_log *log, uint64_t start, uint64_t length);
+void code_log_remove_since(struct code_log *log, uint64_t start, uint64_t length, uint64_t time);
 
 /* The made-up address of a line (or 0) of a function. It stays valid for good, so it may be kept.
  * `no_line_reason` is as above. */

@@ -256,18 +256,24 @@ void proc_free_mappings(proc_mappings *mappings)
     *mappings = (proc_mappings){0};
 }
 
+int proc_open_in_root(int root, const char *path, int flags)
+{
+    /* An absolute link inside a container must not lead to our own files. */
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    if (fd < 0 && (errno == ENOSYS || errno == EPERM)) {
+        const char *relative = path + strspn(path, "/");
+        fd = openat(root, *relative ? relative : ".", (int)how.flags | O_NOFOLLOW);
+    }
+    return fd;
+}
+
 int proc_open_folder(pid_t pid, const char *path)
 {
     int root = proc_open(pid, "root", O_PATH | O_DIRECTORY);
     if (root < 0)
         return -1;
-    /* An absolute link inside a container must not lead to our own files. */
-    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int folder = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    if (folder < 0 && (errno == ENOSYS || errno == EPERM)) {
-        const char *relative = path + strspn(path, "/");
-        folder = openat(root, *relative ? relative : ".", (int)how.flags | O_NOFOLLOW);
-    }
+    int folder = proc_open_in_root(root, path, O_PATH | O_DIRECTORY);
     close(root);
     return folder;
 }

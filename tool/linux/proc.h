@@ -77,4 +77,7 @@ void proc_free_mappings(proc_mappings *mappings);
 /* Opens a folder by the path that the process would use, in its container if it has one. */
 int proc_open_folder(pid_t pid, const char *path);
 
+/* The same for any file, below an open /proc/PID/root, which outlasts the process. */
+int proc_open_in_root(int root, const char *path, int flags);
+
 #endif

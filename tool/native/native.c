@@ -114,6 +114,11 @@ struct native_image *native_image(struct native_set *set, const struct native_fi
     return find_or_add(set, file, (struct native_image){0});
 }
 
+const char *native_path(const struct native_image *image)
+{
+    return image->binary.wanted.path;
+}
+
 struct native_image *native_kernel(struct native_set *set, const struct native_file *file,
                                    const char *anchor, uint64_t anchor_address)
 {

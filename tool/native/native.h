@@ -52,6 +52,9 @@ void native_set_free(struct native_set *set);
 /* Never NULL, and touches no file. Equal descriptions give the same image. */
 struct native_image *native_image(struct native_set *set, const struct native_file *file);
 
+/* As it was described. */
+const char *native_path(const struct native_image *image);
+
 /* The kernel, of which `file` gives the build id. `anchor` names a symbol that was at
  * `anchor_address`: for the mapping "[kernel.kallsyms]_text" it is "_text" and the mapping's
  * offset. Either may be NULL, but without an anchor the release must be known. */

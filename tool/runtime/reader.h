@@ -124,6 +124,9 @@ struct reader_process {
     struct memory memory;
     struct code_log *log;
 
+    /* The path by which we reach the file whose code is at an address, and the offset in it; or
+     * NULL. One file always gives the same pointer. */
+    const char *(*file_at)(struct reader_process *process, uint64_t address, uint64_t *offset);
     /* Gives a thread a name that the kernel's 15 bytes cannot hold. */
     void (*name_thread)(struct reader_process *process, pid_t tid, const char *name);
     /* From now on its threads are stopped at each sample. The sampler frees `capture`. */

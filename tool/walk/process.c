@@ -37,6 +37,11 @@ struct walked_process {
 
 /* ---- What readers may ask ---- */
 
+static const char *file_at(struct reader_process *asker, uint64_t address, uint64_t *offset)
+{
+    return space_file(((struct walked_process *)asker)->space, address, offset);
+}
+
 static void name_thread(struct reader_process *asker, pid_t tid, const char *name)
 {
     const struct walked_process *process = (struct walked_process *)asker;
@@ -179,6 +184,7 @@ struct walked_process *walked_process_new(pid_t pid, const struct walked_process
         .for_readers = {.pid = pid,
                         .launched = options->launched,
                         .memory = memory_of_process(pid),
+                        .file_at = file_at,
                         .name_thread = name_thread,
                         .capture_frames = capture_frames,
                         .give_up = give_up},

@@ -175,6 +175,15 @@ enum walk_owner space_owner(const struct space *space, uint64_t address)
                                                 : WALK_FILE;
 }
 
+const char *space_file(const struct space *space, uint64_t address, uint64_t *offset)
+{
+    const struct mapping *mapping = mappings_find(&space->pool, space->mappings, address);
+    if (!mapping || mapping->file == MAPPING_ANONYMOUS)
+        return NULL;
+    *offset = address - mapping->start + mapping->offset;
+    return native_path(space->images.items[mapping->file]);
+}
+
 const struct code *space_code(struct space *space, uint64_t address, uint64_t time)
 {
     const struct code *code = find_code(&space->own, address, time);

@@ -22,6 +22,7 @@ bool space_map(struct space *space, const struct record_mmap *record);
 void space_expire(struct space *space);
 
 enum walk_owner space_owner(const struct space *space, uint64_t address);
+const char *space_file(const struct space *space, uint64_t address, uint64_t *offset);
 void space_locate(struct space *space, uint64_t address, uint64_t time, struct unwind_place *place);
 
 /* What the process's dumps say of an address, or NULL. */
