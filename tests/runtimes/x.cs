@@ -1,8 +1,7 @@
 using System.Runtime.CompilerServices;
 
 static class X {
-    // Optimised at once, since a loop that is replaced while it runs hides its method's caller.
-    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static int hot(int n) {
         int sum = 0;
         for (int i = 0; i < n; i++) sum = (sum * 31 + i) % 1009;

@@ -1,5 +1,6 @@
 /* .NET, whose runtime is CoreCLR. */
 #include "runtime/dotnet/name_style.h"
+#include "runtime/dotnet/reader.h"
 #include "runtime/dotnet/ready_to_run.h"
 #include "runtime/launch.h"
 #include "runtime/runtime.h"
@@ -24,6 +25,7 @@ const struct runtime dotnet_runtime = {
             {"DOTNET_PerfMapStubGranularity", "2", .unless = "COMPlus_PerfMapStubGranularity="},
             {"DOTNET_PerfMapJitDumpPath", "{scratch}", .only_if = lacks_tmp},
         },
+    .reader = &dotnet_reader,
     .unnamed_remedy = "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2, or "
                       "start it under `jitscope record`, which sets both",
     .stack_remedy = "record with --call-graph fp: .NET keeps frame pointers and writes no "

@@ -78,35 +78,51 @@ bool pe_address_of(const struct input *image, uint64_t file_offset, uint64_t *rv
     return found;
 }
 
-static uint64_t file_offset_of(const struct input *image, const struct headers *headers,
-                               uint64_t rva)
+static struct bytes whole(const struct input *image)
 {
-    for (uint64_t i = 0; i < headers->section_count; i++) {
-        struct section section = section_at(image, headers, i);
+    return (struct bytes){image->data, image->size, false};
+}
+
+struct bytes pe_bytes_at(const struct input *image, uint64_t rva)
+{
+    struct headers headers;
+    bool is_sound = find_headers(image, &headers);
+    for (uint64_t i = 0; is_sound && i < headers.section_count; i++) {
+        struct section section = section_at(image, &headers, i);
         if (rva - section.address < section.size)
-            return rva - section.address + section.offset;
+            return bytes_from(bytes_part(whole(image), section.offset, section.size),
+                              rva - section.address);
     }
-    return image->size;
+    return BYTES_FAILED;
+}
+
+struct bytes pe_directory(const struct input *image, unsigned number)
+{
+    struct headers headers;
+    if (!find_headers(image, &headers))
+        return BYTES_FAILED;
+    bool wide = number_at(image, headers.optional, 2) == PE32_PLUS;
+    uint64_t entry = headers.optional + (wide ? 112 : 96) + number * 8;
+    return bytes_part(pe_bytes_at(image, number_at(image, entry, 4)), 0,
+                      number_at(image, entry + 4, 4));
+}
+
+struct bytes pe_debug_data(const struct input *image, uint32_t type)
+{
+    for (struct bytes entries = pe_directory(image, DEBUG_DIRECTORY); entries.size;) {
+        struct bytes entry = bytes_take(&entries, DEBUG_ENTRY_SIZE);
+        if (bytes_u32_at(entry, 12) == type)
+            return bytes_part(whole(image), bytes_u32_at(entry, 24), bytes_u32_at(entry, 16));
+    }
+    return BYTES_FAILED;
 }
 
 bool pe_map_signature(const struct input *image, char signature[PE_SIGNATURE_SIZE])
 {
-    struct headers headers;
-    if (!find_headers(image, &headers))
+    struct bytes data = pe_debug_data(image, DEBUG_TYPE_PERF_MAP);
+    if (!bytes_accept(&data, "R2RM", 4))
         return false;
-    bool wide = number_at(image, headers.optional, 2) == PE32_PLUS;
-    uint64_t directory = headers.optional + (wide ? 112 : 96) + DEBUG_DIRECTORY * 8;
-    uint64_t entry = file_offset_of(image, &headers, number_at(image, directory, 4));
-    uint64_t end = entry + number_at(image, directory + 4, 4);
-    for (; entry < end && entry < image->size; entry += DEBUG_ENTRY_SIZE) {
-        uint64_t data = number_at(image, entry + 24, 4);
-        if (number_at(image, entry + 12, 4) != DEBUG_TYPE_PERF_MAP ||
-            !has_text(image, data, "R2RM", 4))
-            continue;
-        for (size_t i = 0; i < SIGNATURE_BYTES; i++)
-            snprintf(signature + 2 * i, 3, "%02X",
-                     (unsigned char)number_at(image, data + 4 + i, 1));
-        return true;
-    }
-    return false;
+    for (size_t i = 0; i < SIGNATURE_BYTES; i++)
+        snprintf(signature + 2 * i, 3, "%02X", bytes_u8(&data));
+    return true;
 }

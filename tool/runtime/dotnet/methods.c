@@ -1,0 +1,182 @@
+#include "runtime/dotnet/methods.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#include "base/number.h"
+#include "runtime/dotnet/modules.h"
+
+enum {
+    BLOCK_SHIFT = 7, /* samples are noted by block of addresses */
+    MOST_BLOCKS = 1 << 16
+};
+
+struct method {
+    struct range code;
+    struct event *load;
+    bool is_logged;
+};
+
+struct methods {
+    struct code_log *log;
+    uint64_t start_time; /* of the first sample */
+    struct modules modules;
+    struct range_map live;
+    struct number_map met, met_before; /* a block -> the time of its last sample */
+};
+
+static void release_method(void *item)
+{
+    struct method *method = item;
+    event_free(method->load);
+    free(method);
+}
+
+struct methods *methods_new(struct images *images)
+{
+    struct methods *methods = xmalloc(sizeof *methods);
+    *methods = (struct methods){
+        .log = images->process->log, .modules.images = images, .live.release = release_method};
+    return methods;
+}
+
+void methods_free(struct methods *methods)
+{
+    range_map_clear(&methods->live);
+    modules_free(&methods->modules);
+    number_map_free(&methods->met);
+    number_map_free(&methods->met_before);
+    free(methods);
+}
+
+static uint64_t time_of(const struct methods *methods, const struct event *event)
+{
+    return number_max(event->time, methods->start_time);
+}
+
+static void log_method(struct methods *methods, struct method *method)
+{
+    method->is_logged = true;
+    modules_log_method(&methods->modules, method->load, time_of(methods, method->load));
+}
+
+/* ---- Samples ---- */
+
+void methods_meet(struct methods *methods, uint64_t address)
+{
+    if (!methods->start_time)
+        methods->start_time = code_log_time(methods->log);
+    if (methods->met.items.count == MOST_BLOCKS) {
+        number_map_free(&methods->met_before);
+        methods->met_before = methods->met;
+        methods->met = (struct number_map){0};
+    }
+    number_map_set(&methods->met, address >> BLOCK_SHIFT, code_log_time(methods->log));
+    struct method *method = range_map_find(&methods->live, address);
+    if (method && !method->is_logged)
+        log_method(methods, method);
+}
+
+static bool was_met(const struct methods *methods, struct range code, uint64_t since)
+{
+    for (uint64_t block = code.start >> BLOCK_SHIFT; block <= (code.end - 1) >> BLOCK_SHIFT;
+         block++)
+        if (number_map_get(&methods->met, block) > since ||
+            number_map_get(&methods->met_before, block) > since)
+            return true;
+    return false;
+}
+
+/* ---- Events ---- */
+
+static void end_method(struct methods *methods, const struct method *method, uint64_t time)
+{
+    struct range code = method->code;
+    if (method->is_logged)
+        code_log_remove_since(methods->log, code.start, code.end - code.start, time);
+    range_map_remove(&methods->live, code);
+}
+
+/* The event of a precompiled method's first use has no size. */
+static bool find_end(const struct methods *methods, struct range *code)
+{
+    uint64_t base;
+    struct runtime_function function;
+    const struct assembly *image = images_find(methods->modules.images, code->start, &base);
+    if (!image || !precompiled_function(&image->precompiled, code->start - base, &function) ||
+        function.method.start != code->start - base)
+        return false;
+    code->end = base + function.method.end;
+    return code->start < code->end;
+}
+
+static void load_method(struct methods *methods, struct event *load)
+{
+    /* The rundown and the live events may both have it. */
+    const struct method *old = range_map_find(&methods->live, load->code.start);
+    bool is_known = old && !old->load->is_dynamic && old->code.start == load->code.start &&
+                    old->load->method_id == load->method_id && old->load->tier == load->tier;
+    if (is_known || (load->code.start == load->code.end && !find_end(methods, &load->code))) {
+        event_free(load);
+        return;
+    }
+    while ((old = range_map_find_overlap(&methods->live, load->code)))
+        end_method(methods, old, time_of(methods, load));
+    struct method *method = xmalloc(sizeof *method);
+    *method = (struct method){load->code, load, false};
+    range_map_add(&methods->live, &method->code);
+    if (was_met(methods, method->code, load->time))
+        log_method(methods, method);
+}
+
+static void unload_method(struct methods *methods, struct event *unload)
+{
+    const struct method *method = range_map_find(&methods->live, unload->code.start);
+    if (method && method->load->time <= unload->time)
+        end_method(methods, method, time_of(methods, unload));
+    event_free(unload);
+}
+
+static int compare_events(const void *left, const void *right)
+{
+    const struct event *a = *(struct event *const *)left, *b = *(struct event *const *)right;
+    return a->time != b->time ? number_compare(a->time, b->time) : number_compare(a->kind, b->kind);
+}
+
+void methods_apply(struct methods *methods, event_list *events, uint64_t time)
+{
+    event_list due = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < events->count; i++)
+        *(events->items[i]->time <= time ? vec_push(&due) : &events->items[kept++]) =
+            events->items[i];
+    events->count = kept;
+    if (due.count)
+        qsort(due.items, due.count, sizeof *due.items, compare_events);
+    for (size_t i = 0; i < due.count; i++) {
+        if (due.items[i]->kind == EVENT_METHOD_LOAD)
+            load_method(methods, due.items[i]);
+        else if (due.items[i]->kind == EVENT_METHOD_UNLOAD)
+            unload_method(methods, due.items[i]);
+        else
+            modules_apply(&methods->modules, due.items[i]);
+    }
+    free(due.items);
+}
+
+static void collect_dynamic(const void *node, VISIT visit, void *list)
+{
+    const struct method *method = *(const struct method *const *)node;
+    if ((visit == postorder || visit == leaf) && method->load->is_dynamic)
+        *vec_push((event_list *)list) = method->load;
+}
+
+void methods_lose_track(struct methods *methods, uint64_t time)
+{
+    event_list loads = {0};
+    twalk_r(methods->live.tree, collect_dynamic, &loads);
+    for (size_t i = 0; i < loads.count; i++)
+        end_method(methods, range_map_find(&methods->live, loads.items[i]->code.start),
+                   number_max(time, time_of(methods, loads.items[i]) + 1));
+    free(loads.items);
+}
