@@ -122,12 +122,13 @@ static void add_rows(struct tables *tables, const struct logged_code *code, uint
             continue;
         if (row.call > call_count)
             row = (struct logged_row){.offset = row.offset};
-        if (row.call != call)
+        if (code->row_files)
+            file = add_text(tables, code->row_files[i]);
+        else if (row.call != call)
             file = add_text(tables, file_of(code, row.call));
         offset = row.offset;
         call = row.call;
-        struct jitscope_line line = {offset, row.file ? add_text(tables, row.file) : file, row.line,
-                                     row.column};
+        struct jitscope_line line = {offset, file, row.line, row.column};
         add_row(tables, row.line ? line : (struct jitscope_line){.offset = offset},
                 row_of_call(call));
     }

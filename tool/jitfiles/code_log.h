@@ -33,7 +33,6 @@ struct logged_call {
 struct logged_row {
     uint32_t offset, call;
     uint32_t line, column; /* in the file of the call's callee; a line of 0 is unknown */
-    const char *file;      /* if it is another file, or the function has none */
 };
 
 struct logged_code {
@@ -45,7 +44,8 @@ struct logged_code {
     /* Why lines are missing here and what to do, as a clause that follows "N samples have no
      * line: "; or NULL. A report counts the samples whose own address has no line. */
     const char *no_line_reason;
-    uint64_t since; /* when it was loaded, if that is learnt late; 0 for now */
+    const char *const *row_files; /* if not NULL, each row's own file */
+    uint64_t since;               /* when it was loaded, if that is learnt late; 0 for now */
 };
 
 struct code_log;

@@ -13,7 +13,11 @@ struct loaded_module {
     bool was_tried;
 };
 
-typedef VEC(struct logged_row) logged_rows;
+struct rows {
+    struct logged_row *items;
+    const char **files;
+    size_t count;
+};
 
 static struct loaded_module *find_module(const struct modules *modules, uint64_t id)
 {
@@ -108,20 +112,25 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : (a->il_offset > b->il_offset) - (a->il_offset < b->il_offset);
 }
 
-static logged_rows make_rows(struct modules *modules, const struct metadata *pdb, uint32_t token,
+static struct rows make_rows(struct modules *modules, const struct metadata *pdb, uint32_t token,
                              il_map map)
 {
-    logged_rows rows = {0};
+    if (map.count == 0)
+        return (struct rows){0};
+    struct rows rows = {xcalloc(map.count, sizeof *rows.items),
+                        xcalloc(map.count, sizeof *rows.files), map.count};
     sequence_points points = pdb_read_points(pdb, token, &modules->files);
-    if (map.count)
-        qsort(map.items, map.count, sizeof *map.items, compare_entries);
-    for (const struct il_entry *entry = map.items; rows.count < map.count; entry++) {
+    qsort(map.items, map.count, sizeof *map.items, compare_entries);
+    for (size_t i = 0; i < map.count; i++) {
+        struct il_entry entry = map.items[i];
         const struct sequence_point *point =
-            entry->il_offset < 0 ? NULL : pdb_find_point(&points, (uint32_t)entry->il_offset);
-        struct logged_row *row = vec_push(&rows);
-        *row = (struct logged_row){.offset = entry->native_offset};
-        if (point)
-            *row = (struct logged_row){row->offset, 0, point->line, point->column, point->file};
+            entry.il_offset < 0 ? NULL : pdb_find_point(&points, (uint32_t)entry.il_offset);
+        rows.items[i].offset = entry.native_offset;
+        if (point) {
+            rows.items[i].line = point->line;
+            rows.items[i].column = point->column;
+            rows.files[i] = point->file;
+        }
     }
     free(points.items);
     return rows;
@@ -157,14 +166,16 @@ void modules_log_method(struct modules *modules, const struct event *method, uin
     il_map precompiled = {0};
     if (pdb && image)
         precompiled = precompiled_il_map(&image->precompiled, start - base);
-    logged_rows rows = {0};
+    struct rows rows = {0};
     if (pdb)
         rows = make_rows(modules, pdb, method->token, image ? precompiled : method->map);
     code.rows = rows.items;
+    code.row_files = rows.files;
     code.row_count = rows.count;
     code_log_add(modules->images->process->log, &code);
 
     free(rows.items);
+    free(rows.files);
     free(precompiled.items);
     free(symbol);
     free(name);
