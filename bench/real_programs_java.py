@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from string import Template
 
-CLASSES = 40
+CLASSES = 12
 
 # Generics, lambdas, overloads and inner classes, which keep all of javac's phases busy.
 SOURCE = Template("""\

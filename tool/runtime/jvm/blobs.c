@@ -1,13 +1,14 @@
 /* The cache is one to three heaps, each cut into segments. A map holds a byte for each segment:
  * how far to go back towards the start of its block, 0 there, and 255 if it is free. A block is a
  * small header and a blob. Blobs are freed and their memory is reused, so one that is cached here
- * is compared with its header in each tick in which it is used. */
+ * is compared with its header again and again. */
 #include "runtime/jvm/blobs.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/index.h"
 #include "base/memory.h"
 
 enum {
@@ -16,7 +17,9 @@ enum {
     MOST_HOPS = 4096,
     MOST_BLOB_BYTES = 64 << 20,
     MOST_FRAME_WORDS = 1 << 17,
-    MOST_CACHED_BYTES = 32 << 20
+    MOST_CACHED_BYTES = 32 << 20,
+    SHORTCUTS = 1 << 14,
+    RECENT_TICKS = 40
 };
 
 struct heap {
@@ -34,19 +37,24 @@ struct entry {
     struct jvm_blob blob;
     struct jvm_blobs *owner;
     struct identity identity;
-    uint64_t checked_tick;
+    uint64_t checked_tick, checked_epoch, used_tick;
+    bool in_use; /* at that check; else it is about to be freed */
     uint64_t doubted_until; /* not 0 once it is gone */
     size_t counted_bytes;
+    unsigned shortcut_count; /* it is freed when it has left the map and this is 0 */
+    bool in_map;
 };
 
 struct jvm_blobs {
     const struct jvm *jvm;
+    const struct jvm_epoch *epoch;
     struct heap heaps[MOST_HEAPS];
     size_t heap_count;
     struct range_map entries;
     struct entry *last_found;
     size_t bytes;
-    uint64_t tick, serial;
+    uint64_t serial;
+    struct entry *shortcuts[SHORTCUTS]; /* by a hash of an address in each */
 };
 
 /* ---- Heaps ---- */
@@ -196,7 +204,40 @@ static void release_entry(void *item)
     entry->owner->bytes -= entry->counted_bytes;
     if (entry->blob.note)
         entry->blob.free_note(entry->blob.note);
-    free(entry);
+    entry->in_map = false;
+    if (!entry->shortcut_count)
+        free(entry);
+}
+
+static void set_shortcut(struct entry **shortcut, struct entry *entry)
+{
+    struct entry *old = *shortcut;
+    *shortcut = entry;
+    if (entry)
+        entry->shortcut_count++;
+    if (old && --old->shortcut_count == 0 && !old->in_map)
+        free(old);
+}
+
+static struct entry *find_cached(struct jvm_blobs *blobs, uint64_t address)
+{
+    struct entry **shortcut = &blobs->shortcuts[hash_word(0, address) % SHORTCUTS];
+    struct entry *entry = *shortcut;
+    if (entry && entry->in_map && address >= entry->blob.range.start &&
+        address < entry->blob.range.end)
+        return entry;
+    entry = range_map_find(&blobs->entries, address);
+    set_shortcut(shortcut, entry);
+    return entry;
+}
+
+static void mark_checked(struct jvm_blobs *blobs, struct entry *entry,
+                         const struct jvm_object *header)
+{
+    entry->checked_tick = blobs->jvm->tick;
+    entry->checked_epoch = blobs->epoch->number;
+    entry->in_use =
+        entry->blob.kind != JVM_COMPILED || jvm_get(header, blobs->jvm->layout.nmethod_state) == 0;
 }
 
 static void check(struct jvm_blobs *blobs, struct entry *entry)
@@ -207,10 +248,9 @@ static void check(struct jvm_blobs *blobs, struct entry *entry)
     struct identity now = identify(&jvm->layout, &header, entry->blob.kind);
     /* The samples in hand may be of either the old code or the new, if the old one ran lately. */
     if (was_read ? memcmp(&now, &entry->identity, sizeof now) != 0 : errno != ESRCH)
-        entry->doubted_until =
-            blobs->tick + (blobs->tick <= entry->checked_tick + JVM_LATE_TICKS ? 2 : 0);
+        entry->doubted_until = jvm->tick + (jvm->tick <= entry->used_tick + JVM_LATE_TICKS ? 2 : 0);
     else
-        entry->checked_tick = blobs->tick;
+        mark_checked(blobs, entry, &header);
 }
 
 static struct entry *load(struct jvm_blobs *blobs, const struct heap *heap, uint64_t address)
@@ -227,7 +267,8 @@ static struct entry *load(struct jvm_blobs *blobs, const struct heap *heap, uint
     *entry = (struct entry){.blob = blob,
                             .owner = blobs,
                             .identity = identify(&jvm->layout, &header, blob.kind),
-                            .checked_tick = blobs->tick};
+                            .in_map = true};
+    mark_checked(blobs, entry, &header);
     range_map_add(&blobs->entries, &entry->blob.range);
     return entry;
 }
@@ -246,23 +287,41 @@ static void limit_size(struct jvm_blobs *blobs)
         range_map_clear(&blobs->entries);
 }
 
+static struct jvm_blob *hand_out(struct jvm_blobs *blobs, struct entry *entry, uint64_t address)
+{
+    if (!entry || address < entry->blob.code.start || address >= entry->blob.code.end)
+        return NULL;
+    entry->used_tick = blobs->jvm->tick;
+    blobs->last_found = entry;
+    return &entry->blob;
+}
+
 struct jvm_blob *jvm_blobs_find(struct jvm_blobs *blobs, uint64_t address)
 {
     const struct heap *heap = find_heap(blobs, address);
     if (!heap)
         return NULL;
     limit_size(blobs);
-    blobs->tick = blobs->jvm->tick;
-    struct entry *entry = range_map_find(&blobs->entries, address);
-    if (entry && !entry->doubted_until && entry->checked_tick != blobs->tick)
+    uint64_t tick = blobs->jvm->tick;
+    struct entry *entry = find_cached(blobs, address);
+    if (entry && entry->blob.kind != JVM_INTERPRETER && !entry->doubted_until &&
+        entry->checked_tick != tick)
         check(blobs, entry);
-    if (entry && entry->doubted_until > blobs->tick)
+    if (entry && entry->doubted_until > tick)
         return NULL;
     if (!entry || entry->doubted_until)
         entry = load(blobs, heap, address);
-    blobs->last_found = entry;
-    bool is_code = entry && address >= entry->blob.code.start && address < entry->blob.code.end;
-    return is_code ? &entry->blob : NULL;
+    return hand_out(blobs, entry, address);
+}
+
+struct jvm_blob *jvm_blobs_find_recent(struct jvm_blobs *blobs, uint64_t address)
+{
+    limit_size(blobs);
+    struct entry *entry = find_cached(blobs, address);
+    bool is_recent = entry && entry->in_use && !entry->doubted_until &&
+                     entry->checked_epoch == blobs->epoch->number &&
+                     blobs->jvm->tick < entry->checked_tick + RECENT_TICKS;
+    return is_recent ? hand_out(blobs, entry, address) : NULL;
 }
 
 bool jvm_blobs_cover(const struct jvm_blobs *blobs, uint64_t address)
@@ -270,11 +329,11 @@ bool jvm_blobs_cover(const struct jvm_blobs *blobs, uint64_t address)
     return find_heap(blobs, address);
 }
 
-struct jvm_blobs *jvm_blobs_new(const struct jvm *jvm)
+struct jvm_blobs *jvm_blobs_new(const struct jvm *jvm, const struct jvm_epoch *epoch)
 {
     const struct jvm_layout *layout = &jvm->layout;
     struct jvm_blobs *blobs = xmalloc(sizeof *blobs);
-    *blobs = (struct jvm_blobs){.jvm = jvm, .entries.release = release_entry};
+    *blobs = (struct jvm_blobs){.jvm = jvm, .epoch = epoch, .entries.release = release_entry};
     if (layout->only_heap.size) {
         add_heap(blobs, jvm_read(jvm, 0, layout->only_heap));
     } else {
@@ -292,7 +351,10 @@ struct jvm_blobs *jvm_blobs_new(const struct jvm *jvm)
 
 void jvm_blobs_free(struct jvm_blobs *blobs)
 {
-    if (blobs)
-        range_map_clear(&blobs->entries);
+    if (!blobs)
+        return;
+    range_map_clear(&blobs->entries);
+    for (size_t i = 0; i < SHORTCUTS; i++)
+        set_shortcut(&blobs->shortcuts[i], NULL);
     free(blobs);
 }

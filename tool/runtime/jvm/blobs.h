@@ -3,7 +3,7 @@
 #define TOOL_RUNTIME_JVM_BLOBS_H
 
 #include "base/range_map.h"
-#include "runtime/jvm/layout.h"
+#include "runtime/jvm/epoch.h"
 
 enum jvm_blob_kind {
     JVM_INTERPRETER,
@@ -41,7 +41,7 @@ struct jvm_blob {
 struct jvm_blobs;
 
 /* NULL if the JVM has no sound code cache. */
-struct jvm_blobs *jvm_blobs_new(const struct jvm *jvm);
+struct jvm_blobs *jvm_blobs_new(const struct jvm *jvm, const struct jvm_epoch *epoch);
 void jvm_blobs_free(struct jvm_blobs *blobs);
 
 bool jvm_blobs_cover(const struct jvm_blobs *blobs, uint64_t address);
@@ -49,5 +49,8 @@ bool jvm_blobs_cover(const struct jvm_blobs *blobs, uint64_t address);
 /* NULL if there is no code, or if there was other code a moment ago. The result lasts until the
  * next search. */
 struct jvm_blob *jvm_blobs_find(struct jvm_blobs *blobs, uint64_t address);
+
+/* The same with no look at the JVM: only a blob that was in use some ticks ago, in this epoch. */
+struct jvm_blob *jvm_blobs_find_recent(struct jvm_blobs *blobs, uint64_t address);
 
 #endif

@@ -32,6 +32,7 @@ enum {
 
 struct jvm_frames {
     const struct jvm *jvm;
+    struct jvm_epoch epoch;
     struct jvm_namer namer;
     struct jvm_blobs *blobs;
     uint64_t call_stub_return;
@@ -64,10 +65,21 @@ static bool follows_call(const struct memory *memory, uint64_t pc)
            (bytes[0] == 0xe8 || (bytes[3] == 0xff && (bytes[4] & 0xf8) == 0xd0));
 }
 
+/* A stack has too many callers to check each one's code at each sample. That a method which was
+ * in use a moment ago has a call at this very address is proof enough. */
+static struct jvm_blob *find_caller_blob(struct jvm_frames *frames, uint64_t pc)
+{
+    struct jvm_blob *blob = jvm_blobs_find_recent(frames->blobs, pc - 1);
+    if (blob && (pc == frames->call_stub_return ||
+                 (blob->kind == JVM_COMPILED && jvm_compiled_has_site(frames->jvm, blob, pc))))
+        return blob;
+    return jvm_blobs_find(frames->blobs, pc - 1);
+}
+
 /* The interpreter pushes return addresses itself, so any address in it will do. */
 static bool is_return_address(struct jvm_frames *frames, uint64_t pc)
 {
-    struct jvm_blob *blob = jvm_blobs_find(frames->blobs, pc - 1);
+    struct jvm_blob *blob = find_caller_blob(frames, pc);
     if (!blob)
         return false;
     if (blob->kind == JVM_INTERPRETER || pc == frames->call_stub_return ||
@@ -116,18 +128,14 @@ static void push_interpreter(const struct jvm_frames *frames, struct walk *walk)
 static void push_interpreted(const struct jvm_frames *frames, struct walk *walk, uint64_t address,
                              uint64_t bytecode)
 {
-    const struct jvm_method *method = jvm_methods_find(frames->namer.methods, address);
+    struct jvm_method *method = jvm_methods_find(frames->namer.methods, address);
     if (!method) {
         push_interpreter(frames, walk);
         return;
     }
-    uint32_t line = method->first_line;
-    if (bytecode) {
-        uint64_t live = walk->registers[WALK_R13] - method->bytecodes;
-        uint64_t index = live < method->bytecode_count ? live : bytecode - method->bytecodes;
-        line = index < method->bytecode_count ? jvm_method_line(method, (uint32_t)index) : 0;
-    }
-    walk_push(walk, jvm_method_position(frames->namer.log, method, "Interpreter", line, NULL));
+    uint64_t live = walk->registers[WALK_R13] - method->bytecodes;
+    uint64_t index = !bytecode ? 0 : live < method->bytecode_count ? live : bytecode - method->bytecodes;
+    walk_push(walk, jvm_method_interpreted(frames->namer.log, method, index));
 }
 
 /* Until the slots have been pushed, the Method is in rbx and the caller's sp in r13. */
@@ -211,7 +219,10 @@ enum walk_step jvm_frames_step(struct jvm_frames *frames, struct walk *walk)
 {
     if (!jvm_blobs_cover(frames->blobs, walk_address(walk)))
         return STEP_NOT_MINE;
-    struct jvm_blob *blob = jvm_blobs_find(frames->blobs, walk_address(walk));
+    jvm_epoch_update(&frames->epoch, frames->jvm);
+    uint64_t pc = walk->registers[WALK_PC];
+    struct jvm_blob *blob =
+        walk->interrupted ? jvm_blobs_find(frames->blobs, pc) : find_caller_blob(frames, pc);
     if (!blob) {
         push_unknown(frames, walk);
         return STEP_STUCK;
@@ -223,13 +234,14 @@ enum walk_step jvm_frames_step(struct jvm_frames *frames, struct walk *walk)
 
 struct jvm_frames *jvm_frames_new(const struct jvm *jvm, struct code_log *log)
 {
-    struct jvm_blobs *blobs = jvm_blobs_new(jvm);
-    if (!blobs)
-        return NULL;
     struct jvm_frames *frames = xcalloc(1, sizeof *frames);
     frames->jvm = jvm;
-    frames->namer = (struct jvm_namer){jvm, jvm_methods_new(jvm), log};
-    frames->blobs = blobs;
+    frames->blobs = jvm_blobs_new(jvm, &frames->epoch);
+    if (!frames->blobs) {
+        free(frames);
+        return NULL;
+    }
+    frames->namer = (struct jvm_namer){jvm, jvm_methods_new(jvm, &frames->epoch), log};
     frames->call_stub_return = jvm_read(jvm, 0, jvm->layout.call_stub_return);
     return frames;
 }

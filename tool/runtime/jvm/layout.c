@@ -77,6 +77,7 @@ static const struct wanted wanted[] = {
     {AT(nmethod_method), "CompiledMethod", "_method", 8, NEEDED},
     {AT(nmethod_id), "nmethod", "_compile_id", 4, NEEDED},
     {AT(nmethod_level), "nmethod", "_comp_level", 1, NEEDED}, /* its low byte */
+    {AT(nmethod_state), "nmethod", "_state", 1, NEEDED},
     {AT(deopt_offset), "nmethod", "_deoptimize_offset", 4, OPTIONAL},
     {AT(deopt_offset), "nmethod", "_deopt_handler_offset", 4, OPTIONAL},
     {AT(deopt_begin), "CompiledMethod", "_deopt_handler_begin", 8, OPTIONAL},

@@ -39,7 +39,7 @@ struct jvm_layout {
     struct jvm_field blob_name, blob_size, blob_code_offset, blob_code_begin, blob_data_offset;
     struct jvm_field blob_frame_size, blob_frame_complete, blob_oop_maps, oop_map_count;
     struct jvm_field blob_mutable_data, blob_mutable_size, blob_relocation_size;
-    struct jvm_field nmethod_bytes, nmethod_method, nmethod_id, nmethod_level;
+    struct jvm_field nmethod_bytes, nmethod_method, nmethod_id, nmethod_level, nmethod_state;
     struct jvm_field deopt_offset, deopt_begin, deopt_handle_offset, deopt_handle_begin;
     struct jvm_field original_pc_offset, metadata_offset, scopes_offset, scopes_begin;
     struct jvm_field pcs_offset, dependencies_offset, immutable_data, immutable_size;

@@ -1,7 +1,7 @@
 /* A Method points to its ConstMethod (the "body" here), which the bytecodes and then the line table
  * follow. Names are Symbols in the class's constant pool. None of these ever moves, but their
- * memory is reused once the class is unloaded or redefined. So what is cached is read again when
- * the JVM's count of unloaded classes changes, and every few seconds. */
+ * memory is reused once the class is unloaded or redefined. So what is cached is read again in each
+ * epoch. */
 #include "runtime/jvm/methods.h"
 
 #include <errno.h>
@@ -17,9 +17,7 @@ enum {
     HAS_LINES = 1, /* in a body's flags */
     LONG_LINE_ROW = 255,
     MOST_LINE_BYTES = 256 << 10,
-    MOST_COUNTER_BYTES = 2 << 20,
-    MOST_CACHED_BYTES = 16 << 20,
-    REREAD_TICKS = 1000
+    MOST_CACHED_BYTES = 16 << 20
 };
 
 struct class
@@ -36,11 +34,11 @@ struct entry {
 
 struct jvm_methods {
     const struct jvm *jvm;
+    const struct jvm_epoch *epoch;
     struct number_map entries; /* by Method */
     struct number_map classes; /* by constant pool, for this epoch */
     size_t bytes;
-    uint64_t tick, epoch, epoch_tick;
-    uint64_t counter, counter_top, unloaded, unloaded_tick;
+    uint64_t tick, classes_epoch;
 };
 
 /* ---- Reading ---- */
@@ -183,51 +181,20 @@ static void forget_methods(struct jvm_methods *methods)
     methods->bytes = 0;
 }
 
-/* The address of the performance counter of unloaded classes, or 0 under -XX:-UsePerfData. An
- * entry is a header, the name, and at the next multiple of 8 the value. */
-static uint64_t find_counter(struct jvm_methods *methods)
+static void begin_tick(struct jvm_methods *methods)
 {
-    static const char name[] = "java.cls.unloadedClasses";
-    const struct jvm *jvm = methods->jvm;
-    uint64_t top = jvm_read(jvm, 0, jvm->layout.perf_top);
-    if (top == methods->counter_top)
-        return 0;
-    methods->counter_top = top;
-    uint64_t start = jvm_read(jvm, 0, jvm->layout.perf_start), size = top - start;
-    char *copy = size <= MOST_COUNTER_BYTES ? memory_copy(jvm->memory, start, size) : NULL;
-    const char *found = copy ? memmem(copy, size, name, sizeof name) : NULL;
-    uint64_t address = found ? start + ((uint64_t)(found - copy) + sizeof name + 7) / 8 * 8 : 0;
-    free(copy);
-    return address;
-}
-
-/* Runs at the first use in a tick, and so after all of that tick's samples were taken. */
-static void notice_changes(struct jvm_methods *methods)
-{
-    uint64_t tick = methods->tick = methods->jvm->tick, unloaded = methods->unloaded;
+    methods->tick = methods->jvm->tick;
     if (methods->bytes > MOST_CACHED_BYTES)
         forget_methods(methods);
-    if (!methods->counter)
-        methods->counter = find_counter(methods);
-    if (methods->counter &&
-        !memory_read(methods->jvm->memory, methods->counter, &unloaded, sizeof unloaded))
-        return; /* the process has ended, and the cache is all that is left */
-    if (unloaded != methods->unloaded)
-        methods->unloaded_tick = tick;
-    methods->unloaded = unloaded;
-    /* Late samples can bring a dead method back into the cache, so one new epoch is not enough. */
-    if (!methods->counter || tick <= methods->unloaded_tick + JVM_LATE_TICKS ||
-        tick >= methods->epoch_tick + REREAD_TICKS) {
-        methods->epoch++;
-        methods->epoch_tick = tick;
+    if (methods->classes_epoch != methods->epoch->number || !methods->entries.items.count)
         forget_classes(methods);
-    }
+    methods->classes_epoch = methods->epoch->number;
 }
 
 static void refresh(struct jvm_methods *methods, uint64_t address, struct entry *entry)
 {
     struct jvm_method fresh = {0};
-    entry->epoch = methods->epoch;
+    entry->epoch = methods->epoch->number;
     errno = 0;
     if (!read_method(methods, address, &fresh) && errno == ESRCH)
         return;
@@ -242,10 +209,10 @@ static void refresh(struct jvm_methods *methods, uint64_t address, struct entry 
     entry->method = fresh;
 }
 
-const struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t address)
+struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t address)
 {
     if (methods->tick != methods->jvm->tick)
-        notice_changes(methods);
+        begin_tick(methods);
     if (address == 0 || address % sizeof address)
         return NULL;
     struct entry *entry = (struct entry *)number_map_get(&methods->entries, address);
@@ -254,16 +221,16 @@ const struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t 
         number_map_set(&methods->entries, address, (uintptr_t)entry);
         methods->bytes += 2 * sizeof *entry;
     }
-    if (entry->epoch != methods->epoch || !entry->method.name)
+    if (entry->epoch != methods->epoch->number || !entry->method.name)
         refresh(methods, address, entry);
     entry->used_tick = methods->tick;
     return entry->method.name && methods->tick >= entry->doubted_until ? &entry->method : NULL;
 }
 
-struct jvm_methods *jvm_methods_new(const struct jvm *jvm)
+struct jvm_methods *jvm_methods_new(const struct jvm *jvm, const struct jvm_epoch *epoch)
 {
     struct jvm_methods *methods = xmalloc(sizeof *methods);
-    *methods = (struct jvm_methods){.jvm = jvm, .epoch = 1};
+    *methods = (struct jvm_methods){.jvm = jvm, .epoch = epoch};
     return methods;
 }
 
@@ -278,16 +245,22 @@ void jvm_methods_free(struct jvm_methods *methods)
 
 /* ---- One method ---- */
 
-/* A class file's table need not be sorted. */
-uint32_t jvm_method_line(const struct jvm_method *method, uint32_t bytecode)
+/* NULL if no row covers the bytecode. A class file's table need not be sorted. */
+static struct jvm_line *find_line(const struct jvm_method *method, uint64_t bytecode)
 {
-    struct jvm_line best = {0};
+    struct jvm_line *best = NULL;
     for (size_t i = 0; i < method->line_count; i++) {
-        struct jvm_line row = method->lines[i];
-        if (row.bytecode <= bytecode && (!best.line || row.bytecode > best.bytecode))
+        struct jvm_line *row = &method->lines[i];
+        if (row->bytecode <= bytecode && (!best || row->bytecode > best->bytecode))
             best = row;
     }
-    return best.line;
+    return bytecode < method->bytecode_count ? best : NULL;
+}
+
+uint32_t jvm_method_line(const struct jvm_method *method, uint32_t bytecode)
+{
+    const struct jvm_line *row = find_line(method, bytecode);
+    return row ? row->line : 0;
 }
 
 struct logged_function jvm_method_function(const struct jvm_method *method, const char *tier)
@@ -308,4 +281,14 @@ uint64_t jvm_method_position(struct code_log *log, const struct jvm_method *meth
     uint64_t position = code_log_position(log, &function, line, no_line_reason);
     free(symbol);
     return position;
+}
+
+uint64_t jvm_method_interpreted(struct code_log *log, struct jvm_method *method, uint64_t bytecode)
+{
+    struct jvm_line *row = find_line(method, bytecode);
+    if (!row)
+        row = &method->no_line;
+    if (!row->position)
+        row->position = jvm_method_position(log, method, "Interpreter", row->line, NULL);
+    return row->position;
 }

@@ -3,10 +3,11 @@
 #define TOOL_RUNTIME_JVM_METHODS_H
 
 #include "jitfiles/code_log.h"
-#include "runtime/jvm/layout.h"
+#include "runtime/jvm/epoch.h"
 
 struct jvm_line {
     uint32_t bytecode, line;
+    uint64_t position; /* its made-up address when interpreted, or 0 until that is needed */
 };
 
 struct jvm_method {
@@ -16,16 +17,17 @@ struct jvm_method {
     uint32_t bytecode_count;
     struct jvm_line *lines;
     size_t line_count;
+    struct jvm_line no_line;
 };
 
 struct jvm_methods;
 
-struct jvm_methods *jvm_methods_new(const struct jvm *jvm);
+struct jvm_methods *jvm_methods_new(const struct jvm *jvm, const struct jvm_epoch *epoch);
 void jvm_methods_free(struct jvm_methods *methods);
 
 /* NULL if there is no method, or if there was another one a moment ago. The result lasts until the
  * next tick. */
-const struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t address);
+struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t address);
 
 /* The line of the bytecode with that index, or 0. */
 uint32_t jvm_method_line(const struct jvm_method *method, uint32_t bytecode);
@@ -36,5 +38,8 @@ struct logged_function jvm_method_function(const struct jvm_method *method, cons
 /* The made-up address of a line of a method that is not inlined. */
 uint64_t jvm_method_position(struct code_log *log, const struct jvm_method *method,
                              const char *tier, uint32_t line, const char *no_line_reason);
+
+/* The same for an interpreted frame at the bytecode with that index. */
+uint64_t jvm_method_interpreted(struct code_log *log, struct jvm_method *method, uint64_t bytecode);
 
 #endif

@@ -13,7 +13,8 @@
 enum {
     MOST_THREADS = 1 << 15,
     MOST_NAME_LENGTH = 1024,
-    REREAD_TICKS = 8,
+    REREAD_TICKS = 32,
+    REPEAT_TICKS = 4,
     MOST_MISSES = 10, /* each doubles the wait, since the collector's threads are never found */
     THREADS_FOR_A_TICK = 32 /* a longer list is read less often */
 };
@@ -200,7 +201,7 @@ void jvm_threads_see(struct jvm_threads *threads, pid_t tid, uint64_t sp)
         thread = find_thread(threads, sp);
     }
     bool found = thread && update_name(threads, tid, thread, seen);
-    seen->next_tick = tick + (found ? REREAD_TICKS : UINT64_C(1) << seen->misses);
+    seen->next_tick = tick + (!found ? UINT64_C(1) << seen->misses : seen->repeated ? REREAD_TICKS : REPEAT_TICKS);
     seen->misses = found ? 0 : (unsigned)number_min(seen->misses + 1, MOST_MISSES);
 }
 

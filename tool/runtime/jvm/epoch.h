@@ -1,0 +1,19 @@
+/* Tells when the JVM's metadata may have been freed, so that what was read of it can be kept until
+ * then. */
+#ifndef TOOL_RUNTIME_JVM_EPOCH_H
+#define TOOL_RUNTIME_JVM_EPOCH_H
+
+#include "runtime/jvm/layout.h"
+
+/* Zero is the start. */
+struct jvm_epoch {
+    uint64_t number;
+    uint64_t began_tick, checked_tick;
+    uint64_t counter, searched_top; /* the address of the JVM's count of unloaded classes */
+    uint64_t unloaded, unloaded_tick;
+};
+
+/* Is to be called for each sample, before anything cached is used. */
+void jvm_epoch_update(struct jvm_epoch *epoch, const struct jvm *jvm);
+
+#endif
