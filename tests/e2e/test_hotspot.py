@@ -73,12 +73,11 @@ def check_shapes(classes, program, *options, sampler="perf"):
         assert share(found, lambda frames: has_chain(frames, whole)) > 0.8, shape
         assert share(found, lambda frames: "[stack cut]" in frames) < 0.05, shape
         assert all(sum("Shapes.recurse" in frame for frame in frames) <= 41 for frames, _ in found)
-    lines = Counter({row.name: row.self for row in report(OUT, "--by", "line")})
+    lines = {row.name: row for row in report(OUT, "--by", "line")}
     in_spin = next(row.self for row in report(OUT) if row.name.startswith(SPIN))
-    assert lines[line_of("Shapes.java", "// looping")] > 0.95 * in_spin
-    totals = {row.name: row.total for row in report(OUT, "--by", "line")}
+    assert lines[line_of("Shapes.java", "// looping")].self > 0.95 * in_spin
     for comment in "// applying", "// handling":
-        assert totals[line_of("Shapes.java", comment)] > in_spin / 15
+        assert lines[line_of("Shapes.java", comment)].total > in_spin / 15
 
 
 @pytest.mark.parametrize("version", [None, 8, 11, 21, 25])
@@ -150,7 +149,7 @@ def test_names_are_spelled_as_the_agent_spells_them(classes):
     record("perf", "--", *command)
     for by in "function", "tier":
         theirs = {row.name for row in report("agent", "--by", by)
-                  if row.kind == "jit" and row.self > 100 and row.name != "Interpreter"}
+                  if row.kind == "jit" and row.self > 60 and row.name != "Interpreter"}
         assert theirs and theirs <= {row.name for row in report(OUT, "--by", by)}
     assert SPIN.split("(")[0] in run(TOOL, "annotate", OUT, "Shapes.spin").stdout
 

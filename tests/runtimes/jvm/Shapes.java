@@ -60,8 +60,8 @@ public class Shapes {
     }
 
     static void repeat(IntUnaryOperator work) {
-        while (ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() < 200_000_000)
-            for (int i = 0; i < 50; i++) sink = work.applyAsInt(i);
+        while (ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() < 120_000_000)
+            for (int i = 0; i < 20; i++) sink = work.applyAsInt(i);
     }
 
     static void run(String shape, IntUnaryOperator work) throws InterruptedException {
@@ -80,7 +80,7 @@ public class Shapes {
         run("größe𠮷", n -> größe𠮷(null, null, true));
         run("native", Shapes::descend);
         run("copy", Shapes::copy);
-        run("calls", n -> fibonacci(16));
+        run("calls", n -> fibonacci(20));
         System.out.println("done");
     }
 }

@@ -17,7 +17,7 @@ public class Unloading {
     }
 
     static void repeat(Runnable guest) {
-        long end = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() + 60_000_000;
+        long end = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() + 40_000_000;
         while (ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() < end) guest.run();
     }
 

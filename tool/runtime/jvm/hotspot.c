@@ -176,8 +176,8 @@ static enum walk_step step(void *state, struct walk *walk)
 static void finish(void *state, struct walk *walk)
 {
     struct hotspot *hotspot = state;
-    if (hotspot->threads && walk->stack_size)
-        jvm_threads_see(hotspot->threads, walk->tid, walk->stack_start);
+    if (hotspot->threads)
+        jvm_threads_see(hotspot->threads, walk->tid);
 }
 
 static void close_reader(void *state)

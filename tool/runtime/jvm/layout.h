@@ -48,7 +48,7 @@ struct jvm_layout {
     struct jvm_field pool_bytes, pool_class, pool_length, pool_file, class_name, class_file;
     struct jvm_field symbol_length, symbol_text;
     struct jvm_field first_thread, next_thread, thread_list, list_length, list_threads;
-    struct jvm_field thread_object, stack_base, stack_size, oop_base, oop_shift;
+    struct jvm_field thread_object, os_thread, os_thread_id, oop_base, oop_shift;
 };
 
 /* One running JVM, as all parts of the reader see it. */

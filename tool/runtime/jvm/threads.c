@@ -1,13 +1,12 @@
-/* A thread is matched with its JavaThread by its stack, since the JVM's thread ids are those of its
- * own pid namespace. The name is a String on the Java heap, where the collector may move it while
- * we read. So the Thread object must point back to the JavaThread, and two reads must agree. */
+/* A thread's name is a String on the Java heap, where the collector may move it while we read. So
+ * the Thread object must point back to the JVM's own JavaThread, and two reads must agree. */
 #include "runtime/jvm/threads.h"
 
 #include <stdlib.h>
 
 #include "base/number.h"
 #include "base/number_map.h"
-#include "base/range_map.h"
+#include "linux/proc.h"
 #include "runtime/jvm/spelling.h"
 
 enum {
@@ -19,12 +18,8 @@ enum {
     THREADS_FOR_A_TICK = 32 /* a longer list is read less often */
 };
 
-struct stack {
-    struct range range;
-    uint64_t thread;
-};
-
 struct seen {
+    uint64_t id; /* as the JVM knows it, in its own pid namespace */
     uint64_t next_tick, name_hash;
     unsigned misses;
     bool repeated; /* we read ahead of the records, so the kernel's short name may follow ours */
@@ -34,7 +29,7 @@ struct jvm_threads {
     const struct jvm *jvm;
     struct jvm_flags flags;
     struct reader_process *process;
-    struct range_map stacks;
+    struct number_map listed; /* an id -> its JavaThread at the last scan */
     uint64_t next_scan_tick;
     struct number_map places; /* a tid -> 1 + its index in `seen` */
     VEC(struct seen) seen;
@@ -42,20 +37,14 @@ struct jvm_threads {
 
 /* ---- The list of threads ---- */
 
-static struct range read_stack(const struct jvm *jvm, uint64_t thread)
+static uint64_t read_id(const struct jvm *jvm, uint64_t thread)
 {
-    uint64_t base = jvm_read(jvm, thread, jvm->layout.stack_base);
-    return (struct range){base - jvm_read(jvm, thread, jvm->layout.stack_size), base};
+    return jvm_read(jvm, jvm_read(jvm, thread, jvm->layout.os_thread), jvm->layout.os_thread_id);
 }
 
 static void add_thread(struct jvm_threads *threads, uint64_t thread)
 {
-    struct range range = read_stack(threads->jvm, thread);
-    if (range.start >= range.end)
-        return;
-    struct stack *stack = xmalloc(sizeof *stack);
-    *stack = (struct stack){range, thread};
-    range_map_add(&threads->stacks, &stack->range);
+    number_map_set(&threads->listed, read_id(threads->jvm, thread), thread);
 }
 
 /* Newer versions have an array, and older ones a linked list. */
@@ -63,7 +52,7 @@ static void scan(struct jvm_threads *threads)
 {
     const struct jvm *jvm = threads->jvm;
     const struct jvm_layout *layout = &jvm->layout;
-    range_map_clear(&threads->stacks);
+    number_map_free(&threads->listed);
     if (layout->thread_list.size) {
         uint64_t list = jvm_read(jvm, 0, layout->thread_list);
         size_t count = number_min(jvm_read(jvm, list, layout->list_length), MOST_THREADS);
@@ -79,15 +68,14 @@ static void scan(struct jvm_threads *threads)
             thread = jvm_read(jvm, thread, layout->next_thread);
         }
     }
-    threads->next_scan_tick = jvm->tick + 1 + threads->stacks.count / THREADS_FOR_A_TICK;
+    threads->next_scan_tick = jvm->tick + 1 + threads->listed.items.count / THREADS_FOR_A_TICK;
 }
 
-/* The JavaThread whose stack held `sp` at the last scan and still does, or 0. */
-static uint64_t find_thread(const struct jvm_threads *threads, uint64_t sp)
+/* Gives 0 if it was not listed, or has ended. */
+static uint64_t find_thread(const struct jvm_threads *threads, uint64_t id)
 {
-    const struct stack *stack = range_map_find(&threads->stacks, sp);
-    bool is_current = stack && read_stack(threads->jvm, stack->thread).end == stack->range.end;
-    return is_current ? stack->thread : 0;
+    uint64_t thread = number_map_get(&threads->listed, id);
+    return thread && read_id(threads->jvm, thread) == id ? thread : 0;
 }
 
 /* ---- Java's objects ---- */
@@ -182,11 +170,11 @@ static struct seen *seen_of(struct jvm_threads *threads, pid_t tid)
     }
     number_map_set(&threads->places, (uint64_t)tid, threads->seen.count + 1);
     struct seen *seen = vec_push(&threads->seen);
-    *seen = (struct seen){0};
+    *seen = (struct seen){.id = (uint64_t)proc_inner_pid(tid)};
     return seen;
 }
 
-void jvm_threads_see(struct jvm_threads *threads, pid_t tid, uint64_t sp)
+void jvm_threads_see(struct jvm_threads *threads, pid_t tid)
 {
     /* ZGC leaves references stale until Java itself loads them. */
     if (threads->flags.zgc || !threads->jvm->symbols.private.thread_name_offset)
@@ -195,10 +183,10 @@ void jvm_threads_see(struct jvm_threads *threads, pid_t tid, uint64_t sp)
     struct seen *seen = seen_of(threads, tid);
     if (tick < seen->next_tick)
         return;
-    uint64_t thread = find_thread(threads, sp);
+    uint64_t thread = find_thread(threads, seen->id);
     if (!thread && tick >= threads->next_scan_tick) {
         scan(threads);
-        thread = find_thread(threads, sp);
+        thread = find_thread(threads, seen->id);
     }
     bool found = thread && update_name(threads, tid, thread, seen);
     seen->next_tick = tick + (!found ? UINT64_C(1) << seen->misses : seen->repeated ? REREAD_TICKS : REPEAT_TICKS);
@@ -210,7 +198,7 @@ struct jvm_threads *jvm_threads_new(const struct jvm *jvm, const struct jvm_flag
 {
     struct jvm_threads *threads = xmalloc(sizeof *threads);
     *threads = (struct jvm_threads){
-        .jvm = jvm, .flags = *flags, .process = process, .stacks.release = free};
+        .jvm = jvm, .flags = *flags, .process = process};
     return threads;
 }
 
@@ -218,7 +206,7 @@ void jvm_threads_free(struct jvm_threads *threads)
 {
     if (!threads)
         return;
-    range_map_clear(&threads->stacks);
+    number_map_free(&threads->listed);
     number_map_free(&threads->places);
     free(threads->seen.items);
     free(threads);

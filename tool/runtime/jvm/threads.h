@@ -11,7 +11,7 @@ struct jvm_threads *jvm_threads_new(const struct jvm *jvm, const struct jvm_flag
                                     struct reader_process *process);
 void jvm_threads_free(struct jvm_threads *threads);
 
-/* Takes note of a sample of a thread, whose stack holds `sp`. */
-void jvm_threads_see(struct jvm_threads *threads, pid_t tid, uint64_t sp);
+/* Takes note of a sample of a thread. */
+void jvm_threads_see(struct jvm_threads *threads, pid_t tid);
 
 #endif

@@ -116,9 +116,14 @@ static void log_function(struct v8_codes *codes, const struct header *header, en
     char *symbol =
         v8_function_symbol(codes->functions, lines->function, tier, is_osr, is_specialized);
     struct logged_code logged = {
-        header->start,      header->size,         v8_function_describe(lines->function, tier),
-        lines->calls.items, lines->rows.items,    lines->calls.count,
-        lines->rows.count,  lines->no_line_reason};
+        .start = header->start,
+        .length = header->size,
+        .function = v8_function_describe(lines->function, tier),
+        .calls = lines->calls.items,
+        .rows = lines->rows.items,
+        .call_count = lines->calls.count,
+        .row_count = lines->rows.count,
+        .no_line_reason = lines->no_line_reason};
     logged.function.symbol = symbol;
     if (!logged.no_line_reason && logged.row_count == 0)
         logged.no_line_reason = "V8 kept no positions for the function";
