@@ -38,7 +38,7 @@ test-all:
 bench:
 	@scripts/setup build test bench
 	@$(MAKE) all
-	@$(BUILD) --target benchmarks
+	@$(BUILD) --target benchmarks test_programs_workloads
 	@$(PYTHON) -B bench/run.py $(ONLY)
 
 lint:

@@ -7,6 +7,9 @@ longer over the first perf event after a pause, and that is the case that users 
 Overhead: the wall time of a fixed amount of work in two processes that time themselves, of which
 one is recorded at the default rate with no runtime's switches set. They take turns of some 20 ms.
 common.py has the method.
+
+Threads, through ptrace: the same for one busy thread among 1,000 that sleep, which must keep 80% of
+its speed; and the median wall time of recording a program that starts 2,000 threads, against 200.
 """
 
 import shutil
@@ -15,9 +18,10 @@ import subprocess
 import sys
 import time
 
-from common import TOOL, overhead, row
+from common import BUILD, TOOL, overhead, row
 
 RECORD = [str(TOOL), "record"]
+WORKLOADS = str(BUILD / "tests/programs/workloads")
 WORK = """
 import sys, time
 def work():
@@ -63,6 +67,23 @@ def recorded_and_alone(sampler: str) -> tuple[float, float]:
     return sum(turn[0] for turn in turns), sum(turn[1] for turn in turns)
 
 
+def among_idle_threads() -> tuple[float, float]:
+    work = [WORKLOADS, "turns", "1000"]
+    with launch([*RECORD, "--sampler", "ptrace", *work]) as ours, launch(work) as alone:
+        assert ours.stdout and alone.stdout and ours.stdout.readline() and alone.stdout.readline()
+        turns = [(turn_ms(ours), turn_ms(alone)) for _ in range(11)][1:]
+    return sum(turn[0] for turn in turns), sum(turn[1] for turn in turns)
+
+
+def launch_threads_ms(count: int) -> float:
+    times = []
+    for _ in range(5):
+        start = time.perf_counter()
+        output_of([*RECORD, "--sampler", "ptrace", WORKLOADS, "start", str(count)])
+        times.append((time.perf_counter() - start) * 1000)
+    return statistics.median(times)
+
+
 def main() -> None:
     ours = start_and_stop([*RECORD, "--sampler", "perf"], 5)
     row("record: start and stop, against the limit", ours, 50, "ms", "<=", 1)
@@ -75,6 +96,9 @@ def main() -> None:
     overhead("record: a workload at 999 Hz, against none", lambda: recorded_and_alone("perf"),
              40, 1.03)
     overhead("record: a workload through ptrace", lambda: recorded_and_alone("ptrace"), 15, 1.17)
+    overhead("record: one busy thread among 1,000, through ptrace", among_idle_threads, 5, 1.25)
+    row("record: ten times the threads, through ptrace", launch_threads_ms(2000),
+        launch_threads_ms(200), "ms", "<=", 15)
 
 
 if __name__ == "__main__":

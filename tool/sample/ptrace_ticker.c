@@ -23,6 +23,7 @@ enum {
     NOTABLE_PERCENT = 10,
 
     CLOCK_CHECK_NS = 4000000,
+    CLOCK_REST_NS_A_THREAD = 10000, /* the kernel adds up all threads for each reading */
     PROCESSES_A_TICK = 4,
     MISSING_NS_A_VISIT = 50000, /* a visit to an idle thread takes a tenth of this */
     VISITS_A_TICK = 32,
@@ -121,7 +122,8 @@ static void check_clock(struct traced_process *process, uint64_t now)
 {
     struct process_activity *activity = &process->activity;
     struct timespec used;
-    if (now - activity->checked < CLOCK_CHECK_NS ||
+    uint64_t rest = number_max(CLOCK_CHECK_NS, process->thread_count * CLOCK_REST_NS_A_THREAD);
+    if (now - activity->checked < rest ||
         (!activity->checked && clock_getcpuclockid(process->pid, &activity->clock) != 0) ||
         clock_gettime(activity->clock, &used) < 0)
         return;
@@ -162,7 +164,7 @@ static bool is_running(struct traced_tasks *tasks, struct traced_thread *thread)
     return found && stat.state == 'R';
 }
 
-static void interrupt_if_running(struct traced_tasks *tasks, struct traced_thread *thread)
+static void interrupt_if_running(struct traced_tasks *tasks, struct traced_thread *thread, struct waiter *waiter)
 {
     struct thread_activity *activity = &thread->activity;
     /* One that has had no CPU since its last sample would only be held up again. */
@@ -171,9 +173,11 @@ static void interrupt_if_running(struct traced_tasks *tasks, struct traced_threa
         return;
     activity->runs_at_interrupt = activity->schedule.runs;
     thread->interrupted = ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) == 0;
+    if (thread->interrupted)
+        waiter_await(waiter, thread->tid);
 }
 
-void ticker_tick(struct ticker *ticker, struct traced_tasks *tasks)
+void ticker_tick(struct ticker *ticker, struct traced_tasks *tasks, struct waiter *waiter)
 {
     uint64_t start = clock_now(), used = clock_thread_time();
     for (struct traced_thread *thread = TAILQ_FIRST(&ticker->active), *next; thread;
@@ -187,7 +191,7 @@ void ticker_tick(struct ticker *ticker, struct traced_tasks *tasks)
     /* Last, so that a thread that stops does not wait for the rest of the tick. */
     struct traced_thread *thread;
     TAILQ_FOREACH(thread, &ticker->active, activity.link)
-    interrupt_if_running(tasks, thread);
+    interrupt_if_running(tasks, thread, waiter);
 
     uint64_t step = ticker->period;
     if (TAILQ_EMPTY(&ticker->active) && tasks->process_count <= PROCESSES_A_TICK)

@@ -11,6 +11,7 @@
 
 #include "linux/cpu.h"
 #include "sample/ptrace_tasks.h"
+#include "sample/ptrace_wait.h"
 
 struct ticker {
     uint64_t period;
@@ -26,7 +27,7 @@ void ticker_add(struct ticker *ticker, struct traced_thread *thread, bool newbor
 void ticker_remove(struct ticker *ticker, struct traced_thread *thread);
 
 /* Interrupts the threads that are running. */
-void ticker_tick(struct ticker *ticker, struct traced_tasks *tasks);
+void ticker_tick(struct ticker *ticker, struct traced_tasks *tasks, struct waiter *waiter);
 
 /* At the stop that an interrupt caused: whether to take a sample. */
 bool ticker_wants_sample(struct ticker *ticker, struct traced_thread *thread,

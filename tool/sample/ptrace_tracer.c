@@ -333,7 +333,7 @@ bool tracer_step(struct tracer *tracer)
         tracer->next_check = deadline;
     } else if (!tracer->beside_perf && tracer->sampling) {
         if (now >= tracer->ticker.next)
-            ticker_tick(&tracer->ticker, &tracer->tasks);
+            ticker_tick(&tracer->ticker, &tracer->tasks, &tracer->waiter);
         deadline = number_min(deadline, tracer->ticker.next);
     }
     struct thread_news news;
@@ -464,7 +464,6 @@ static bool has_schedule(void)
 struct refusal tracer_attach(struct tracer *tracer)
 {
     struct refusal refusal = {0};
-    tracer->waiter = (struct waiter){.unsure = true};
     if (tracer->attached_before)
         seize_again(tracer);
     else if (!tracer->beside_perf && !has_schedule())
@@ -515,6 +514,7 @@ void tracer_leave(struct tracer *tracer)
     threads = tasks_list(&tracer->tasks);
     for (size_t i = 0; i < threads.count; i++)
         stop_sampling(tracer, tasks_find(&tracer->tasks, threads.items[i]));
+    waiter_free(&tracer->waiter);
     free(threads.items);
 }
 

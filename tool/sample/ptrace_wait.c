@@ -1,6 +1,7 @@
 #include "sample/ptrace_wait.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -10,10 +11,30 @@
 #define TRACEES (WEXITED | WNOHANG | __WALL | __WNOTHREAD)
 
 enum {
-    REST_FACTOR = 8, /* asking all threads takes one part in so many of the time */
-    QUICK_SWEEP_NS = 5000,
-    LONGEST_REST_NS = 2000000
+    REST_FACTOR = 16, /* asking all threads takes one part in so many of the time */
+    QUICK_SWEEP_NS = 10000
 };
+
+void waiter_await(struct waiter *waiter, pid_t tid)
+{
+    *vec_push(&waiter->awaited) = tid;
+}
+
+static void stop_awaiting(struct waiter *waiter, pid_t tid)
+{
+    for (size_t i = 0; i < waiter->awaited.count; i++) {
+        if (waiter->awaited.items[i] == tid) {
+            waiter->awaited.items[i] = waiter->awaited.items[--waiter->awaited.count];
+            waiter->asked = 0;
+        }
+    }
+}
+
+void waiter_free(struct waiter *waiter)
+{
+    free(waiter->awaited.items);
+    *waiter = (struct waiter){0};
+}
 
 void waiter_expect(struct waiter *waiter, pid_t tid)
 {
@@ -46,21 +67,30 @@ void waiter_reap(pid_t tid)
     waitid(P_PID, (id_t)tid, &info, TRACEES);
 }
 
+static bool ask_likely(struct waiter *waiter, struct thread_news *news)
+{
+    size_t awaited = waiter->awaited.count;
+    while (waiter->asked < awaited + WAIT_LIKELY) {
+        size_t i = waiter->asked++;
+        if (waiter_ask(i < awaited ? waiter->awaited.items[i] : waiter->likely[i - awaited], news))
+            return true;
+    }
+    return false;
+}
+
 static bool ask_around(struct waiter *waiter, struct thread_news *news)
 {
-    uint64_t start = clock_now();
-    if (start < waiter->next_sweep) {
-        while (waiter->asked < WAIT_LIKELY)
-            if (waiter_ask(waiter->likely[waiter->asked++], news))
-                return true;
+    if (waiter->next_sweep && ask_likely(waiter, news))
+        return true;
+    uint64_t now = clock_now();
+    if (now < waiter->next_sweep)
         return false;
-    }
+    uint64_t used = clock_thread_time();
     if (ask(P_ALL, 0, news))
         return true;
-    uint64_t end = clock_now(), cost = end - start;
+    used = clock_thread_time() - used;
     waiter->unsure = false;
-    if (cost > QUICK_SWEEP_NS)
-        waiter->next_sweep = end + number_min(REST_FACTOR * cost, LONGEST_REST_NS);
+    waiter->next_sweep = used > QUICK_SWEEP_NS ? now + REST_FACTOR * used : 0;
     return false;
 }
 
@@ -78,7 +108,7 @@ static pid_t wait_for_signal(uint64_t deadline)
     return info.si_pid ? info.si_pid : -1;
 }
 
-bool waiter_next(struct waiter *waiter, uint64_t deadline, struct thread_news *news)
+static bool find_news(struct waiter *waiter, uint64_t deadline, struct thread_news *news)
 {
     if (waiter->unsure && ask_around(waiter, news))
         return true;
@@ -89,4 +119,12 @@ bool waiter_next(struct waiter *waiter, uint64_t deadline, struct thread_news *n
     waiter->unsure = true;
     waiter->asked = 0;
     return waiter_ask(tid, news);
+}
+
+bool waiter_next(struct waiter *waiter, uint64_t deadline, struct thread_news *news)
+{
+    if (!find_news(waiter, deadline, news))
+        return false;
+    stop_awaiting(waiter, news->tid);
+    return true;
 }

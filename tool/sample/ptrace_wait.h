@@ -10,8 +10,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/memory.h"
+
 enum {
-    WAIT_LIKELY = 4
+    WAIT_LIKELY = 6
 };
 
 struct thread_news {
@@ -22,14 +24,19 @@ struct thread_news {
 
 /* Zero is a good start. */
 struct waiter {
+    VEC(pid_t) awaited;        /* threads that have been told to stop */
     pid_t likely[WAIT_LIKELY]; /* the latest first */
-    unsigned asked;            /* of them, since the last SIGCHLD */
-    bool unsure; /* SIGCHLD has come since all were asked, and may stand for several */
-    uint64_t next_sweep;
+    size_t asked;              /* of those two lists, since the last SIGCHLD */
+    bool unsure;               /* SIGCHLD has come since all were asked, and may stand for several */
+    uint64_t next_sweep;       /* 0 while asking all is cheap */
 };
 
-/* Notes a thread that may well stop soon. */
+/* These note a thread that is about to stop, and one that may well stop soon. */
+void waiter_await(struct waiter *waiter, pid_t tid);
 void waiter_expect(struct waiter *waiter, pid_t tid);
+
+/* Leaves it as good as new. */
+void waiter_free(struct waiter *waiter);
 
 /* Gives false at the deadline, or sooner if SIGCHLD brought no news. The caller must resume the
  * thread or reap it, or else the same news comes again. SIGCHLD must be blocked in all threads. */
