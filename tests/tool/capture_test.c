@@ -193,7 +193,7 @@ TEST(threads_and_forks_are_captured_until_they_exec_and_counted_once)
         sample(kind, start_thread_and_fork, false);
         for (enum phase i = PLAIN; i < PHASES; i++)
             assert_in_range(seen.captured[i], kind == SAMPLER_PERF ? 70 : 10, 130);
-        assert_true(seen.uncaptured > 2); /* the shell */
+        assert_true(seen.uncaptured > 10); /* the shell */
     }
 }
 
@@ -222,7 +222,7 @@ TEST(time_in_the_kernel_is_kept)
 {
     if (!sample(SAMPLER_PERF, work_in_kernel, false))
         skip();
-    assert_in_range(seen.in_kernel + seen.captured[PLAIN], 150, 300);
+    assert_in_range(seen.in_kernel + seen.captured[PLAIN], 150, 260);
 }
 
 int main(void)

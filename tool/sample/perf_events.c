@@ -21,11 +21,15 @@ enum {
     READ_FORMAT_LOST = 1 << 4 /* since Linux 6.0 */
 };
 
+typedef VEC(int) event_set;
+
 struct perf_events {
     struct perf_event_attr attr;
     cpu_numbers cpus;
     struct rings *rings;
-    VEC(int) fds;
+    event_set fds, second;
+    bool using_second;
+    uint64_t lost;           /* by events that are closed */
     struct number_map known; /* threads and processes that need no events of their own any more */
     size_t left_out;         /* threads for which there were no descriptors */
 };
@@ -40,9 +44,9 @@ typedef VEC(struct candidate) candidates;
 
 /* Asks for less until the kernel agrees. Newer ones refuse an ordinary user any call chain unless
  * its kernel part is excluded as well. */
-static int open_event(struct perf_events *events, pid_t tid, int cpu)
+static int open_event(const struct perf_events *events, struct perf_event_attr *attr, pid_t tid,
+                      int cpu)
 {
-    struct perf_event_attr *attr = &events->attr;
     for (;;) {
         int fd = (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
         if (fd >= 0 || events->fds.count)
@@ -60,23 +64,24 @@ static int open_event(struct perf_events *events, pid_t tid, int cpu)
 }
 
 /* Gives 0 or an errno. */
-static int watch_thread(struct perf_events *events, pid_t tid)
+static int watch_thread(struct perf_events *events, event_set *set, struct perf_event_attr *attr,
+                        pid_t tid)
 {
-    size_t before = events->fds.count;
-    if (before && !descriptors_can_spare(events->fds.items[before - 1] + (int)events->cpus.count))
+    size_t before = set->count;
+    if (before && !descriptors_can_spare(set->items[before - 1] + (int)events->cpus.count))
         return EMFILE;
     int error = ENODEV;
     for (size_t i = 0; i < events->cpus.count; i++) {
-        int fd = open_event(events, tid, events->cpus.items[i]);
+        int fd = open_event(events, attr, tid, events->cpus.items[i]);
         error = fd < 0 ? errno : rings_connect(events->rings, i, fd);
         if (!error)
-            *vec_push(&events->fds) = fd;
+            *vec_push(set) = fd;
         else if (fd >= 0)
             close(fd);
         if (error && error != ENODEV && error != ENOENT) /* those: a core without the event */
             return error;
     }
-    return events->fds.count > before ? 0 : error;
+    return set->count > before ? 0 : error;
 }
 
 /* A thread whose birth is recorded has inherited its events. */
@@ -125,7 +130,8 @@ static size_t watch_new_threads(struct perf_events *events, const struct target 
         const struct candidate *thread = &found.items[i];
         if (number_map_set(&events->known, (uint64_t)thread->tid, true))
             continue;
-        struct refusal own = {thread->process->pid, watch_thread(events, thread->tid)};
+        struct refusal own = {thread->process->pid,
+                              watch_thread(events, &events->fds, &events->attr, thread->tid)};
         if (!own.error)
             watched++;
         else if (own.error == EMFILE && events->fds.count)
@@ -154,12 +160,20 @@ static struct refusal watch_target(struct perf_events *events, struct target *ta
     return refusal;
 }
 
+static void close_set(event_set *set)
+{
+    for (size_t i = 0; i < set->count; i++)
+        close(set->items[i]);
+    free(set->items);
+    *set = (event_set){0};
+}
+
 static void close_all(struct perf_events *events)
 {
     if (events->rings)
         rings_free(events->rings);
-    while (events->fds.count)
-        close(events->fds.items[--events->fds.count]);
+    close_set(&events->second);
+    close_set(&events->fds);
     number_map_free(&events->known);
     events->left_out = 0;
 }
@@ -210,22 +224,76 @@ struct rings *perf_events_rings(const struct perf_events *events)
     return events->rings;
 }
 
-uint64_t perf_events_stop(const struct perf_events *events)
+static void control(const event_set *set, unsigned long request)
 {
-    uint64_t lost = 0;
-    for (size_t i = 0; i < events->fds.count; i++) {
-        uint64_t values[2];
-        ioctl(events->fds.items[i], PERF_EVENT_IOC_DISABLE, 0);
-        if (read(events->fds.items[i], values, sizeof values) == sizeof values)
+    for (size_t i = 0; i < set->count; i++)
+        ioctl(set->items[i], request, 0);
+}
+
+static uint64_t count_lost(const event_set *set)
+{
+    uint64_t lost = 0, values[2];
+    for (size_t i = 0; i < set->count; i++)
+        if (read(set->items[i], values, sizeof values) == sizeof values)
             lost += values[1];
-    }
     return lost;
+}
+
+static bool counts_time(const struct perf_events *events)
+{
+    return sampled_event_is_time(
+        &(struct sampled_event){.type = events->attr.type, .config = events->attr.config});
+}
+
+bool perf_events_add_second(struct perf_events *events, pid_t tid, bool light)
+{
+    struct perf_event_attr attr = events->attr;
+    attr.disabled = 1;
+    attr.enable_on_exec = 0;
+    if (light && attr.exclude_kernel) {
+        attr.config = PERF_COUNT_SW_DUMMY;
+    } else if (light) {
+        attr.exclude_user = 1;
+        attr.freq = 0;
+        attr.sample_period = PERF_LIGHT_PERIODS * (1000000000 / events->attr.sample_freq);
+    }
+    int error = counts_time(events) ? watch_thread(events, &events->second, &attr, tid) : EINVAL;
+    return !error || error == ESRCH;
+}
+
+/* The sets overlap for a moment, since a change that is reported twice does less harm than none. */
+void perf_events_use_second(struct perf_events *events)
+{
+    control(&events->second, PERF_EVENT_IOC_ENABLE);
+    control(&events->fds, PERF_EVENT_IOC_DISABLE);
+    events->using_second = true;
+}
+
+void perf_events_close_second(struct perf_events *events)
+{
+    if (events->using_second)
+        control(&events->fds, PERF_EVENT_IOC_ENABLE);
+    control(&events->second, PERF_EVENT_IOC_DISABLE);
+    events->using_second = false;
+    events->lost += count_lost(&events->second);
+    close_set(&events->second);
+}
+
+bool perf_events_is_light(const struct perf_events *events, const struct record_sample *sample)
+{
+    return counts_time(events) && sample->period > 2 * (1000000000 / events->attr.sample_freq);
+}
+
+uint64_t perf_events_stop(struct perf_events *events)
+{
+    control(&events->fds, PERF_EVENT_IOC_DISABLE);
+    control(&events->second, PERF_EVENT_IOC_DISABLE);
+    return events->lost + count_lost(&events->fds) + count_lost(&events->second);
 }
 
 void perf_events_close(struct perf_events *events)
 {
     close_all(events);
-    free(events->fds.items);
     free(events->cpus.items);
     free(events);
 }

@@ -164,7 +164,8 @@ static bool is_running(struct traced_tasks *tasks, struct traced_thread *thread)
     return found && stat.state == 'R';
 }
 
-static void interrupt_if_running(struct traced_tasks *tasks, struct traced_thread *thread, struct waiter *waiter)
+static void interrupt_if_running(struct traced_tasks *tasks, struct traced_thread *thread,
+                                 struct waiter *waiter)
 {
     struct thread_activity *activity = &thread->activity;
     /* One that has had no CPU since its last sample would only be held up again. */

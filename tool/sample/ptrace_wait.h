@@ -27,8 +27,8 @@ struct waiter {
     VEC(pid_t) awaited;        /* threads that have been told to stop */
     pid_t likely[WAIT_LIKELY]; /* the latest first */
     size_t asked;              /* of those two lists, since the last SIGCHLD */
-    bool unsure;               /* SIGCHLD has come since all were asked, and may stand for several */
-    uint64_t next_sweep;       /* 0 while asking all is cheap */
+    bool unsure;         /* SIGCHLD has come since all were asked, and may stand for several */
+    uint64_t next_sweep; /* 0 while asking all is cheap */
 };
 
 /* These note a thread that is about to stop, and one that may well stop soon. */

@@ -65,7 +65,11 @@ static struct refusal start_perf(struct sampler *sampler)
     sampler->attr = make_attr(&options);
     struct refusal refusal;
     sampler->events = perf_events_open(sampler->target, &sampler->attr, &refusal);
-    if (sampler->events && too_fast) {
+    if (refusal.error)
+        return refusal;
+    sampler->merge.rings = perf_events_rings(sampler->events);
+    sampler->merge.handover = handover_new(sampler->events, &sampler->attr);
+    if (too_fast) {
         message_warn("sampling at %" PRId64 " Hz, which is kernel.perf_event_max_sample_rate",
                      most);
         sampler->options = options;
@@ -125,9 +129,10 @@ static void free_sampler(struct sampler *sampler)
 {
     if (sampler->tracer)
         tracer_thread_free(sampler->tracer);
-    if (sampler->events)
+    if (sampler->events) {
+        handover_free(sampler->merge.handover);
         perf_events_close(sampler->events);
-    merge_free(&sampler->merge);
+    }
     free(sampler);
 }
 
@@ -137,7 +142,7 @@ struct sampler *sampler_open(struct target *target, const struct sampler_options
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     sampler->options = *options;
     sampler->target = target;
-    sampler->merge = (struct merge){.sink = sink, .has_registers = options->stack_bytes != 0};
+    sampler->merge.sink = sink;
     if (!options->event)
         sampler->options.event = &sampled_events[0];
     if (!options->frequency)
@@ -176,11 +181,11 @@ static void describe_process(pid_t pid, bool tables, const struct record_sink *s
 static void introduce(struct sampler *sampler)
 {
     const struct target *target = sampler->target;
+    struct record_sink sink = merge_sink(&sampler->merge);
     if (!sampler->attr.exclude_kernel)
-        emit_kernel(&sampler->merge.sink);
+        emit_kernel(&sink);
     for (size_t i = 0; i < target->processes.count && !target->launched; i++)
-        describe_process(target->processes.items[i].pid, sampler->attr.mmap_data,
-                         &sampler->merge.sink);
+        describe_process(target->processes.items[i].pid, sampler->attr.mmap_data, &sink);
 }
 
 static void deliver(struct sampler *sampler)
@@ -188,8 +193,7 @@ static void deliver(struct sampler *sampler)
     if (sampler->events && !sampler->introduced)
         introduce(sampler);
     sampler->introduced = true;
-    merge_deliver(&sampler->merge, sampler->events ? perf_events_rings(sampler->events) : NULL,
-                  sampler->tracer);
+    merge_deliver(&sampler->merge, sampler->tracer);
 }
 
 bool sampler_poll(struct sampler *sampler, int timeout_ms)
@@ -198,11 +202,13 @@ bool sampler_poll(struct sampler *sampler, int timeout_ms)
     if (!sampler->introduced && !sampler->target->launched)
         timeout_ms = 0; /* the process may not be there to describe for long */
     if (sampler->events)
-        rings_wait(perf_events_rings(sampler->events), end_fd, timeout_ms);
+        rings_wait(sampler->merge.rings, end_fd, timeout_ms);
     else
         poll(&(struct pollfd){end_fd, POLLIN, 0}, 1, timeout_ms);
     bool ended = target_has_ended(sampler->target);
     deliver(sampler);
+    if (sampler->events)
+        handover_tick(sampler->merge.handover);
     return !ended;
 }
 
