@@ -19,8 +19,13 @@ enum {
     ANONYMOUS = 0x400
 };
 
+enum flag {
+    WHOLE = 1,
+    REMEMBER = 2
+};
+
 struct header {
-    uint8_t minor, whole;
+    uint8_t minor, flags;
     uint16_t capacity; /* of a stack, in bytes */
     uint16_t changed;  /* a byte that differs at the second stop */
     struct {
@@ -51,11 +56,12 @@ static enum walk_owner owner_of(const struct walk *walk, uint64_t address)
 }
 
 static void fill_walk(struct walk *walk, const struct header *header,
-                      const struct python_evaluator *evaluator, const struct memory *memory)
+                      struct python_evaluator *evaluator, const struct memory *memory)
 {
     uint64_t sp = walk->stack_start;
+    memcpy(walk->registers, walk->stack, sizeof walk->registers);
     walk->count = 0;
-    walk->whole = header->whole & 1;
+    walk->whole = header->flags & WHOLE;
     for (size_t i = 0; i < COUNT_OF(header->frames) && header->frames[i].size; i++) {
         walk->registers[WALK_PC] = header->frames[i].address + (i > 0U);
         walk->registers[WALK_SP] = sp;
@@ -73,6 +79,7 @@ static void take_samples(const struct python_layout *layout, const struct header
     struct python_evaluator evaluator = {.minor = layout->minor, .text = {0, TEXT_END}};
     *vec_push(&evaluator.parts) = (struct python_span){EVALUATOR, EVALUATOR};
     struct python_stack_reader *reader = python_stack_reader_new(layout);
+    struct python_late *late = python_late_new(layout);
     struct code_log *log = code_log_new(&memory, NULL, NULL);
     size_t capacity = 2 * sizeof(struct python_stack) + header->capacity;
     struct python_stack *stack = xmalloc(capacity);
@@ -83,17 +90,21 @@ static void take_samples(const struct python_layout *layout, const struct header
         struct python_stack *sent = memcpy(xmalloc(used), stack, used);
         fill_walk(walk, header, &evaluator, &memory);
         python_merge(&evaluator, log, sent, true, walk);
+        if (header->flags & REMEMBER)
+            python_late_remember(late, walk->tid, sent, used);
         free(sent);
         image->bytes[header->changed % image->size]++;
     }
     fill_walk(walk, header, &evaluator, &memory);
-    if (python_read_late(reader, &evaluator, &memory, walk, stack, capacity))
-        python_merge(&evaluator, log, stack, false, walk);
+    const struct python_stack *found = python_late_find(late, &evaluator, &memory, walk);
+    if (found)
+        python_merge(&evaluator, log, found, false, walk);
     else
         python_merge_unknown(&evaluator, log, walk);
 
     free(stack);
     code_log_free(log);
+    python_late_free(late);
     python_stack_reader_free(reader);
     python_evaluator_free(&evaluator);
 }

@@ -60,8 +60,6 @@ struct walk {
     uint64_t registers[WALK_REGISTERS];
     bool interrupted;
 
-    uint64_t sampled[WALK_REGISTERS]; /* the innermost frame's */
-
     const uint8_t *stack; /* the copy */
     uint64_t stack_start, stack_size;
     bool ran_off; /* a read went past the copy's end */

@@ -97,7 +97,6 @@ enum unwind_end stack_walk(struct walked_process *process, struct unwinder *unwi
         follow_chain(sample, walk);
         return UNWIND_NO_REGISTERS;
     }
-    memcpy(walk->sampled, cursor.frame->state.registers, sizeof walk->sampled);
     walk->stack = cursor.frame->state.stack;
     walk->stack_start = cursor.frame->state.stack_start;
     walk->stack_size = cursor.frame->state.stack_size;

@@ -104,10 +104,15 @@ static enum walk_step step_jit(const struct python_evaluator *evaluator, struct 
     return STEP_NOT_MINE;
 }
 
-enum walk_step python_evaluator_step(const struct python_evaluator *evaluator,
+enum walk_step python_evaluator_step(struct python_evaluator *evaluator,
                                      const struct memory *memory, struct walk *walk)
 {
     uint64_t address = walk_address(walk);
+    evaluator->has_registers &= walk->count > 0;
+    if (!evaluator->has_registers && holds(evaluator, address)) {
+        memcpy(evaluator->registers, walk->registers, sizeof walk->registers);
+        evaluator->has_registers = true;
+    }
     if (evaluator->minor < 12 || python_span_holds(evaluator->text, address) ||
         walk->owner(walk, address) != WALK_ANONYMOUS)
         return STEP_NOT_MINE;

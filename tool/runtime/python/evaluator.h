@@ -14,6 +14,10 @@ struct python_evaluator {
     struct python_span text;       /* of the whole interpreter */
     VEC(struct python_span) parts; /* a compiler moves the cold code elsewhere */
     struct number_map call_sites;  /* which were seen to call it */
+
+    /* The registers of its innermost frame in the sample in hand. */
+    bool has_registers;
+    uint64_t registers[WALK_REGISTERS];
 };
 
 void python_evaluator_init(struct python_evaluator *evaluator, struct module *module, int minor);
@@ -26,8 +30,8 @@ bool python_evaluator_at(struct python_evaluator *evaluator, const struct walk *
 size_t python_evaluator_next(struct python_evaluator *evaluator, const struct walk *walk,
                              size_t index);
 
-/* Steps over a frame of the JIT, or one of the trampolines of `-X perf`. */
-enum walk_step python_evaluator_step(const struct python_evaluator *evaluator,
+/* Is to see each frame of a walk. Steps over those of the JIT and the trampolines of `-X perf`. */
+enum walk_step python_evaluator_step(struct python_evaluator *evaluator,
                                      const struct memory *memory, struct walk *walk);
 
 #endif

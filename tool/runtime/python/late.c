@@ -1,6 +1,55 @@
 #include "runtime/python/late.h"
 
+#include <stdlib.h>
+
 #include "base/number.h"
+
+enum {
+    STACK_BYTES = 64 << 10,
+    RECENT_STACKS = 32
+};
+
+struct recent {
+    pid_t tid;
+    struct python_stack *stack;
+};
+
+struct python_late {
+    struct python_stack_reader *reader;
+    struct python_stack *stack;
+    struct recent recent[RECENT_STACKS]; /* at different instructions, the newest first */
+};
+
+struct python_late *python_late_new(const struct python_layout *layout)
+{
+    struct python_late *late = xcalloc(1, sizeof *late);
+    late->reader = python_stack_reader_new(layout);
+    late->stack = xmalloc(STACK_BYTES);
+    return late;
+}
+
+void python_late_free(struct python_late *late)
+{
+    for (size_t i = 0; i < RECENT_STACKS; i++)
+        free(late->recent[i].stack);
+    python_stack_reader_free(late->reader);
+    free(late->stack);
+    free(late);
+}
+
+void python_late_remember(struct python_late *late, pid_t tid, const struct python_stack *stack,
+                          size_t size)
+{
+    struct recent *recent = late->recent;
+    size_t at = 0;
+    while (
+        at + 1 < RECENT_STACKS && recent[at].stack &&
+        (recent[at].tid != tid || recent[at].stack->instruction.start != stack->instruction.start))
+        at++;
+    free(recent[at].stack);
+    memmove(recent + 1, recent, at * sizeof *recent);
+    recent[0] = (struct recent){tid, memcpy(xmalloc(size), stack, size)};
+}
 
 /* Where a frame ends. That of the last is not known. */
 static uint64_t end_of_frame(const struct walk *walk, size_t index)
@@ -8,14 +57,21 @@ static uint64_t end_of_frame(const struct walk *walk, size_t index)
     return index + 1 < walk->count ? walk->frames[index + 1].sp : UINT64_MAX;
 }
 
-/* Whether a register, or a word of the stack up to the end of a frame, points into the span. */
-static bool points_into(const struct walk *walk, size_t frame, struct python_span span)
+static bool is_in_register(const struct python_evaluator *evaluator, struct python_span span)
 {
-    for (size_t i = 0; i < WALK_REGISTERS; i++)
-        if (python_span_holds(span, walk->sampled[i]))
+    static const enum walk_register preserved[] = {WALK_RBX, WALK_FP,  WALK_R12,
+                                                   WALK_R13, WALK_R14, WALK_R15};
+    for (size_t i = 0; i < COUNT_OF(preserved); i++)
+        if (python_span_holds(span, evaluator->registers[preserved[i]]))
             return true;
-    uint64_t size = number_min(walk->stack_size, end_of_frame(walk, frame) - walk->stack_start);
-    for (uint64_t at = 0, word; at + sizeof word <= size; at += sizeof word) {
+    return false;
+}
+
+static bool is_in_frame(const struct walk *walk, size_t frame, struct python_span span)
+{
+    uint64_t end = number_min(walk->stack_size, end_of_frame(walk, frame) - walk->stack_start);
+    for (uint64_t at = walk->frames[frame].sp - walk->stack_start, word;
+         at < end && end - at >= sizeof word; at += sizeof word) {
         memcpy(&word, walk->stack + at, sizeof word);
         if (python_span_holds(span, word))
             return true;
@@ -23,12 +79,19 @@ static bool points_into(const struct walk *walk, size_t frame, struct python_spa
     return false;
 }
 
+/* Whether the innermost evaluator, whose frame is given, runs the code in the span. From 3.11 its
+ * frame may still hold pointers into functions that have returned, so only registers count. */
+static bool is_running(const struct python_evaluator *evaluator, const struct walk *walk,
+                       size_t frame, struct python_span span)
+{
+    return is_in_register(evaluator, span) ||
+           (evaluator->minor < 11 && is_in_frame(walk, frame, span));
+}
+
 /* Each run must have its evaluator, from the innermost at `at`, and each evaluator its run. */
 static bool fits(struct python_evaluator *evaluator, const struct python_stack *stack,
                  const struct walk *walk, size_t at)
 {
-    if (!points_into(walk, at, stack->running))
-        return false;
     for (uint32_t i = 0; i < stack->count; i++) {
         const struct python_frame *frame = &stack->frames[i];
         if (!frame->texts)
@@ -49,33 +112,44 @@ static bool fits(struct python_evaluator *evaluator, const struct python_stack *
 }
 
 /* The evaluator holds a pointer to its thread's state, which tells whose the sample is. */
-static size_t find_threads(struct python_stack_reader *reader, const struct memory *memory,
+static size_t find_threads(struct python_stack_reader *reader,
+                           const struct python_evaluator *evaluator, const struct memory *memory,
                            const struct walk *walk, size_t innermost, uint64_t *ids, size_t most)
 {
     size_t found = 0;
     for (int afresh = 0; afresh < 2 && !found; afresh++) {
         size_t count;
         const struct python_thread *threads = python_stack_threads(reader, memory, afresh, &count);
-        for (size_t i = 0; i < count && found < most; i++)
-            if (points_into(walk, innermost, (struct python_span){threads[i].state, 1}))
+        for (size_t i = 0; i < count && found < most; i++) {
+            struct python_span state = {threads[i].state, 1};
+            if (is_in_register(evaluator, state) || is_in_frame(walk, innermost, state))
                 ids[found++] = threads[i].id;
+        }
     }
     return found;
 }
 
-bool python_read_late(struct python_stack_reader *reader, struct python_evaluator *evaluator,
-                      const struct memory *memory, const struct walk *walk,
-                      struct python_stack *stack, size_t capacity)
+const struct python_stack *python_late_find(struct python_late *late,
+                                            struct python_evaluator *evaluator,
+                                            const struct memory *memory, const struct walk *walk)
 {
     size_t innermost = python_evaluator_next(evaluator, walk, 0);
-    if (innermost == walk->count)
-        return false;
-    uint64_t ids[4]; /* a thread that waits for the GIL also points to the one that has it */
-    size_t count = find_threads(reader, memory, walk, innermost, ids, COUNT_OF(ids));
-    for (size_t i = 0; i < count; i++) {
-        python_stack_read(reader, memory, ids[i], stack, capacity);
-        if (fits(evaluator, stack, walk, innermost))
-            return true;
+    if (innermost == walk->count || !evaluator->has_registers)
+        return NULL;
+    for (size_t i = 0; i < RECENT_STACKS && late->recent[i].stack; i++) {
+        const struct python_stack *stack = late->recent[i].stack;
+        if (late->recent[i].tid == walk->tid && fits(evaluator, stack, walk, innermost) &&
+            is_running(evaluator, walk, innermost, stack->instruction))
+            return stack;
     }
-    return false;
+    uint64_t ids[4]; /* it may also have an old pointer to another thread */
+    size_t count =
+        find_threads(late->reader, evaluator, memory, walk, innermost, ids, COUNT_OF(ids));
+    for (size_t i = 0; i < count; i++) {
+        python_stack_read(late->reader, memory, ids[i], late->stack, STACK_BYTES);
+        if (fits(evaluator, late->stack, walk, innermost) &&
+            is_running(evaluator, walk, innermost, late->stack->function))
+            return late->stack;
+    }
+    return NULL;
 }

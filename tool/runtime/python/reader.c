@@ -9,7 +9,6 @@
 #include "runtime/python/merge.h"
 
 enum {
-    LATE_STACK_BYTES = 64 << 10,
     TRIAL_SAMPLES = 200,
     FS_BASE = 21 * 8 /* in x86-64's struct user */
 };
@@ -17,8 +16,7 @@ enum {
 struct python {
     struct reader_process *process;
     struct python_evaluator evaluator;
-    struct python_stack_reader *late_reader;
-    struct python_stack *late_stack;
+    struct python_late *late;
     bool proven;       /* a frame has been named */
     unsigned failures; /* before that */
 };
@@ -95,9 +93,7 @@ static void *python_open(struct reader_process *process, struct module *module)
         return NULL;
     }
     struct python *python = xmalloc(sizeof *python);
-    *python = (struct python){.process = process,
-                              .late_reader = python_stack_reader_new(&layout),
-                              .late_stack = xmalloc(LATE_STACK_BYTES)};
+    *python = (struct python){.process = process, .late = python_late_new(&layout)};
     python_evaluator_init(&python->evaluator, module, minor);
 
     struct capture *capture = xmalloc(sizeof *capture);
@@ -126,14 +122,15 @@ static void python_finish(void *state, struct walk *walk)
 {
     struct python *python = state;
     struct code_log *log = python->process->log;
-    const struct python_stack *stack = NULL;
+    const struct python_stack *stack;
     bool exact = walk->captured && walk->captured_count;
     if (exact) {
         stack = (const struct python_stack *)walk->captured;
         check_first_results(python, stack, walk);
-    } else if (python_read_late(python->late_reader, &python->evaluator, &python->process->memory,
-                                walk, python->late_stack, LATE_STACK_BYTES)) {
-        stack = python->late_stack;
+        python_late_remember(python->late, walk->tid, stack,
+                             walk->captured_count * sizeof *walk->captured);
+    } else {
+        stack = python_late_find(python->late, &python->evaluator, &python->process->memory, walk);
     }
     if (stack && stack->count)
         python_merge(&python->evaluator, log, stack, exact, walk);
@@ -145,8 +142,7 @@ static void python_close(void *state)
 {
     struct python *python = state;
     python_evaluator_free(&python->evaluator);
-    python_stack_reader_free(python->late_reader);
-    free(python->late_stack);
+    python_late_free(python->late);
     free(python);
 }
 

@@ -12,7 +12,8 @@ enum {
     PAGE_BYTES = 4096,
     KEPT_PAGES = 4,
     OWNER_SHIM = 3, /* and above */
-    UNIT_BYTES = 2
+    UNIT_BYTES = 2,
+    INSTRUCTION_BYTES = 14 /* with its inline caches, and the start of the next */
 };
 
 struct raw_frame {
@@ -263,13 +264,17 @@ static size_t put_texts(struct python_stack *stack, size_t used, size_t capacity
     return (size_t)(end - (char *)stack);
 }
 
-static struct python_span running_span(const struct python_stack_reader *reader,
-                                       const struct raw_frame *frame,
-                                       const struct python_code *code)
+static void note_spans(const struct python_stack_reader *reader, const struct raw_frame *frame,
+                       const struct python_code *code, struct python_stack *stack)
 {
-    if (reader->layout.minor < 11)
-        return (struct python_span){frame->address, 1};
-    return (struct python_span){bytecodes_of(reader, frame, code), UNIT_BYTES * code->units};
+    if (reader->layout.minor < 11) {
+        /* A function usually gets the frame object of its last call again. */
+        stack->function = stack->instruction = (struct python_span){frame->address, 1};
+        return;
+    }
+    stack->function =
+        (struct python_span){bytecodes_of(reader, frame, code), UNIT_BYTES * code->units};
+    stack->instruction = (struct python_span){frame->instruction, INSTRUCTION_BYTES};
 }
 
 static size_t name_frames(struct python_stack_reader *reader, struct python_stack *stack,
@@ -285,7 +290,7 @@ static size_t name_frames(struct python_stack_reader *reader, struct python_stac
 
     *stack = (struct python_stack){.whole = reader->whole && count == reader->frames.count};
     if (count && codes[0])
-        stack->running = running_span(reader, &raw[0], codes[0]);
+        note_spans(reader, &raw[0], codes[0], stack);
     size_t used = sizeof *stack + count * sizeof *stack->frames;
     for (size_t i = 0; i < count; i++) {
         if (is_artificial(codes[i]))

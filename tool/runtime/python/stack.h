@@ -22,8 +22,9 @@ struct python_frame {
 struct python_stack {
     uint32_t count;
     bool whole;
-    /* While the evaluator runs the innermost frame, it holds a pointer into this range. */
-    struct python_span running;
+    /* The evaluator holds a pointer into these while it is in the innermost function, and at that
+     * function's present instruction. */
+    struct python_span function, instruction;
     struct python_frame frames[]; /* innermost first */
 };
 
