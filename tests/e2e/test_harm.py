@@ -150,7 +150,7 @@ def test_too_few_descriptors_are_named_as_the_cause(most):
     done = tool("record", *HOT, "spin", 100, preexec_fn=limited(resource.RLIMIT_NOFILE, most),
                 status=None)
     if done.returncode:
-        assert done.returncode == 1 and "Too many open files" in done.stderr
+        assert done.returncode == 1 and "ulimit -n" in done.stderr
     else:
         assert jit_names() == ["hot"]
 
@@ -264,7 +264,8 @@ def test_each_system_call_may_fail(previous):
     def check(name, out, done):
         if not (out / "notes.txt").exists():
             return "the user's file is lost"
-        is_named = os.strerror(error_for(name)) in done.stderr
+        error = error_for(name)
+        is_named = ("open files" if error == errno.EMFILE else os.strerror(error)) in done.stderr
         if done.returncode and (done.returncode not in (1, 126) or not is_named):
             return "the cause is not named"
         if is_named and (done.returncode == 0 or holds(out, previous)):

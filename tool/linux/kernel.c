@@ -44,7 +44,7 @@ cpu_numbers kernel_online_cpus(void)
     }
     if (list)
         fclose(list);
-    else /* a container without /sys */
+    if (!cpus.count) /* a container without /sys */
         for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
             *vec_push(&cpus) = cpu;
     return cpus;

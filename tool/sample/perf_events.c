@@ -103,11 +103,13 @@ static candidates find_candidates(struct perf_events *events, const struct targe
     candidates found = {0};
     for (size_t i = 0; i < target->processes.count; i++) {
         proc_ids threads = proc_threads(target->processes.items[i].pid);
+        if (!threads.count) /* the kernel will tell whether it has ended, or what else is wrong */
+            *vec_push(&threads) = target->processes.items[i].pid;
         for (size_t j = 0; j < threads.count; j++) {
-            struct proc_stat stat;
-            if (number_map_get(&events->known, (uint64_t)threads.items[j]) ||
-                !proc_stat(threads.items[j], &stat))
+            struct proc_stat stat = {0};
+            if (number_map_get(&events->known, (uint64_t)threads.items[j]))
                 continue;
+            proc_stat(threads.items[j], &stat);
             uint64_t rank = (uint64_t)(stat.state == 'R') << 63 | stat.cpu_ticks;
             *vec_push(&found) =
                 (struct candidate){threads.items[j], &target->processes.items[i], rank};
@@ -134,7 +136,7 @@ static size_t watch_new_threads(struct perf_events *events, const struct target 
                               watch_thread(events, &events->fds, &events->attr, thread->tid)};
         if (!own.error)
             watched++;
-        else if (own.error == EMFILE && events->fds.count)
+        else if (own.error == EMFILE && events->fds.count >= events->cpus.count)
             events->left_out++;
         else if (own.error != ESRCH && (own.error == ENOBUFS || !thread->process->parent))
             *refusal = own;
