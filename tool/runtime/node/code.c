@@ -123,7 +123,7 @@ static void log_function(struct v8_codes *codes, const struct header *header, en
         .rows = lines->rows.items,
         .call_count = lines->calls.count,
         .row_count = lines->rows.count,
-        .no_line_reason = lines->no_line_reason};
+        .no_line_reason = lines->no_line_reason, NULL};
     logged.function.symbol = symbol;
     if (!logged.no_line_reason && logged.row_count == 0)
         logged.no_line_reason = "V8 kept no positions for the function";
