@@ -15,8 +15,8 @@
 #include "../tests/programs/toy_code.h"
 
 extern "C" {
-#include "format/eh_write.h"
-#include "format/elf_image.h"
+#include "debuginfo/eh_write.h"
+#include "debuginfo/elf_image.h"
 #include "os/debugger.h"
 
 uint32_t jscope_os_elf_machine(); // its header is not C++

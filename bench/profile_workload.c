@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "bench.h"
-#include "format/md5.h"
 #include "jitscope.h"
+#include "pgo/md5.h"
 
 #define ROUNDS 25
 #define VALUES 4096u

@@ -3,8 +3,8 @@
  * The same bytes also stand in for the damaged `unwind` bytes of another process. */
 #include <stdlib.h>
 
-#include "format/cfi_state.h"
-#include "format/eh_write.h"
+#include "debuginfo/cfi_state.h"
+#include "debuginfo/eh_write.h"
 
 #define CODE_DISTANCE 4096u
 #define CODE_LENGTH 256u

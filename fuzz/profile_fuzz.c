@@ -1,8 +1,8 @@
 /* Both readers of profiles. Whatever they accept must come back the same through every writer. */
 #include <stdlib.h>
 
-#include "format/profraw.h"
-#include "format/proftext.h"
+#include "pgo/profraw.h"
+#include "pgo/proftext.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

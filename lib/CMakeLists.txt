@@ -1,5 +1,5 @@
 # Every file is compiled for every platform; those in os/ are empty where they do not apply.
-file(GLOB sources CONFIGURE_DEPENDS os/*.c base/*.c format/*.c core/*.c sink/*.c)
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
 
 add_library(jitscope_objects OBJECT ${sources})
 set_target_properties(jitscope_objects PROPERTIES

@@ -3,10 +3,13 @@
 BEGIN {
     may["lib/os"] = "lib/os"
     may["lib/base"] = may["lib/os"] " lib/base"
-    may["lib/format"] = may["lib/base"] " lib/format"
-    may["lib/core"] = may["lib/format"] " lib/core"
-    may["lib/sink"] = may["lib/core"] " lib/sink"
-    may["tool/base"] = "lib/base lib/format tool/base"
+    may["lib/debuginfo"] = may["lib/base"] " lib/debuginfo"
+    may["lib/format"] = may["lib/debuginfo"] " lib/format"
+    may["lib/registry"] = may["lib/format"] " lib/registry"
+    may["lib/core"] = may["lib/registry"] " lib/core"
+    may["lib/pgo"] = may["lib/core"] " lib/pgo"
+    may["lib/sink"] = may["lib/pgo"] " lib/sink"
+    may["tool/base"] = "lib/base lib/debuginfo lib/format tool/base"
     allow("model linux")
     allow("perfdata jitfiles native unwind live")
     allow("runtime")

@@ -5,7 +5,7 @@
 
 #include "base/sort.h"
 #include "base/utf8.h"
-#include "core/describe_job.h"
+#include "core/encode.h"
 #include "core/tier.h"
 
 #define DESCRIBE_CUT_MARK "[cut]"

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "core/lock.h"
-#include "core/profile.h"
+#include "core/pgo_hooks.h"
 #include "core/scope.h"
 #include "os/probe.h"
 

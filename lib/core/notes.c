@@ -4,7 +4,7 @@
 
 #include "base/utf8.h"
 #include "core/scope.h"
-#include "format/cfi.h"
+#include "debuginfo/cfi.h"
 
 _Static_assert(offsetof(struct jitscope, wants) == 0 && offsetof(struct jitscope_notes, wants) == 0,
                "compiled hosts read the first word of each");

@@ -1,7 +1,7 @@
 /* The scopes of this copy of the library: kept whole across fork, flushed at exit, and listed for
  * outside readers. */
 #include "core/lock.h"
-#include "core/profile.h"
+#include "core/pgo_hooks.h"
 #include "core/scope.h"
 
 /* Each try waits for about a second. The holder of a scope's lock may never let go: its hook may

@@ -7,7 +7,7 @@
 #include "base/utf8.h"
 #include "core/describe.h"
 #include "core/lock.h"
-#include "core/profile.h"
+#include "core/pgo_hooks.h"
 #include "core/tier.h"
 #include "os/path.h"
 

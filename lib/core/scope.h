@@ -3,8 +3,8 @@
 #define JSCOPE_CORE_SCOPE_H
 
 #include "core/output.h"
-#include "core/registry.h"
 #include "os/os.h"
+#include "registry/registry.h"
 
 struct jitscope {
     _Atomic uint32_t wants; /* first, where the public header's inline test finds it */

@@ -3,7 +3,7 @@
 #ifndef JSCOPE_FORMAT_ITT_H
 #define JSCOPE_FORMAT_ITT_H
 
-#include "format/unit_calls.h"
+#include "debuginfo/call_tree.h"
 
 /* The collector's NotifyEvent, which gives 0 if it refuses the event. */
 typedef unsigned jscope_itt_notify_fn(unsigned event, void *data);

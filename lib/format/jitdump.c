@@ -1,6 +1,6 @@
 #include "format/jitdump.h"
 
-#include "format/cfi.h"
+#include "debuginfo/cfi.h"
 #include "format/detail.h"
 
 void jscope_jitdump_put_header(struct jscope_buf *out, uint32_t machine, uint32_t pid,

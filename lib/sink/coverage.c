@@ -1,6 +1,6 @@
 /* The object file that llvm-cov needs beside a profile. */
 #include "core/export.h"
-#include "sink/profile_output.h"
+#include "sink/pgo_output.h"
 #include "sink/sinks.h"
 
 static int coverage_open(struct jscope_output *output, struct jscope_span options)

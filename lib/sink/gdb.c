@@ -12,9 +12,9 @@
 #include <errno.h>
 
 #include "core/scope.h"
-#include "format/elf_image.h"
+#include "debuginfo/elf_image.h"
 #include "os/debugger.h"
-#include "sink/fold.h"
+#include "sink/grouping.h"
 #include "sink/sinks.h"
 
 /* A change inside a group has it written again, and read again by a debugger. */

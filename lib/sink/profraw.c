@@ -1,5 +1,5 @@
 /* Counts and values in LLVM's raw format. */
-#include "sink/profile_output.h"
+#include "sink/pgo_output.h"
 #include "sink/sinks.h"
 
 #define PROFRAW_DEFAULT_VERSION 10u /* the most releases of LLVM read this one */

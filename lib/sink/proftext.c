@@ -1,5 +1,5 @@
 /* Counts and values in LLVM's text format. */
-#include "sink/profile_output.h"
+#include "sink/pgo_output.h"
 #include "sink/sinks.h"
 
 static int proftext_open(struct jscope_output *output, struct jscope_span options)

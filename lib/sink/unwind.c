@@ -9,10 +9,10 @@
 #include <errno.h>
 
 #include "core/scope.h"
-#include "format/eh_write.h"
-#include "format/frames.h"
+#include "debuginfo/eh_write.h"
+#include "debuginfo/frames.h"
 #include "os/unwinder.h"
-#include "sink/fold.h"
+#include "sink/grouping.h"
 #include "sink/sinks.h"
 
 #define UNWIND_GROUP_CAPACITY 512u

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "core/scope.h"
-#include "format/win64.h"
+#include "debuginfo/win64.h"
 #include "os/function_table.h"
 #include "sink/sinks.h"
 

@@ -22,12 +22,12 @@ def sanitized_build(sanitizers):
     return folder
 
 
-# The folding suite has one thread, and takes minutes under ThreadSanitizer.
+# The grouping suite has one thread, and takes minutes under ThreadSanitizer.
 @pytest.mark.wide
 @pytest.mark.parametrize(
     "sanitizers, suite",
     [("address,undefined", suite) for suite in SUITES]
-    + [("thread", suite) for suite in SUITES if suite != "lib/fold_test"],
+    + [("thread", suite) for suite in SUITES if suite != "lib/grouping_test"],
 )
 def test_suite_under_sanitizer(sanitizers, suite):
     program = sanitized_build(sanitizers) / "tests" / suite

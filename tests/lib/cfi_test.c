@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/cfi_state.h"
-#include "format/eh_write.h"
+#include "debuginfo/cfi_state.h"
+#include "debuginfo/eh_write.h"
 #include "support/check.h"
 
 #define X64 JSCOPE_MACHINE_X64

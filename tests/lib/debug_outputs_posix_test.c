@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <pthread.h>
 
-#include "format/eh_write.h"
-#include "format/frames.h"
+#include "debuginfo/eh_write.h"
+#include "debuginfo/frames.h"
 #include "os/debugger.h"
 #include "os/os.h"
 #include "programs/toy_code.h"

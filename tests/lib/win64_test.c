@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "format/cfi_state.h"
-#include "format/win64.h"
+#include "debuginfo/cfi_state.h"
+#include "debuginfo/win64.h"
 #include "support/check.h"
 
 #define FRAME(offset, reg, distance)                                                               \

@@ -1,0 +1,164 @@
+/* Reading live counts: for the JIT, which sees all that is known, and for files, which get only
+ * what this process counted. */
+#include <errno.h>
+
+#include "core/lock.h"
+#include "pgo/state.h"
+
+/* While a call site is read, a callee is its profile or, with this bit, a loaded jscope_name. */
+#define COUNTS_NAME_ONLY 1u
+
+void jscope_profile_sum(const struct jitscope_profile *profile, uint32_t first, uint32_t count,
+                        uint64_t *sums)
+{
+    for (uint32_t i = 0; i < count; i++)
+        sums[i] = jscope_count_peek(&profile->counters[first + i]);
+    const struct jscope_lent *lent = profile->lent;
+    if (!lent)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        sums[i] = jscope_count_add(sums[i], lent->retired[first + i]);
+    uint64_t *const *arrays = (const void *)lent->arrays.data;
+    for (size_t array = 0; array < lent->arrays.size / sizeof *arrays; array++)
+        for (uint32_t i = 0; i < count; i++)
+            sums[i] = jscope_count_add(sums[i], jscope_count_peek(&arrays[array][first + i]));
+}
+
+static void counts_own_counters(const struct jscope_shape *shape, uint32_t first, uint32_t count,
+                                uint64_t *counters)
+{
+    const struct jitscope_profile *profile = jscope_profile_of(shape);
+    jscope_profile_sum(profile, first, count, counters);
+    const uint64_t *inherited = jscope_profile_inherited(profile) + first;
+    for (uint32_t i = 0; profile->inherited && i < count; i++)
+        counters[i] = jscope_count_subtract(counters[i], inherited[i]);
+}
+
+static uint32_t counts_own_values(const struct jscope_shape *shape, uint32_t index,
+                                  struct jscope_seen *list)
+{
+    const struct jitscope_site *site = jscope_profile_site(jscope_profile_of(shape), index);
+    uint32_t length = 0;
+    for (uint32_t i = 0; i < site->capacity && jscope_site_uses(site, i); i++) {
+        struct jscope_seen seen = jscope_site_seen(site, i, true);
+        if (site->is_call && seen.value)
+            seen.value = ((const struct jitscope_profile *)(uintptr_t)seen.value)->shape.ref;
+        length = jscope_seen_add(list, length, JITSCOPE_MAX_SITE_VALUES, seen);
+    }
+    return length;
+}
+
+static void counts_prefetch_counters(const struct jscope_shape *shape)
+{
+    const struct jitscope_profile *profile = jscope_profile_of(shape);
+    JSCOPE_PREFETCH(profile->counters);
+    JSCOPE_PREFETCH(profile->counters + shape->counter_count - 1);
+}
+
+static void counts_prefetch_values(const struct jscope_shape *shape)
+{
+    if (jscope_shape_sites(shape) == 0)
+        return;
+    const struct jitscope_site *site = jscope_profile_site(jscope_profile_of(shape), 0);
+    JSCOPE_PREFETCH(site);
+    JSCOPE_PREFETCH(site->slots + 1);
+    JSCOPE_PREFETCH(site->slots + 2);
+}
+
+struct jscope_counts jscope_profiles_counts(const struct jscope_profiles *profiles)
+{
+    return (struct jscope_counts){&profiles->catalog, counts_own_counters, counts_own_values,
+                                  counts_prefetch_counters, counts_prefetch_values};
+}
+
+int jitscope_profile_read(struct jitscope_profile *profile, uint64_t *counts, size_t count)
+{
+    if (!counts && count)
+        return -EINVAL;
+    for (size_t i = 0; i < count; i++)
+        counts[i] = 0;
+    if (!profile)
+        return 0;
+    int error = jscope_lock(profile->scope);
+    if (error)
+        return error;
+    if (count > profile->shape.counter_count)
+        count = profile->shape.counter_count;
+    jscope_profile_sum(profile, 0, (uint32_t)count, counts);
+    const struct jscope_tally_function *loaded =
+        jscope_tally_find(&profile->scope->profiles->loaded, &profile->shape);
+    for (size_t i = 0; loaded && i < count; i++)
+        counts[i] = jscope_count_add(counts[i], loaded->counters[i]);
+    return jscope_unlock(profile->scope, 0);
+}
+
+/* Files name a callee but not its shape, so the latest profile of that name stands for it. */
+static uint64_t counts_loaded_callee(const struct jscope_profiles *profiles, uint64_t ref)
+{
+    const struct jscope_name *name = jscope_catalog_find_name(&profiles->catalog, ref);
+    if (name && name->latest)
+        return (uintptr_t)name->latest;
+    name = jscope_catalog_find_name(&profiles->loaded.catalog, ref);
+    return name ? (uintptr_t)name | COUNTS_NAME_ONLY : 0;
+}
+
+static struct jitscope_value counts_row(const struct jitscope_site *site, struct jscope_seen seen)
+{
+    struct jitscope_value row = {.count = seen.count};
+    if (!site->is_call) {
+        row.value = seen.value;
+    } else if (seen.value & COUNTS_NAME_ONLY) {
+        row.name = ((const struct jscope_name *)(uintptr_t)(seen.value - COUNTS_NAME_ONLY))->plain;
+    } else if (seen.value) {
+        row.profile = (struct jitscope_profile *)(uintptr_t)seen.value;
+        row.name = row.profile->shape.name->plain;
+        row.value = jscope_entry_list_latest(&row.profile->entries);
+    }
+    return row;
+}
+
+/* Gives the site's total. */
+static uint64_t counts_read_site(const struct jitscope_site *site, struct jitscope_value *values,
+                                 size_t count)
+{
+    const struct jscope_profiles *profiles = site->profile->scope->profiles;
+    struct jscope_seen list[2 * JITSCOPE_MAX_SITE_VALUES];
+    const uint32_t capacity = sizeof list / sizeof *list;
+    uint32_t length = 0;
+    for (uint32_t i = 0; i < site->capacity; i++)
+        length = jscope_seen_add(list, length, capacity, jscope_site_seen(site, i, false));
+    uint64_t total = jscope_site_total(site);
+
+    const struct jscope_tally_function *loaded =
+        jscope_tally_find(&profiles->loaded, &site->profile->shape);
+    for (uint32_t i = 0; loaded && i < loaded->sites[site->index].length; i++) {
+        struct jscope_seen seen = loaded->sites[site->index].list[i];
+        if (site->is_call)
+            seen.value = counts_loaded_callee(profiles, seen.value);
+        length = jscope_seen_add(list, length, capacity, seen);
+        total = jscope_count_add(total, seen.count);
+    }
+    for (size_t i = 0; i < count && i < length; i++)
+        values[i] = counts_row(site, list[i]);
+    return total;
+}
+
+int jitscope_site_read(struct jitscope_site *site, struct jitscope_value *values, size_t count,
+                       uint64_t *total)
+{
+    if (!values && count)
+        return -EINVAL;
+    for (size_t i = 0; i < count; i++)
+        values[i] = (struct jitscope_value){0};
+    if (total)
+        *total = 0;
+    if (!site)
+        return 0;
+    int error = jscope_lock(site->profile->scope);
+    if (error)
+        return error;
+    uint64_t recorded = counts_read_site(site, values, count);
+    if (total)
+        *total = recorded;
+    return jscope_unlock(site->profile->scope, 0);
+}

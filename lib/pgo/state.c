@@ -1,0 +1,360 @@
+/* Making profiles, and keeping them in step with the JIT, its code and its process. */
+#include "core/pgo_hooks.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "core/lock.h"
+#include "os/path.h"
+#include "pgo/state.h"
+
+#define PROFILE_SITE_VALUES 8u
+#define PROFILE_CHUNK 256u /* counters that are summed at a time */
+
+struct jscope_profiles *jscope_profiles_of(struct jitscope *scope)
+{
+    if (scope->profiles)
+        return scope->profiles;
+    struct jscope_profiles *profiles = jscope_alloc_zeroed(&scope->heap, sizeof *profiles);
+    if (profiles) {
+        jscope_catalog_init(&profiles->catalog, &scope->heap);
+        jscope_entries_init(&profiles->entries, &scope->heap);
+        jscope_tally_init(&profiles->loaded, &scope->heap);
+    }
+    return scope->profiles = profiles;
+}
+
+/* The limits keep this below 2^31. */
+static size_t profile_size(const struct jscope_shape *shape, uint32_t site_values)
+{
+    return sizeof(struct jitscope_profile) + 2 * sizeof(uint64_t) * shape->counter_count +
+           jscope_shape_sites(shape) * jscope_site_size(site_values);
+}
+
+static size_t profile_lent_size(const struct jitscope_profile *profile)
+{
+    return sizeof(struct jscope_lent) + profile->shape.counter_count * sizeof(uint64_t);
+}
+
+static void profile_free(const struct jscope_heap *heap, struct jitscope_profile *profile)
+{
+    if (profile->lent) {
+        jscope_buf_free(&profile->lent->arrays);
+        jscope_map_free(&profile->lent->places);
+    }
+    jscope_free(heap, profile->lent, profile_lent_size(profile));
+    jscope_covmap_free(heap, profile->covmap);
+    jscope_entry_list_free(&profile->entries, heap);
+    jscope_free(heap, profile, profile_size(&profile->shape, profile->site_values));
+}
+
+void jscope_profiles_free(struct jitscope *scope)
+{
+    struct jscope_profiles *profiles = scope->profiles;
+    for (size_t i = 0; i < profiles->catalog.count; i++)
+        profile_free(&scope->heap, jscope_profile_of(profiles->catalog.shapes[i]));
+    for (struct jscope_merged *merged = profiles->merged, *next; merged; merged = next) {
+        next = merged->next;
+        jscope_tally_free(&merged->tally);
+        jscope_string_free(&scope->heap, merged->path);
+        jscope_free(&scope->heap, merged, sizeof *merged);
+    }
+    jscope_catalog_free(&profiles->catalog);
+    jscope_entries_free(&profiles->entries);
+    jscope_tally_free(&profiles->loaded);
+    jscope_free(&scope->heap, profiles, sizeof *profiles);
+    scope->profiles = NULL;
+}
+
+static bool profile_is_named(const char *name)
+{
+    return name && *name && strlen(name) <= JITSCOPE_MAX_NAME;
+}
+
+static const char *profile_fault(const struct jitscope_profile_opts *opts)
+{
+    if (opts->counter_count == 0 || opts->counter_count > JITSCOPE_MAX_PROFILE_COUNTERS)
+        return "needs from 1 to JITSCOPE_MAX_PROFILE_COUNTERS counters";
+    if (opts->call_sites > JITSCOPE_MAX_SITES || opts->value_sites > JITSCOPE_MAX_SITES)
+        return "has more than JITSCOPE_MAX_SITES sites of one kind";
+    if (opts->site_values > JITSCOPE_MAX_SITE_VALUES)
+        return "asks for more than JITSCOPE_MAX_SITE_VALUES values a site";
+    if (opts->region_count > JITSCOPE_MAX_PROFILE_COUNTERS)
+        return "has more than JITSCOPE_MAX_PROFILE_COUNTERS regions";
+    if (opts->region_count && (!opts->regions || !profile_is_named(opts->file)))
+        return "has a region_count, and so needs regions and a file";
+    return NULL;
+}
+
+static int profile_check(struct jitscope *scope, const struct jitscope_profile_opts *opts)
+{
+    if (opts->flags & ~JITSCOPE_PROFILE_ATOMIC || opts->reserved)
+        return jscope_complain(scope, -EINVAL, "a profile has an unknown flag; zero its options");
+    if (!profile_is_named(opts->name))
+        return jscope_complain(scope, -EINVAL, "a profile needs a name of 1 to %u bytes",
+                               JITSCOPE_MAX_NAME);
+    const char *fault = profile_fault(opts);
+    if (fault)
+        return jscope_complain(scope, -EINVAL, "the profile of '%.100s' %s", opts->name, fault);
+    for (uint32_t i = 0; i < opts->region_count; i++) {
+        fault = jscope_covmap_fault(&opts->regions[i], opts->counter_count);
+        if (fault)
+            return jscope_complain(scope, -EINVAL, "region %" PRIu32 " of '%.100s' %s", i,
+                                   opts->name, fault);
+    }
+    return 0;
+}
+
+static struct jitscope_profile *profile_new(struct jitscope *scope,
+                                            const struct jscope_shape *shape,
+                                            const struct jitscope_profile_opts *opts)
+{
+    uint32_t site_values = opts->site_values ? opts->site_values : PROFILE_SITE_VALUES;
+    struct jitscope_profile *profile =
+        jscope_alloc_zeroed(&scope->heap, profile_size(shape, site_values));
+    if (!profile)
+        return NULL;
+    profile->shape = *shape;
+    profile->site_values = site_values;
+    profile->scope = scope;
+    for (uint32_t i = 0; i < jscope_shape_sites(shape); i++) {
+        struct jitscope_site *site = jscope_profile_site(profile, i);
+        site->is_call = i < shape->sites[JITSCOPE_SITE_CALL];
+        site->is_atomic = opts->flags & JITSCOPE_PROFILE_ATOMIC;
+        site->capacity = site_values;
+        site->index = i;
+        site->profile = profile;
+        site->entries = &scope->profiles->entries;
+        jscope_site_clear(site);
+    }
+    if (jscope_catalog_add(&scope->profiles->catalog, &profile->shape) != 0) {
+        profile_free(&scope->heap, profile);
+        return NULL;
+    }
+    return profile;
+}
+
+/* An array's index among those lent, plus 1, or 0. */
+static uintptr_t profile_find_lent(const struct jitscope_profile *profile, const uint64_t *counters)
+{
+    if (!profile->lent)
+        return 0;
+    return (uintptr_t)jscope_map_get(&profile->lent->places, (uintptr_t)counters);
+}
+
+static int profile_borrow(struct jitscope_profile *profile, uint64_t *counters)
+{
+    if (!counters || counters == profile->counters || profile_find_lent(profile, counters))
+        return 0;
+    if (!profile->lent)
+        profile->lent = jscope_alloc_zeroed(&profile->scope->heap, profile_lent_size(profile));
+    struct jscope_lent *lent = profile->lent;
+    if (!lent)
+        return -ENOMEM;
+    lent->arrays.heap = lent->places.heap = &profile->scope->heap;
+    lent->arrays.error = jscope_map_reserve(&lent->places);
+    jscope_buf_put(&lent->arrays, &counters, sizeof counters);
+    if (lent->arrays.error == 0)
+        jscope_map_put(&lent->places, (uintptr_t)counters,
+                       (void *)(lent->arrays.size / sizeof counters));
+    return lent->arrays.error;
+}
+
+static int profile_find_or_add(struct jitscope *scope, const struct jitscope_profile_opts *opts,
+                               struct jitscope_profile **out)
+{
+    struct jscope_profiles *profiles = jscope_profiles_of(scope);
+    struct jscope_shape shape = {
+        .name = profiles ? jscope_catalog_name(&profiles->catalog, opts->name) : NULL,
+        .hash = opts->hash,
+        .counter_count = opts->counter_count,
+        .sites = {opts->call_sites, opts->value_sites},
+    };
+    if (!shape.name)
+        return -ENOMEM;
+    struct jscope_reason reason;
+    const struct jscope_shape *known = jscope_catalog_find(&profiles->catalog, &shape);
+    if (known && !jscope_shape_fits(known, &shape))
+        return jscope_complain(scope, jscope_shape_mismatch(known, &shape, &reason), "%s",
+                               reason.text);
+    const struct jscope_shape *loaded =
+        known ? NULL : jscope_catalog_find(&profiles->loaded.catalog, &shape);
+    if (loaded && !jscope_shape_fits(loaded, &shape))
+        jscope_complain(scope, jscope_shape_mismatch(loaded, &shape, &reason),
+                        "ignoring loaded counts: %s", reason.text);
+    *out = known ? jscope_profile_of(known) : profile_new(scope, &shape, opts);
+    return *out ? 0 : -ENOMEM;
+}
+
+static int profile_get(struct jitscope *scope, const struct jitscope_profile_opts *opts,
+                       struct jitscope_profile **out)
+{
+    struct jscope_covmap *covmap = NULL;
+    if (opts->region_count) {
+        char folder[JSCOPE_PATH_MAX];
+        jscope_os_path_prefix(opts->file, folder); /* failing that, the name stays relative */
+        covmap =
+            jscope_covmap_new(&scope->heap, folder, opts->file, opts->regions, opts->region_count);
+        if (!covmap)
+            return -ENOMEM;
+    }
+    struct jitscope_profile *profile = NULL;
+    int error = profile_find_or_add(scope, opts, &profile);
+    if (profile)
+        error = profile_borrow(profile, opts->counters);
+    if (!profile || error) {
+        jscope_covmap_free(&scope->heap, covmap);
+        return error;
+    }
+    if (covmap) {
+        jscope_covmap_free(&scope->heap, profile->covmap);
+        profile->covmap = covmap;
+    }
+    *out = profile;
+    return 0;
+}
+
+int jitscope_profile_get(struct jitscope *scope, const struct jitscope_profile_opts *opts,
+                         struct jitscope_profile **out)
+{
+    if (out)
+        *out = NULL;
+    if (!scope)
+        return 0;
+    struct jitscope_profile_opts given;
+    int error = opts && out ? jscope_struct_read(&given, sizeof given, opts) : -EINVAL;
+    if (error == 0)
+        error = jscope_lock(scope);
+    if (error)
+        return error;
+    error = profile_check(scope, &given);
+    return jscope_unlock(scope, error ? error : profile_get(scope, &given, out));
+}
+
+uint64_t *jitscope_profile_counters(struct jitscope_profile *profile)
+{
+    return profile ? profile->counters : NULL;
+}
+
+struct jitscope_site *jitscope_profile_site(struct jitscope_profile *profile,
+                                            enum jitscope_site_kind kind, uint32_t index)
+{
+    if (!profile || (unsigned)kind >= JSCOPE_SITE_KINDS || index >= profile->shape.sites[kind])
+        return NULL;
+    return jscope_profile_site(profile, kind ? profile->shape.sites[0] + index : index);
+}
+
+int jitscope_profile_retire(struct jitscope_profile *profile, const uint64_t *counters)
+{
+    if (!profile)
+        return 0;
+    int error = jscope_lock(profile->scope);
+    if (error)
+        return error;
+    uintptr_t place = profile_find_lent(profile, counters);
+    if (!place)
+        return jscope_unlock(profile->scope, -ENOENT);
+    struct jscope_lent *lent = profile->lent;
+    for (uint32_t i = 0; i < profile->shape.counter_count; i++)
+        lent->retired[i] = jscope_count_add(lent->retired[i], jscope_count_peek(&counters[i]));
+    uint64_t **arrays = (void *)lent->arrays.data;
+    lent->arrays.size -= sizeof *arrays;
+    arrays[place - 1] = arrays[lent->arrays.size / sizeof *arrays];
+    jscope_map_put(&lent->places, (uintptr_t)arrays[place - 1], (void *)place);
+    jscope_map_remove(&lent->places, (uintptr_t)counters);
+    return jscope_unlock(profile->scope, 0);
+}
+
+int jitscope_profile_bind(struct jitscope_profile *profile, const void *entry)
+{
+    if (!profile)
+        return 0;
+    struct jitscope *scope = profile->scope;
+    int error = jscope_lock(scope);
+    if (error)
+        return error;
+    uint64_t address = (uintptr_t)entry;
+    const struct jscope_record *record =
+        jscope_registry_touching(&scope->registry.code, address, address);
+    if (!record)
+        return jscope_unlock(scope, -ENOENT);
+    struct jitscope_record view;
+    jscope_record_view(record, &view);
+    return jscope_unlock(scope, jscope_entries_bind(&scope->profiles->entries, profile,
+                                                    &profile->entries, view.id, address));
+}
+
+void jscope_profiles_change(struct jitscope *scope, const struct jscope_change *change)
+{
+    const struct jitscope_event *event = &change->event;
+    if (event->type == JITSCOPE_EVENT_MOVE)
+        jscope_entries_move(&scope->profiles->entries, event->old, event->record);
+    else if (event->type == JITSCOPE_EVENT_REMOVE)
+        jscope_entries_remove(&scope->profiles->entries, event->record->id);
+}
+
+/* The JIT may steer by its counters, so a child's stay as they are, and files get the difference.
+ */
+static void profile_inherit(struct jitscope_profile *profile)
+{
+    uint64_t *inherited = jscope_profile_inherited(profile);
+    for (uint32_t first = 0; first < profile->shape.counter_count; first += PROFILE_CHUNK) {
+        uint64_t sums[PROFILE_CHUNK];
+        uint32_t left = profile->shape.counter_count - first;
+        uint32_t count = left < PROFILE_CHUNK ? left : PROFILE_CHUNK;
+        jscope_profile_sum(profile, first, count, sums);
+        if (memcmp(inherited + first, sums, count * sizeof *sums) == 0)
+            continue; /* a store would copy the parent's page */
+        memcpy(inherited + first, sums, count * sizeof *sums);
+        profile->inherited = true;
+    }
+    for (uint32_t i = 0; i < jscope_shape_sites(&profile->shape); i++)
+        jscope_site_inherit(jscope_profile_site(profile, i));
+}
+
+void jscope_profiles_forked(struct jitscope *scope)
+{
+    struct jscope_profiles *profiles = scope->profiles;
+    for (size_t i = 0; i < profiles->catalog.count; i++)
+        profile_inherit(jscope_profile_of(profiles->catalog.shapes[i]));
+    profiles->restarts++;
+}
+
+static void profile_zero(uint64_t *counters, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        atomic_store_explicit((_Atomic uint64_t *)&counters[i], 0, memory_order_relaxed);
+}
+
+static void profile_reset(struct jitscope_profile *profile)
+{
+    uint32_t count = profile->shape.counter_count;
+    profile_zero(profile->counters, count);
+    profile_zero(jscope_profile_inherited(profile), count);
+    profile->inherited = false;
+    if (profile->lent) {
+        uint64_t **arrays = (void *)profile->lent->arrays.data;
+        for (size_t i = 0; i < profile->lent->arrays.size / sizeof *arrays; i++)
+            profile_zero(arrays[i], count);
+        profile_zero(profile->lent->retired, count);
+    }
+    for (uint32_t i = 0; i < jscope_shape_sites(&profile->shape); i++)
+        jscope_site_clear(jscope_profile_site(profile, i));
+}
+
+int jitscope_profiles_reset(struct jitscope *scope)
+{
+    if (!scope)
+        return 0;
+    int error = jscope_lock(scope);
+    if (error)
+        return error;
+    struct jscope_profiles *profiles = scope->profiles;
+    if (profiles) {
+        for (size_t i = 0; i < profiles->catalog.count; i++)
+            profile_reset(jscope_profile_of(profiles->catalog.shapes[i]));
+        jscope_tally_zero(&profiles->loaded);
+        profiles->restarts++;
+    }
+    return jscope_unlock(scope, 0);
+}

@@ -1,0 +1,80 @@
+/* A scope's profiles, for the files of the core that work on them, and for their outputs. Every
+ * function needs the scope's lock. */
+#ifndef JSCOPE_CORE_PROFILE_STATE_H
+#define JSCOPE_CORE_PROFILE_STATE_H
+
+#include "core/scope.h"
+#include "pgo/count_table.h"
+#include "pgo/covmap.h"
+#include "pgo/site.h"
+
+/* The arrays that the JIT has lent to one profile. */
+struct jscope_lent {
+    struct jscope_buf arrays; /* of uint64_t * */
+    struct jscope_map places; /* from an array to its index there, plus 1 */
+    uint64_t retired[];       /* the sums of those that it took back */
+};
+
+/* A count is the sum of `counters` and of what is lent. Then come as many numbers again, which are
+ * the counts when this process was forked, and then the sites. */
+struct jitscope_profile {
+    struct jscope_shape shape;
+    struct jscope_lent *lent;
+    bool inherited; /* whether those numbers are not all 0 */
+    uint32_t site_values;
+    struct jitscope *scope;
+    struct jscope_entry_list entries;
+    struct jscope_covmap *covmap;
+    uint64_t counters[];
+};
+
+/* What this process has added to a shared file so far. */
+struct jscope_merged {
+    struct jscope_merged *next;
+    char *path;
+    uint64_t restarts; /* it holds only while this is the profiles' number */
+    struct jscope_tally tally;
+};
+
+struct jscope_profiles {
+    struct jscope_catalog catalog; /* of jitscope_profile */
+    struct jscope_entries entries;
+    struct jscope_tally loaded;
+    struct jscope_merged *merged;
+    uint64_t restarts; /* how often the counts for files went back to 0, by a reset or a fork */
+};
+
+/* Makes scope->profiles if this is their first use. NULL if memory is short. */
+struct jscope_profiles *jscope_profiles_of(struct jitscope *scope);
+
+static inline struct jitscope_profile *jscope_profile_of(const struct jscope_shape *shape)
+{
+    return (struct jitscope_profile *)shape;
+}
+
+static inline uint64_t *jscope_profile_inherited(const struct jitscope_profile *profile)
+{
+    return (uint64_t *)profile->counters + profile->shape.counter_count;
+}
+
+static inline struct jitscope_site *jscope_profile_site(const struct jitscope_profile *profile,
+                                                        uint32_t index)
+{
+    char *sites = (char *)(jscope_profile_inherited(profile) + profile->shape.counter_count);
+    return (struct jitscope_site *)(sites + index * jscope_site_size(profile->site_values));
+}
+
+/* Generated code may be adding to it. */
+static inline uint64_t jscope_count_peek(const uint64_t *counter)
+{
+    return atomic_load_explicit((_Atomic uint64_t *)counter, memory_order_relaxed);
+}
+
+/* Counts since the last reset, the inherited ones included, and none of those loaded. */
+void jscope_profile_sum(const struct jitscope_profile *profile, uint32_t first, uint32_t count,
+                        uint64_t *sums);
+
+/* What this process has counted. */
+struct jscope_counts jscope_profiles_counts(const struct jscope_profiles *profiles);
+
+#endif
