@@ -36,10 +36,10 @@ const jscope_heap heap = {};
 void register_image(void *, const jitscope_event *event)
 {
     jscope_buf encoded = {&heap, nullptr, 0, 0, 0};
-    jscope_unit_encode(&encoded, event->record);
-    const auto *unit = reinterpret_cast<const jscope_unit *>(encoded.data);
+    jscope_function_encode(&encoded, event->record);
+    const auto *fragment = reinterpret_cast<const jscope_fragment *>(encoded.data);
     struct jscope_elf_plan plan;
-    TOY_CHECK(jscope_elf_plan(&plan, &heap, &unit, 1) == 0);
+    TOY_CHECK(jscope_elf_plan(&plan, &heap, &fragment, 1) == 0);
     void *image = malloc(plan.size);
     jscope_elf_write(image, &plan, jscope_os_elf_machine());
     auto *entry = new jscope_debugger_entry{nullptr, nullptr, image, plan.size};

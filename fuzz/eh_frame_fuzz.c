@@ -18,25 +18,25 @@ static void require(bool condition)
 }
 
 /* Checks a table, and writes what an unwinder would get. */
-static bool rewrite(const struct jscope_cpu *cpu, const struct jscope_cfi_piece *piece,
+static bool rewrite(const struct jscope_cpu *cpu, const struct jscope_cfi_range *range,
                     const void *table, size_t size, struct jscope_buf *out)
 {
     struct jscope_buf unwind = {.heap = &heap}, dump = {.heap = &heap};
     struct jscope_cfi_source source = {.eh_frame = table, .eh_frame_size = size};
-    struct jscope_cfi_piece before = {piece->code_start, piece->code_length, 0, piece->offset};
-    struct jscope_cfi_memo memo;
+    struct jscope_cfi_range before = {range->code_start, range->code_length, 0, range->offset};
+    struct jscope_cfi_cache cache;
     struct jscope_reason reason = {{0}};
-    jscope_cfi_memo_init(&memo, &heap);
+    jscope_cfi_cache_init(&cache, &heap);
     int error =
-        before.length ? jscope_cfi_convert(&unwind, cpu, &memo, &source, &before, &reason) : 0;
+        before.length ? jscope_cfi_convert(&unwind, cpu, &cache, &source, &before, &reason) : 0;
     jscope_buf_clear(&unwind);
     if (error == 0)
-        error = jscope_cfi_convert(&unwind, cpu, &memo, &source, piece, &reason);
-    jscope_cfi_memo_free(&memo);
+        error = jscope_cfi_convert(&unwind, cpu, &cache, &source, range, &reason);
+    jscope_cfi_cache_free(&cache);
     require(error == 0 || (unwind.size == 0 && reason.text[0]));
 
-    struct jitscope_record record = {.start = piece->code_start + piece->offset,
-                                     .length = piece->length,
+    struct jitscope_record record = {.start = range->code_start + range->offset,
+                                     .length = range->length,
                                      .unwind = unwind.data,
                                      .unwind_size = (uint32_t)unwind.size};
     uint32_t count = jscope_eh_write(out, &record, JSCOPE_EH_UNWINDER);
@@ -50,11 +50,11 @@ static bool rewrite(const struct jscope_cpu *cpu, const struct jscope_cfi_piece 
 static void round_trip(uint32_t machine, const uint8_t *data, size_t size, uint32_t offset)
 {
     const struct jscope_cpu *cpu = jscope_cpu_find(machine);
-    struct jscope_cfi_piece piece = {(uintptr_t)data - CODE_DISTANCE, CODE_LENGTH, offset,
+    struct jscope_cfi_range range = {(uintptr_t)data - CODE_DISTANCE, CODE_LENGTH, offset,
                                      CODE_LENGTH - 2 * offset};
     struct jscope_buf first = {.heap = &heap}, second = {.heap = &heap};
-    if (rewrite(cpu, &piece, data, size, &first)) {
-        require(rewrite(cpu, &piece, first.data, first.size, &second));
+    if (rewrite(cpu, &range, data, size, &first)) {
+        require(rewrite(cpu, &range, first.data, first.size, &second));
         require(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
     }
     jscope_buf_free(&first);

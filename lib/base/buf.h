@@ -36,9 +36,9 @@ static inline void jscope_buf_clear(struct jscope_buf *buf)
 
 static inline void jscope_buf_put(struct jscope_buf *buf, const void *data, size_t size)
 {
-    void *room = size ? jscope_buf_extend(buf, size) : NULL;
-    if (room)
-        memcpy(room, data, size);
+    void *space = size ? jscope_buf_extend(buf, size) : NULL;
+    if (space)
+        memcpy(space, data, size);
 }
 
 /* Numbers are in this machine's byte order. */

@@ -18,10 +18,10 @@ struct jscope_map {
 
 void jscope_map_free(struct jscope_map *map);
 
-/* Makes room for one more key. Removing a key does the same. */
+/* Makes space for one more key. Removing a key does the same. */
 int jscope_map_reserve(struct jscope_map *map);
 
-/* `value` is not NULL, and replaces any other of that key. A new key needs room. */
+/* `value` is not NULL, and replaces any other of that key. A new key needs space. */
 void jscope_map_put(struct jscope_map *map, uint64_t key, void *value);
 void jscope_map_remove(struct jscope_map *map, uint64_t key);
 void *jscope_map_get(const struct jscope_map *map, uint64_t key);

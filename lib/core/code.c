@@ -158,7 +158,7 @@ int jitscope_add_code(struct jitscope *scope, const struct jitscope_code *code)
     return jitscope_add_batch(scope, code, 1);
 }
 
-/* Only the last entry has the spare room after it. */
+/* Only the last entry has the spare space after it. */
 static int code_measure_spare(struct jitscope *scope, const struct jscope_entry *entry, void *spare)
 {
     struct jitscope_record record = {.start = entry->start, .length = entry->length};
@@ -236,10 +236,10 @@ static int code_move_record(struct jitscope *scope, const struct code_move *move
     record->tier = old->tier;
     if (old->payload_size) {
         struct jscope_record_extra *extra = jscope_record_payload(record);
-        uint64_t room = move->last - (old->start + (old->length - 1));
+        uint64_t space = move->last - (old->start + (old->length - 1));
         memcpy(extra, jscope_record_payload(old), old->payload_size);
         extra->bytes = extra->bytes ? extra->bytes + move->distance : 0;
-        extra->spare = extra->spare < room ? extra->spare : (uint32_t)room;
+        extra->spare = extra->spare < space ? extra->spare : (uint32_t)space;
     }
     jscope_registry_retire(&scope->registry, old);
     jscope_registry_publish(&scope->registry, record);
@@ -264,7 +264,7 @@ static int code_move_range(struct jitscope *scope, const struct code_move *move)
         uint64_t start = record->start;
         if (code_is_inside(move, record) && code_move_record(scope, move, record) != 0)
             result = -ENOMEM;
-        jscope_registry_tidy(&scope->registry); /* or a large move would double the memory */
+        jscope_registry_collect(&scope->registry); /* or a large move would double the memory */
         if (start == (downwards ? move->last : move->first))
             return result;
         at = downwards ? start + 1 : start - 1;

@@ -96,18 +96,18 @@ static int describe_give(struct describe_job *job, uint32_t offset, uint32_t end
                          jscope_entry_fn *take, void *context)
 {
     const struct jitscope_code *code = job->code;
-    struct jscope_cfi_piece piece = {.code_start = code->start,
+    struct jscope_cfi_range range = {.code_start = code->start,
                                      .code_length = code->length,
                                      .offset = offset,
                                      .length = end - offset};
     struct jscope_entry entry = {
-        .start = code->start + offset, .length = piece.length, .tier = job->tier};
+        .start = code->start + offset, .length = range.length, .tier = job->tier};
     uint64_t bytes = (code->bytes ? (uintptr_t)code->bytes : code->start) + offset;
     if (!(code->flags & JITSCOPE_CODE_UNTRUSTED) && bytes == (uintptr_t)bytes)
         entry.bytes = (const void *)(uintptr_t)bytes;
     jscope_entry_name(&entry, *name ? name : code->name);
     if (job->space)
-        jscope_describe_piece(job, &piece, *name != '\0', &entry);
+        jscope_describe_range(job, &range, *name != '\0', &entry);
     return take(job->scope, &entry, context);
 }
 
@@ -120,7 +120,7 @@ static struct jscope_describer *describe_new_space(const struct jscope_heap *hea
         space->sorted[i].heap = heap;
     space->label.heap = space->payload.heap = space->strings.heap = heap;
     space->inlined.heap = space->needed.heap = space->numbers.heap = heap;
-    jscope_cfi_memo_init(&space->frames, heap);
+    jscope_cfi_cache_init(&space->frames, heap);
     return space;
 }
 
@@ -137,7 +137,7 @@ void jscope_describer_free(struct jitscope *scope)
     jscope_buf_free(&space->inlined);
     jscope_buf_free(&space->needed);
     jscope_buf_free(&space->numbers);
-    jscope_cfi_memo_free(&space->frames);
+    jscope_cfi_cache_free(&space->frames);
     jscope_free(&scope->heap, space, sizeof *space);
     scope->describer = NULL;
 }
@@ -145,7 +145,7 @@ void jscope_describer_free(struct jitscope *scope)
 void jscope_describe_end(struct jitscope *scope)
 {
     if (scope->describer)
-        jscope_cfi_memo_free(&scope->describer->frames);
+        jscope_cfi_cache_free(&scope->describer->frames);
 }
 
 int jscope_describe(struct jitscope *scope, const struct jitscope_code *code, jscope_entry_fn *take,

@@ -31,26 +31,26 @@ static uint32_t describe_put_string(struct describe_job *job, const char *text)
 /* A note with no file is in the function's own, which is `own`. */
 static inline uint32_t describe_put_file(struct describe_job *job, uint32_t file, uint32_t own)
 {
-    size_t slot = (size_t)(jscope_hash_word(0, file) % DESCRIBE_MEMO);
+    size_t slot = (size_t)(jscope_hash_word(0, file) % ENCODE_FILE_CACHE);
     if (file == 0)
         return own;
-    if (job->memo[slot].from != file) {
-        job->memo[slot].from = file;
-        job->memo[slot].to = describe_put_string(job, describe_text(job, file));
+    if (job->cache[slot].from != file) {
+        job->cache[slot].from = file;
+        job->cache[slot].to = describe_put_string(job, describe_text(job, file));
     }
-    return job->memo[slot].to;
+    return job->cache[slot].to;
 }
 
-/* Copies the rows that hold in a piece, the last of each offset alone, and gives their count. */
+/* Copies the rows that hold in a range, the last of each offset alone, and gives their count. */
 static inline uint32_t describe_slice(struct describe_job *job, enum jscope_note_table which,
-                                      size_t size, const struct jscope_cfi_piece *piece,
+                                      size_t size, const struct jscope_cfi_range *range,
                                       struct jscope_buf *out, void **slice)
 {
     struct describe_table *table = &job->tables[which];
     if (table->count == 0)
         return 0;
-    if (table->is_strict && piece->offset == 0 &&
-        describe_offset(table->rows, size, table->count - 1) < piece->length) {
+    if (table->is_strict && range->offset == 0 &&
+        describe_offset(table->rows, size, table->count - 1) < range->length) {
         table->next = table->count;
         *slice = jscope_buf_extend(out, table->count * size);
         if (*slice)
@@ -59,14 +59,14 @@ static inline uint32_t describe_slice(struct describe_job *job, enum jscope_note
     }
     uint32_t first = table->next ? table->next - 1 : 0, end = table->next;
     while (end < table->count &&
-           describe_offset(table->rows, size, end) - piece->offset < piece->length)
+           describe_offset(table->rows, size, end) - range->offset < range->length)
         end++;
     table->next = end;
     unsigned char *rows = end > first ? jscope_buf_extend(out, (end - first) * size) : NULL;
     uint32_t count = 0, previous = 0;
     for (size_t i = first; rows && i < end; i++) {
         uint32_t offset = describe_offset(table->rows, size, i);
-        offset = offset > piece->offset ? offset - piece->offset : 0;
+        offset = offset > range->offset ? offset - range->offset : 0;
         if (count > 0 && offset == previous) {
             count--;
             out->size -= size;
@@ -79,12 +79,12 @@ static inline uint32_t describe_slice(struct describe_job *job, enum jscope_note
     return count;
 }
 
-static void describe_put_lines(struct describe_job *job, const struct jscope_cfi_piece *piece,
+static void describe_put_lines(struct describe_job *job, const struct jscope_cfi_range *range,
                                struct jscope_detail *detail, uint32_t own_file)
 {
     void *slice = NULL;
     detail->line_count = describe_slice(job, JSCOPE_NOTES_LINES, sizeof(struct jitscope_line),
-                                        piece, &job->space->payload, &slice);
+                                        range, &job->space->payload, &slice);
     struct jitscope_line *lines = slice;
     for (uint32_t i = 0, count = detail->line_count, from = 0, to = own_file; i < count; i++) {
         if (lines[i].file != from)
@@ -131,7 +131,7 @@ static bool describe_number_calls(struct describe_job *job, const struct jitscop
 }
 
 /* A range keeps only the calls that it needs, or many ranges would each copy them all. */
-static void describe_put_range_calls(struct describe_job *job, const struct jscope_cfi_piece *piece,
+static void describe_put_range_calls(struct describe_job *job, const struct jscope_cfi_range *range,
                                      struct jscope_detail *detail, uint32_t own_file)
 {
     struct jscope_describer *space = job->space;
@@ -139,7 +139,7 @@ static void describe_put_range_calls(struct describe_job *job, const struct jsco
     void *slice = NULL;
     jscope_buf_clear(&space->inlined);
     detail->inlined_count = describe_slice(
-        job, JSCOPE_NOTES_INLINED, sizeof(struct jitscope_inlined), piece, &space->inlined, &slice);
+        job, JSCOPE_NOTES_INLINED, sizeof(struct jitscope_inlined), range, &space->inlined, &slice);
     struct jitscope_inlined *rows = slice;
     if (space->inlined.error || !describe_number_calls(job, rows, detail->inlined_count)) {
         space->payload.error = -ENOMEM;
@@ -159,15 +159,15 @@ static void describe_put_range_calls(struct describe_job *job, const struct jsco
         numbers[needed[i]] = 0;
 }
 
-static void describe_put_calls(struct describe_job *job, const struct jscope_cfi_piece *piece,
+static void describe_put_calls(struct describe_job *job, const struct jscope_cfi_range *range,
                                struct jscope_detail *detail, uint32_t own_file)
 {
     const struct describe_table *calls = &job->tables[JSCOPE_NOTES_CALLS];
     void *slice = NULL;
     if (job->tables[JSCOPE_NOTES_INLINED].count == 0)
         return;
-    if (piece->length < job->code->length) {
-        describe_put_range_calls(job, piece, detail, own_file);
+    if (range->length < job->code->length) {
+        describe_put_range_calls(job, range, detail, own_file);
         return;
     }
     detail->call_count = calls->count;
@@ -175,16 +175,16 @@ static void describe_put_calls(struct describe_job *job, const struct jscope_cfi
         describe_put_call(job, ((const struct jitscope_call *)(const void *)calls->rows)[i],
                           own_file);
     detail->inlined_count =
-        describe_slice(job, JSCOPE_NOTES_INLINED, sizeof(struct jitscope_inlined), piece,
+        describe_slice(job, JSCOPE_NOTES_INLINED, sizeof(struct jitscope_inlined), range,
                        &job->space->payload, &slice);
 }
 
-static void describe_put_ir(struct describe_job *job, const struct jscope_cfi_piece *piece,
+static void describe_put_ir(struct describe_job *job, const struct jscope_cfi_range *range,
                             struct jscope_detail *detail)
 {
     struct jscope_buf *strings = &job->space->strings;
     void *slice = NULL;
-    detail->ir_count = describe_slice(job, JSCOPE_NOTES_IR, sizeof(struct jitscope_ir), piece,
+    detail->ir_count = describe_slice(job, JSCOPE_NOTES_IR, sizeof(struct jitscope_ir), range,
                                       &job->space->payload, &slice);
     struct jitscope_ir *rows = slice;
     for (uint32_t i = 0; i < detail->ir_count; i++) {
@@ -205,7 +205,7 @@ static void describe_put_ir(struct describe_job *job, const struct jscope_cfi_pi
     }
 }
 
-static void describe_put_unwind(struct describe_job *job, const struct jscope_cfi_piece *piece,
+static void describe_put_unwind(struct describe_job *job, const struct jscope_cfi_range *range,
                                 struct jscope_detail *detail)
 {
     const struct jitscope_code *code = job->code;
@@ -222,7 +222,7 @@ static void describe_put_unwind(struct describe_job *job, const struct jscope_cf
                                        .note_count = frames->count};
     if (code->eh_frame_address)
         source.eh_frame_shift = code->eh_frame_address - (uintptr_t)code->eh_frame;
-    int error = jscope_cfi_put(payload, &job->space->frames, &source, piece, &reason);
+    int error = jscope_cfi_put(payload, &job->space->frames, &source, range, &reason);
     if (error && !payload->error) {
         describe_fail(job, error == -EBADMSG ? error : -ENOBUFS, reason.text);
         job->frames_refused = true;
@@ -251,20 +251,20 @@ static void describe_put_label(struct describe_job *job, const struct jscope_det
     jscope_buf_put_u8(label, ')');
 }
 
-void jscope_describe_piece(struct describe_job *job, const struct jscope_cfi_piece *piece,
+void jscope_describe_range(struct describe_job *job, const struct jscope_cfi_range *range,
                            bool is_range, struct jscope_entry *entry)
 {
     const struct jitscope_code *code = job->code;
     struct jscope_describer *space = job->space;
-    bool is_last = piece->offset + piece->length == code->length;
+    bool is_last = range->offset + range->length == code->length;
     struct jscope_record_extra extra = {.spare = is_last ? code->spare : 0};
     struct jscope_detail detail = {.kind = code->kind};
     if (code->bytes && (uintptr_t)code->bytes != code->start)
-        extra.bytes = (uintptr_t)code->bytes + piece->offset;
+        extra.bytes = (uintptr_t)code->bytes + range->offset;
     jscope_buf_clear(&space->label);
     jscope_buf_clear(&space->payload);
     jscope_buf_clear(&space->strings);
-    memset(job->memo, 0, sizeof job->memo);
+    memset(job->cache, 0, sizeof job->cache);
 
     jscope_buf_extend(&space->payload, sizeof extra + sizeof detail);
     jscope_buf_put_u8(&space->strings, 0);
@@ -278,10 +278,10 @@ void jscope_describe_piece(struct describe_job *job, const struct jscope_cfi_pie
         detail.line = code->line;
         detail.column = code->column;
     }
-    describe_put_lines(job, piece, &detail, own_file);
-    describe_put_calls(job, piece, &detail, own_file);
-    describe_put_ir(job, piece, &detail);
-    describe_put_unwind(job, piece, &detail);
+    describe_put_lines(job, range, &detail, own_file);
+    describe_put_calls(job, range, &detail, own_file);
+    describe_put_ir(job, range, &detail);
+    describe_put_unwind(job, range, &detail);
     bool has_label = detail.tier || detail.file;
     if (has_label && !space->strings.error)
         describe_put_label(job, &detail);

@@ -1,14 +1,14 @@
-/* What describe.c, which checks the notes and splits the code, shares with describe_piece.c, which
- * encodes each piece. */
-#ifndef JSCOPE_CORE_DESCRIBE_JOB_H
-#define JSCOPE_CORE_DESCRIBE_JOB_H
+/* What describe.c, which checks the notes and splits the code, shares with describe_range.c, which
+ * encodes each range. */
+#ifndef JSCOPE_CORE_ENCODE_H
+#define JSCOPE_CORE_ENCODE_H
 
 #include "core/describe.h"
 #include "core/notes.h"
 #include "debuginfo/cfi_state.h"
 
 enum {
-    DESCRIBE_MEMO = 8
+    ENCODE_FILE_CACHE = 8
 };
 
 /* Kept between reports, so that they need not allocate. */
@@ -16,7 +16,7 @@ struct jscope_describer {
     struct jscope_buf sorted[JSCOPE_NOTES_CALLS], label, payload, strings;
     /* For a range: its inlined rows, the calls that they need, and each call's number there. */
     struct jscope_buf inlined, needed, numbers;
-    struct jscope_cfi_memo frames;
+    struct jscope_cfi_cache frames;
 };
 
 struct describe_table {
@@ -38,7 +38,7 @@ struct describe_job {
     struct jscope_reason *reason;
     struct {
         uint32_t from, to;
-    } memo[DESCRIBE_MEMO]; /* files that the entry's strings hold already */
+    } cache[ENCODE_FILE_CACHE]; /* files that the entry's strings hold already */
 };
 
 static inline void describe_fail(struct describe_job *job, int error, const char *problem)
@@ -65,7 +65,7 @@ static inline const char *describe_text(const struct describe_job *job, uint32_t
 void jscope_entry_label(struct jscope_entry *entry, const char *label, size_t length);
 
 /* Gives an entry that has only its name a label and a payload, if there is anything for them. */
-void jscope_describe_piece(struct describe_job *job, const struct jscope_cfi_piece *piece,
+void jscope_describe_range(struct describe_job *job, const struct jscope_cfi_range *range,
                            bool is_range, struct jscope_entry *entry);
 
 #endif

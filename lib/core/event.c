@@ -6,7 +6,7 @@
 #include "core/scope.h"
 #include "os/probe.h"
 
-/* A change, with room for all that it points to. */
+/* A change, with space for all that it points to. */
 struct event_views {
     struct jscope_change change;
     struct jitscope_record record, old;
@@ -58,7 +58,7 @@ void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
     size_t count;
     const struct jitscope_subscriber *subscribers = event_subscribers(scope, &count);
     event_probe(type, record, old);
-    if (!scope->outputs && !scope->profiles && count == 0)
+    if (!scope->outputs && !scope->pgo && count == 0)
         return;
     struct event_views views;
     event_describe(&views, type, record);
@@ -67,8 +67,8 @@ void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
         jscope_record_view(old, &views.old);
         views.change.event.old = &views.old;
     }
-    if (scope->profiles)
-        jscope_profiles_change(scope, &views.change);
+    if (scope->pgo)
+        jscope_pgo_change(scope, &views.change);
     jscope_outputs_change(scope, &views.change);
     if (count > 0)
         jscope_lock_defer_cancel(scope);
@@ -80,7 +80,7 @@ int jscope_commit(struct jitscope *scope, int result)
 {
     if (scope->outputs)
         jscope_outputs_commit(scope);
-    jscope_registry_tidy(&scope->registry);
+    jscope_registry_collect(&scope->registry);
     return jscope_unlock(scope, result);
 }
 
@@ -217,7 +217,7 @@ int jitscope_set_history(struct jitscope *scope, size_t budget)
     if (error)
         return error;
     scope->registry.history_budget = 0;
-    jscope_registry_tidy(&scope->registry);
+    jscope_registry_collect(&scope->registry);
     scope->registry.history_budget = budget;
     scope->registry.history_start = scope->registry.time;
     return jscope_unlock(scope, 0);

@@ -14,23 +14,23 @@ int jscope_export_path(struct jscope_span pattern, char *path, struct jscope_rea
 {
     size_t used = 0;
     for (size_t i = 0; i < pattern.length; i++) {
-        char piece[256] = {pattern.text[i]};
+        char part[256] = {pattern.text[i]};
         if (pattern.text[i] == '%') {
             int letter = ++i < pattern.length ? pattern.text[i] : 0;
             if (letter == 'p')
-                snprintf(piece, sizeof piece, "%" PRIu32, jscope_os_pid());
+                snprintf(part, sizeof part, "%" PRIu32, jscope_os_pid());
             else if (letter == 'h')
-                jscope_os_host_name(piece, sizeof piece);
+                jscope_os_host_name(part, sizeof part);
             else if (letter != '%')
                 return jscope_reason_set(reason, -EINVAL,
                                          "'%.*s' may hold only %%p (pid), %%h (host) and %%%%",
                                          jscope_span_width(pattern), pattern.text);
         }
-        size_t length = strlen(piece);
+        size_t length = strlen(part);
         if (length >= JSCOPE_PATH_MAX - used)
             return jscope_reason_set(reason, -ENAMETOOLONG, "the path '%.*s...' is too long",
                                      jscope_span_width(pattern), pattern.text);
-        memcpy(path + used, piece, length);
+        memcpy(path + used, part, length);
         used += length;
     }
     path[used] = '\0';

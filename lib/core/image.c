@@ -7,7 +7,7 @@
 #include "format/perfmap.h"
 
 enum {
-    IMAGE_SIGNATURE_MOST = 128
+    IMAGE_SIGNATURE_MAX = 128
 };
 
 /* The signature becomes part of a file name, so it must not be able to leave the folder. */
@@ -15,7 +15,7 @@ static bool image_signature_is_valid(const char *signature)
 {
     size_t length = strspn(signature, "0123456789abcdefghijklmnopqrstuvwxyz"
                                       "ABCDEFGHIJKLMNOPQRSTUVWXYZ{}-_");
-    return length > 0 && length <= IMAGE_SIGNATURE_MOST && signature[length] == '\0';
+    return length > 0 && length <= IMAGE_SIGNATURE_MAX && signature[length] == '\0';
 }
 
 /* Takes the lock if the image is sound. */
@@ -103,7 +103,7 @@ int jitscope_export_image(struct jitscope *scope, const struct jitscope_image *i
 {
     struct image_map map = {.scope = scope};
     struct jscope_reason reason = {"out of memory"};
-    char path[JSCOPE_PATH_MAX + IMAGE_SIGNATURE_MOST + sizeof ".ni..map"];
+    char path[JSCOPE_PATH_MAX + IMAGE_SIGNATURE_MAX + sizeof ".ni..map"];
     if (!scope)
         return -ENOENT;
     int error = image_begin(scope, &map.image, image);

@@ -8,7 +8,7 @@
 
 enum {
     LOG_LINE_SIZE = 1200,
-    LOG_COMPLAINTS_MOST = 20
+    LOG_COMPLAINTS_MAX = 20
 };
 
 int jscope_log_open(struct jitscope *scope)
@@ -24,7 +24,7 @@ int jscope_log_open(struct jitscope *scope)
     return scope->log_path ? 0 : -ENOMEM;
 }
 
-/* Messages quote names and paths, which must not reach a terminal raw. Leaves room for a newline.
+/* Messages quote names and paths, which must not reach a terminal raw. Leaves space for a newline.
  */
 static size_t log_append(char *line, size_t used, const char *text)
 {
@@ -82,9 +82,9 @@ int jscope_log(struct jitscope *scope, int error, const char *format, ...)
 
 int jscope_complain(struct jitscope *scope, int error, const char *format, ...)
 {
-    if (scope->complaints > LOG_COMPLAINTS_MOST)
+    if (scope->complaints > LOG_COMPLAINTS_MAX)
         return error;
-    if (scope->complaints++ == LOG_COMPLAINTS_MOST)
+    if (scope->complaints++ == LOG_COMPLAINTS_MAX)
         return jscope_log(scope, error, "further mistakes are only returned, and not logged");
     va_list arguments;
     va_start(arguments, format);

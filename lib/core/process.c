@@ -59,8 +59,8 @@ static void process_in_child(void)
         scope->waiters = 0;
         scope->registry.grace.readers[0] = 0;
         scope->registry.grace.readers[1] = 0;
-        if (scope->profiles)
-            jscope_profiles_forked(scope);
+        if (scope->pgo)
+            jscope_pgo_forked(scope);
     }
     jscope_mutex_init(process_mutex());
     jscope_calls_resume();

@@ -257,9 +257,9 @@ int jitscope_close(struct jitscope *scope)
         jscope_lock(scope);
     }
     error = jscope_outputs_close(scope);
-    if (scope->profiles)
-        jscope_profiles_free(scope);
-    scope->profiles = NULL;
+    if (scope->pgo)
+        jscope_pgo_free(scope);
+    scope->pgo = NULL;
     jscope_unlock(scope, 0);
     jscope_process_leave(scope);
     scope_free(scope);

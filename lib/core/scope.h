@@ -36,7 +36,7 @@ struct jitscope {
 
     struct jitscope *next;
     struct jscope_opcodes *opcodes[JITSCOPE_MAX_TIERS + 1];
-    struct jscope_profiles *profiles; /* NULL until first used */
+    struct jscope_pgo *pgo; /* NULL until first used */
     struct jscope_registry registry;
     struct jscope_live_scope live;
 };

@@ -9,29 +9,29 @@
 #define CFI_HEADER_SIZE 12u
 #define CFI_HEADER_ROW_SIZE 8u
 
-void jscope_cfi_memo_init(struct jscope_cfi_memo *memo, const struct jscope_heap *heap)
+void jscope_cfi_cache_init(struct jscope_cfi_cache *cache, const struct jscope_heap *heap)
 {
-    memo->index = (struct jscope_eh_index){.fdes.heap = heap};
-    memo->slicer.whole = (struct jscope_buf){.heap = heap};
-    memo->slicer.has_frame = false;
+    cache->index = (struct jscope_eh_index){.fdes.heap = heap};
+    cache->slicer.whole = (struct jscope_buf){.heap = heap};
+    cache->slicer.has_frame = false;
 }
 
-void jscope_cfi_memo_free(struct jscope_cfi_memo *memo)
+void jscope_cfi_cache_free(struct jscope_cfi_cache *cache)
 {
-    memo->index.eh_frame = NULL;
-    memo->slicer.has_frame = false;
-    if (memo->index.fdes.data) /* most reports use neither */
-        jscope_buf_free(&memo->index.fdes);
-    if (memo->slicer.whole.data)
-        jscope_buf_free(&memo->slicer.whole);
+    cache->index.eh_frame = NULL;
+    cache->slicer.has_frame = false;
+    if (cache->index.fdes.data) /* most reports use neither */
+        jscope_buf_free(&cache->index.fdes);
+    if (cache->slicer.whole.data)
+        jscope_buf_free(&cache->slicer.whole);
 }
 
 static int cfi_read_whole(struct jscope_buf *out, const struct jscope_cpu *cpu,
                           struct jscope_eh_index *index, const struct jscope_cfi_source *source,
-                          const struct jscope_cfi_piece *piece, struct jscope_reason *reason)
+                          const struct jscope_cfi_range *range, struct jscope_reason *reason)
 {
-    struct jscope_cfi_piece whole = {piece->code_start, piece->code_length, 0,
-                                     (uint32_t)piece->code_length};
+    struct jscope_cfi_range whole = {range->code_start, range->code_length, 0,
+                                     (uint32_t)range->code_length};
     struct jscope_cfi_writer writer;
     jscope_cfi_writer_open(&writer, out, cpu, &whole);
     int error = source->eh_frame
@@ -41,36 +41,36 @@ static int cfi_read_whole(struct jscope_buf *out, const struct jscope_cpu *cpu,
 }
 
 int jscope_cfi_convert(struct jscope_buf *out, const struct jscope_cpu *cpu,
-                       struct jscope_cfi_memo *memo, const struct jscope_cfi_source *source,
-                       const struct jscope_cfi_piece *piece, struct jscope_reason *reason)
+                       struct jscope_cfi_cache *cache, const struct jscope_cfi_source *source,
+                       const struct jscope_cfi_range *range, struct jscope_reason *reason)
 {
-    if (piece->length == piece->code_length)
-        return cfi_read_whole(out, cpu, &memo->index, source, piece, reason);
-    if (piece->offset == 0) {
-        jscope_buf_clear(&memo->slicer.whole);
-        int error = cfi_read_whole(&memo->slicer.whole, cpu, &memo->index, source, piece, reason);
-        jscope_cfi_slicer_start(&memo->slicer, piece->code_length);
+    if (range->length == range->code_length)
+        return cfi_read_whole(out, cpu, &cache->index, source, range, reason);
+    if (range->offset == 0) {
+        jscope_buf_clear(&cache->slicer.whole);
+        int error = cfi_read_whole(&cache->slicer.whole, cpu, &cache->index, source, range, reason);
+        jscope_cfi_slicer_start(&cache->slicer, range->code_length);
         if (error)
             return error;
     }
     struct jscope_cfi_writer writer;
-    jscope_cfi_writer_open(&writer, out, cpu, piece);
-    return jscope_cfi_writer_close(&writer, jscope_cfi_slice(&memo->slicer, &writer, reason),
+    jscope_cfi_writer_open(&writer, out, cpu, range);
+    return jscope_cfi_writer_close(&writer, jscope_cfi_slice(&cache->slicer, &writer, reason),
                                    reason);
 }
 
-int jscope_cfi_put(struct jscope_buf *out, struct jscope_cfi_memo *memo,
-                   const struct jscope_cfi_source *source, const struct jscope_cfi_piece *piece,
+int jscope_cfi_put(struct jscope_buf *out, struct jscope_cfi_cache *cache,
+                   const struct jscope_cfi_source *source, const struct jscope_cfi_range *range,
                    struct jscope_reason *reason)
 {
     const struct jscope_cpu *cpu = jscope_cpu_find(jscope_os_elf_machine());
     size_t first_at = out->size;
-    int error = cpu ? jscope_cfi_convert(out, cpu, memo, source, piece, reason) : 0;
+    int error = cpu ? jscope_cfi_convert(out, cpu, cache, source, range, reason) : 0;
     if (out->size == first_at || !JSCOPE_OS_IS_WINDOWS)
         return error;
 
     /* On Windows, frames that its tables cannot express are as bad as malformed ones. */
-    struct jitscope_record record = {.length = piece->length,
+    struct jitscope_record record = {.length = range->length,
                                      .unwind = out->data + first_at,
                                      .unwind_size = (uint32_t)(out->size - first_at)};
     error = jscope_win64_check(&record, reason);

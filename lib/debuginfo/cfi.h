@@ -1,7 +1,7 @@
 /* Call frame information. Frame notes and ready-made tables both become one checked form, a
  * record's `unwind` bytes, which does not depend on where the code is; frames.h reads it. */
-#ifndef JSCOPE_FORMAT_CFI_H
-#define JSCOPE_FORMAT_CFI_H
+#ifndef JSCOPE_DEBUGINFO_CFI_H
+#define JSCOPE_DEBUGINFO_CFI_H
 
 #include "base/buf.h"
 #include "base/reason.h"
@@ -20,7 +20,7 @@ struct jscope_frame_note {
 };
 
 /* The part of a piece of code that becomes one entry: all of it, unless it has named ranges. */
-struct jscope_cfi_piece {
+struct jscope_cfi_range {
     uint64_t code_start, code_length;
     uint32_t offset, length;
 };
@@ -34,16 +34,16 @@ struct jscope_cfi_source {
     size_t note_count;
 };
 
-/* What later pieces and later code reuse; cfi_state.h defines it. */
-struct jscope_cfi_memo;
+/* What later ranges and later code reuse; cfi_state.h defines it. */
+struct jscope_cfi_cache;
 
-/* Appends the piece's `unwind` bytes to `out`, or nothing if no frames are known for it, or gives
- * -EBADMSG or -ENOMEM with a reason. The pieces of one code must come in order, with none left out.
+/* Appends the range's `unwind` bytes to `out`, or nothing if no frames are known for it, or gives
+ * -EBADMSG or -ENOMEM with a reason. The ranges of one code must come in order, with none left out.
  * On CPUs other than x86-64 and AArch64 no frames are ever known.
  *
- * A table must not change until the memo is freed. */
-int jscope_cfi_put(struct jscope_buf *out, struct jscope_cfi_memo *memo,
-                   const struct jscope_cfi_source *source, const struct jscope_cfi_piece *piece,
+ * A table must not change until the cache is freed. */
+int jscope_cfi_put(struct jscope_buf *out, struct jscope_cfi_cache *cache,
+                   const struct jscope_cfi_source *source, const struct jscope_cfi_range *range,
                    struct jscope_reason *reason);
 
 /* Appends the data of a jitdump's unwinding record for a record with `unwind` bytes: an .eh_frame

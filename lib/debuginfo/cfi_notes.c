@@ -135,7 +135,7 @@ static bool cfi_notes_returns(const struct jscope_frame_note *notes, size_t coun
 int jscope_cfi_read_notes(struct jscope_cfi_writer *writer, const struct jscope_frame_note *notes,
                           size_t count, struct jscope_reason *reason)
 {
-    uint64_t length = writer->piece->code_length;
+    uint64_t length = writer->range->code_length;
     struct cfi_notes_walk walk;
     walk.writer = writer;
     walk.at = 0;

@@ -41,7 +41,7 @@ static void cfi_slice_apply(struct jscope_cfi_slicer *slicer)
 static void cfi_slice_frame(struct jscope_cfi_slicer *slicer, struct jscope_cfi_writer *writer)
 {
     struct jscope_frame frame = slicer->frame;
-    jscope_frame_place(&frame, writer->piece->code_start);
+    jscope_frame_place(&frame, writer->range->code_start);
     jscope_cfi_frame_begin(writer, &frame);
     while (slicer->has_rule && (uint64_t)frame.offset + slicer->rule.offset < writer->to) {
         uint64_t next = (uint64_t)frame.offset + slicer->rule.offset;
@@ -57,7 +57,7 @@ static void cfi_slice_frame(struct jscope_cfi_slicer *slicer, struct jscope_cfi_
 int jscope_cfi_slice(struct jscope_cfi_slicer *slicer, struct jscope_cfi_writer *writer,
                      struct jscope_reason *reason)
 {
-    uint64_t end = (uint64_t)writer->piece->offset + writer->piece->length;
+    uint64_t end = (uint64_t)writer->range->offset + writer->range->length;
     while (slicer->has_frame && slicer->frame.offset < end) {
         bool goes_on = (uint64_t)slicer->frame.offset + slicer->frame.length > end;
         /* An LSDA counts from the start of its FDE, which therefore cannot be cut up. */

@@ -59,19 +59,19 @@ void jscope_cfi_state_set(struct jscope_cfi_state *state, int slot, struct jscop
 }
 
 void jscope_cfi_writer_open(struct jscope_cfi_writer *writer, struct jscope_buf *out,
-                            const struct jscope_cpu *cpu, const struct jscope_cfi_piece *piece)
+                            const struct jscope_cpu *cpu, const struct jscope_cfi_range *range)
 {
     writer->out = out;
     writer->cpu = cpu;
-    writer->piece = piece;
+    writer->range = range;
     writer->first_at = out->size;
 }
 
 /* An address inside the entry is kept as an offset, so that it follows a move. */
 static void cfi_state_anchor(struct jscope_cfi_writer *writer, uint64_t *address, uint32_t flag)
 {
-    uint64_t offset = *address - (writer->piece->code_start + writer->piece->offset);
-    if (*address == 0 || offset >= writer->piece->length)
+    uint64_t offset = *address - (writer->range->code_start + writer->range->offset);
+    if (*address == 0 || offset >= writer->range->length)
         return;
     *address = offset;
     writer->frame.flags |= flag;
@@ -79,13 +79,13 @@ static void cfi_state_anchor(struct jscope_cfi_writer *writer, uint64_t *address
 
 void jscope_cfi_frame_begin(struct jscope_cfi_writer *writer, const struct jscope_frame *frame)
 {
-    const struct jscope_cfi_piece *piece = writer->piece;
+    const struct jscope_cfi_range *range = writer->range;
     uint64_t frame_end = (uint64_t)frame->offset + frame->length;
-    uint64_t piece_end = (uint64_t)piece->offset + piece->length;
-    writer->from = frame->offset > piece->offset ? frame->offset : piece->offset;
-    writer->to = frame_end < piece_end ? frame_end : piece_end;
+    uint64_t range_end = (uint64_t)range->offset + range->length;
+    writer->from = frame->offset > range->offset ? frame->offset : range->offset;
+    writer->to = frame_end < range_end ? frame_end : range_end;
     writer->frame = *frame;
-    writer->frame.offset = (uint32_t)(writer->from - piece->offset);
+    writer->frame.offset = (uint32_t)(writer->from - range->offset);
     writer->frame.length = (uint32_t)(writer->to - writer->from);
     cfi_state_anchor(writer, &writer->frame.personality, JSCOPE_FRAME_PERSONALITY_INSIDE);
     cfi_state_anchor(writer, &writer->frame.lsda, JSCOPE_FRAME_LSDA_INSIDE);

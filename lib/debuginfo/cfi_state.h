@@ -1,7 +1,7 @@
 /* Frame notes and .eh_frame programs both run into this state. Only its changes are stored, so no
  * unwinder ever sees the host's own bytes, apart from checked expressions. */
-#ifndef JSCOPE_FORMAT_CFI_STATE_H
-#define JSCOPE_FORMAT_CFI_STATE_H
+#ifndef JSCOPE_DEBUGINFO_CFI_STATE_H
+#define JSCOPE_DEBUGINFO_CFI_STATE_H
 
 #include "debuginfo/cfi.h"
 #include "debuginfo/frames.h"
@@ -25,21 +25,21 @@ void jscope_cfi_state_enter(struct jscope_cfi_state *state, const struct jscope_
 void jscope_cfi_state_copy(struct jscope_cfi_state *to, const struct jscope_cfi_state *from);
 void jscope_cfi_state_set(struct jscope_cfi_state *state, int slot, struct jscope_rule rule);
 
-/* Writes one piece's `unwind` bytes. Offsets are those of the whole code. */
+/* Writes one range's `unwind` bytes. Offsets are those of the whole code. */
 struct jscope_cfi_writer {
     struct jscope_buf *out;
     const struct jscope_cpu *cpu;
-    const struct jscope_cfi_piece *piece;
+    const struct jscope_cfi_range *range;
     size_t first_at, frame_at;
-    uint64_t from, to; /* what the piece has of the current frame */
+    uint64_t from, to; /* what the range has of the current frame */
     struct jscope_frame frame;
     struct jscope_cfi_state written;
 };
 
 void jscope_cfi_writer_open(struct jscope_cfi_writer *writer, struct jscope_buf *out,
-                            const struct jscope_cpu *cpu, const struct jscope_cfi_piece *piece);
+                            const struct jscope_cpu *cpu, const struct jscope_cfi_range *range);
 
-/* Starts a frame, which must overlap the piece. Its handlers are absolute. */
+/* Starts a frame, which must overlap the range. Its handlers are absolute. */
 void jscope_cfi_frame_begin(struct jscope_cfi_writer *writer, const struct jscope_frame *frame);
 
 /* Says that `state` holds from `from` up to `to`. */
@@ -61,13 +61,13 @@ struct jscope_eh_index {
     const unsigned char *faulty_record;
 };
 
-/* The two sources. Each takes a writer whose piece is the whole code. */
+/* The two sources. Each takes a writer whose range is the whole code. */
 int jscope_cfi_read_notes(struct jscope_cfi_writer *writer, const struct jscope_frame_note *notes,
                           size_t count, struct jscope_reason *reason);
 int jscope_cfi_read_eh_frame(struct jscope_cfi_writer *writer, struct jscope_eh_index *index,
                              const struct jscope_cfi_source *source, struct jscope_reason *reason);
 
-/* How far the pieces have got in the `unwind` bytes of their whole code. */
+/* How far the ranges have got in the `unwind` bytes of their whole code. */
 struct jscope_cfi_slicer {
     struct jscope_buf whole;
     struct jscope_frames frames;
@@ -82,19 +82,19 @@ void jscope_cfi_slicer_start(struct jscope_cfi_slicer *slicer, uint64_t code_len
 int jscope_cfi_slice(struct jscope_cfi_slicer *slicer, struct jscope_cfi_writer *writer,
                      struct jscope_reason *reason);
 
-struct jscope_cfi_memo {
+struct jscope_cfi_cache {
     struct jscope_eh_index index;
     struct jscope_cfi_slicer slicer;
 };
 
-void jscope_cfi_memo_init(struct jscope_cfi_memo *memo, const struct jscope_heap *heap);
+void jscope_cfi_cache_init(struct jscope_cfi_cache *cache, const struct jscope_heap *heap);
 
 /* It can be used again afterwards. */
-void jscope_cfi_memo_free(struct jscope_cfi_memo *memo);
+void jscope_cfi_cache_free(struct jscope_cfi_cache *cache);
 
 /* jscope_cfi_put for any CPU, without the limits of Windows. */
 int jscope_cfi_convert(struct jscope_buf *out, const struct jscope_cpu *cpu,
-                       struct jscope_cfi_memo *memo, const struct jscope_cfi_source *source,
-                       const struct jscope_cfi_piece *piece, struct jscope_reason *reason);
+                       struct jscope_cfi_cache *cache, const struct jscope_cfi_source *source,
+                       const struct jscope_cfi_range *range, struct jscope_reason *reason);
 
 #endif

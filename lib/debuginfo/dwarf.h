@@ -1,6 +1,6 @@
 /* Numbers from the DWARF 4 standard, and from the Linux Standard Base's chapter on .eh_frame. */
-#ifndef JSCOPE_FORMAT_DWARF_H
-#define JSCOPE_FORMAT_DWARF_H
+#ifndef JSCOPE_DEBUGINFO_DWARF_H
+#define JSCOPE_DEBUGINFO_DWARF_H
 
 enum jscope_dwarf_cfa {
     JSCOPE_CFA_NOP = 0x00,

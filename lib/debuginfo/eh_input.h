@@ -1,6 +1,6 @@
 /* What the parts of the .eh_frame checker share. */
-#ifndef JSCOPE_FORMAT_EH_INPUT_H
-#define JSCOPE_FORMAT_EH_INPUT_H
+#ifndef JSCOPE_DEBUGINFO_EH_INPUT_H
+#define JSCOPE_DEBUGINFO_EH_INPUT_H
 
 #include "debuginfo/cfi_state.h"
 #include "debuginfo/dwarf.h"

@@ -165,7 +165,7 @@ static void eh_program_step_extended(struct eh_program *run, unsigned opcode)
         break;
     case JSCOPE_CFA_SET_LOC: {
         uint64_t address = jscope_eh_pointer(in, run->cie->code_encoding);
-        eh_program_advance(run, address - run->writer->piece->code_start - run->at);
+        eh_program_advance(run, address - run->writer->range->code_start - run->at);
         break;
     }
     case JSCOPE_CFA_ADVANCE_LOC1:

@@ -224,7 +224,7 @@ static const char *eh_read_convert(struct eh_read *read)
 {
     struct eh_read_fde fde;
     const char *fault = eh_read_fde(read, eh_read_record(read, read->record), &fde);
-    struct jscope_frame frame = {.offset = (uint32_t)(fde.start - read->writer->piece->code_start),
+    struct jscope_frame frame = {.offset = (uint32_t)(fde.start - read->writer->range->code_start),
                                  .length = (uint32_t)fde.length,
                                  .flags = read->cie.flags | (fde.lsda ? JSCOPE_FRAME_HAS_LSDA : 0),
                                  .personality = read->cie.personality,
@@ -236,8 +236,8 @@ static const char *eh_read_convert(struct eh_read *read)
 static const char *eh_read_convert_all(struct eh_read *read, size_t *count)
 {
     const struct eh_read_place *places = (const void *)read->index->fdes.data;
-    uint64_t start = read->writer->piece->code_start,
-             end = start + read->writer->piece->code_length;
+    uint64_t start = read->writer->range->code_start,
+             end = start + read->writer->range->code_length;
     if (end < start) /* the code holds the last address, which no FDE does */
         end = UINT64_MAX;
     size_t first = eh_read_count_below(read->index, start),

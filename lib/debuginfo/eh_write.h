@@ -1,6 +1,6 @@
 /* Writes a record's frames as an .eh_frame (Linux Standard Base, "Exception Frames"). */
-#ifndef JSCOPE_FORMAT_EH_WRITE_H
-#define JSCOPE_FORMAT_EH_WRITE_H
+#ifndef JSCOPE_DEBUGINFO_EH_WRITE_H
+#define JSCOPE_DEBUGINFO_EH_WRITE_H
 
 #include "base/buf.h"
 #include "jitscope.h"

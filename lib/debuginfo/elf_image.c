@@ -56,22 +56,23 @@ struct elf_image_section_header {
 _Static_assert(sizeof(struct elf_image_header) == ELF_IMAGE_HEADER_SIZE, "no padding");
 _Static_assert(sizeof(struct elf_image_section_header) == ELF_IMAGE_SECTION_SIZE, "no padding");
 
-static bool elf_image_starts_text(const struct jscope_elf_plan *plan, size_t unit, size_t texts)
+static bool elf_image_starts_text(const struct jscope_elf_plan *plan, size_t fragment, size_t texts)
 {
-    if (unit == 0)
+    if (fragment == 0)
         return true;
-    uint64_t last = plan->units[unit - 1]->start + plan->units[unit - 1]->length - 1;
+    uint64_t last =
+        plan->fragments[fragment - 1]->start + plan->fragments[fragment - 1]->length - 1;
     return texts < ELF_IMAGE_MAX_TEXTS &&
-           plan->units[unit]->start / ELF_IMAGE_PAGE > last / ELF_IMAGE_PAGE + 1;
+           plan->fragments[fragment]->start / ELF_IMAGE_PAGE > last / ELF_IMAGE_PAGE + 1;
 }
 
 int jscope_elf_plan(struct jscope_elf_plan *plan, const struct jscope_heap *heap,
-                    const struct jscope_unit *const *units, size_t count)
+                    const struct jscope_fragment *const *fragments, size_t count)
 {
     struct jscope_buf empty = {.heap = heap};
     *plan = (struct jscope_elf_plan){
-        .dwarf = {empty, empty, empty}, .units = units, .unit_count = count};
-    jscope_unit_join(&plan->dwarf, units, count);
+        .dwarf = {empty, empty, empty}, .fragments = fragments, .fragment_count = count};
+    jscope_compile_units_put(&plan->dwarf, fragments, count);
     if (plan->dwarf.lines.error || plan->dwarf.ranges.error || plan->dwarf.info.error)
         return -ENOMEM;
 
@@ -82,13 +83,13 @@ int jscope_elf_plan(struct jscope_elf_plan *plan, const struct jscope_heap *heap
         [ELF_IMAGE_LINES] = plan->dwarf.lines.size,
         [ELF_IMAGE_RANGES] = plan->dwarf.ranges.size,
         [ELF_IMAGE_INFO] = plan->dwarf.info.size,
-        [ELF_IMAGE_ABBREVIATIONS] = jscope_unit_abbreviations().size,
+        [ELF_IMAGE_ABBREVIATIONS] = jscope_function_abbreviations().size,
         [ELF_IMAGE_SECTION_NAMES] = sizeof elf_image_names,
     };
     for (size_t i = 0; i < count; i++) {
         plan->text_count += elf_image_starts_text(plan, i, plan->text_count);
-        sizes[ELF_IMAGE_NAMES] += jscope_unit_part(units[i], JSCOPE_UNIT_NAME).size;
-        sizes[ELF_IMAGE_FRAMES] += jscope_unit_part(units[i], JSCOPE_UNIT_FRAMES).size;
+        sizes[ELF_IMAGE_NAMES] += jscope_fragment_part(fragments[i], JSCOPE_FRAGMENT_NAME).size;
+        sizes[ELF_IMAGE_FRAMES] += jscope_fragment_part(fragments[i], JSCOPE_FRAGMENT_FRAMES).size;
     }
 
     plan->headers_at = ELF_IMAGE_HEADER_SIZE;
@@ -140,7 +141,7 @@ static void elf_image_put_fixed_sections(unsigned char *image, const struct jsco
         [ELF_IMAGE_LINES] = plan->dwarf.lines.data,
         [ELF_IMAGE_RANGES] = plan->dwarf.ranges.data,
         [ELF_IMAGE_INFO] = plan->dwarf.info.data,
-        [ELF_IMAGE_ABBREVIATIONS] = jscope_unit_abbreviations().data,
+        [ELF_IMAGE_ABBREVIATIONS] = jscope_function_abbreviations().data,
         [ELF_IMAGE_SECTION_NAMES] = elf_image_names,
     };
     elf_image_put_section(image, plan, ELF_IMAGE_NONE, &(struct elf_image_section_header){0});
@@ -166,14 +167,14 @@ static void elf_image_put_fixed_sections(unsigned char *image, const struct jsco
     }
 }
 
-static void elf_image_put_symbol(unsigned char *to, const struct jscope_unit *unit, uint32_t name,
-                                 uint16_t section)
+static void elf_image_put_symbol(unsigned char *to, const struct jscope_fragment *fragment,
+                                 uint32_t name, uint16_t section)
 {
     const struct {
         uint8_t info, other;
         uint16_t section;
     } kind = {0x12, 0, section}; /* a global function */
-    const uintptr_t extent[] = {(uintptr_t)unit->start, (uintptr_t)unit->length};
+    const uintptr_t extent[] = {(uintptr_t)fragment->start, (uintptr_t)fragment->length};
     bool extent_is_last = ELF_IMAGE_WORD == 8;
     memcpy(to, &name, sizeof name);
     memcpy(to + sizeof name + (extent_is_last ? 0 : sizeof extent), &kind, sizeof kind);
@@ -181,10 +182,10 @@ static void elf_image_put_symbol(unsigned char *to, const struct jscope_unit *un
 }
 
 /* Gives the place after it. */
-static unsigned char *elf_image_put_part(unsigned char *to, const struct jscope_unit *unit,
-                                         enum jscope_unit_part which)
+static unsigned char *elf_image_put_part(unsigned char *to, const struct jscope_fragment *fragment,
+                                         enum jscope_fragment_part which)
 {
-    struct jitscope_part part = jscope_unit_part(unit, which);
+    struct jitscope_part part = jscope_fragment_part(fragment, which);
     memcpy(to, part.data, part.size);
     return to + part.size;
 }
@@ -204,19 +205,19 @@ void jscope_elf_write(void *memory, const struct jscope_elf_plan *plan, uint32_t
                                             .type = ELF_IMAGE_NOBITS,
                                             .flags = 0x6, /* allocated and executable */
                                             .alignment = 1};
-    for (size_t i = 0; i < plan->unit_count; i++) {
-        const struct jscope_unit *unit = plan->units[i];
+    for (size_t i = 0; i < plan->fragment_count; i++) {
+        const struct jscope_fragment *fragment = plan->fragments[i];
         if (elf_image_starts_text(plan, i, texts)) {
-            text.address = (uintptr_t)unit->start;
+            text.address = (uintptr_t)fragment->start;
             texts++;
         }
         size_t section = ELF_IMAGE_TEXT + texts - 1;
-        text.size = (uintptr_t)(unit->start + unit->length) - text.address;
+        text.size = (uintptr_t)(fragment->start + fragment->length) - text.address;
         elf_image_put_section(image, plan, section, &text);
-        elf_image_put_symbol(symbols + (i + 1) * ELF_IMAGE_SYMBOL_SIZE, unit,
+        elf_image_put_symbol(symbols + (i + 1) * ELF_IMAGE_SYMBOL_SIZE, fragment,
                              (uint32_t)(name - names), (uint16_t)section);
-        name = elf_image_put_part(name, unit, JSCOPE_UNIT_NAME);
-        frames = elf_image_put_part(frames, unit, JSCOPE_UNIT_FRAMES);
+        name = elf_image_put_part(name, fragment, JSCOPE_FRAGMENT_NAME);
+        frames = elf_image_put_part(frames, fragment, JSCOPE_FRAGMENT_FRAMES);
     }
     memset(frames, 0, sizeof(uint32_t));
 }

@@ -1,8 +1,8 @@
 /* A record's `unwind` bytes: a header, then frames in the order of their offsets. A frame covers a
  * run of code, and is followed by its rules, which change the state of a function's entry. Nothing
  * is aligned. Outside readers see these bytes, so any change needs a new JSCOPE_FRAMES_VERSION. */
-#ifndef JSCOPE_FORMAT_FRAMES_H
-#define JSCOPE_FORMAT_FRAMES_H
+#ifndef JSCOPE_DEBUGINFO_FRAMES_H
+#define JSCOPE_DEBUGINFO_FRAMES_H
 
 #include <stdbool.h>
 

@@ -1,14 +1,14 @@
 /* A function's line table (DWARF 4, section 6.2). */
-#ifndef JSCOPE_FORMAT_UNIT_LINES_H
-#define JSCOPE_FORMAT_UNIT_LINES_H
+#ifndef JSCOPE_DEBUGINFO_LINE_TABLE_H
+#define JSCOPE_DEBUGINFO_LINE_TABLE_H
 
 #include "debuginfo/fragment.h"
 
 /* The number of the function's own file. The others follow it. */
-#define JSCOPE_UNIT_FIRST_FILE 1u
+#define JSCOPE_LINE_TABLE_FIRST_FILE 1u
 
 /* Start one with `record`, `links` and the heap of `others`. */
-struct jscope_unit_files {
+struct jscope_line_table {
     const struct jitscope_record *record;
     const char *own; /* with `own_line`, where the function begins */
     uint32_t own_line;
@@ -16,33 +16,34 @@ struct jscope_unit_files {
     struct jscope_buf *links;
 };
 
-void jscope_unit_files_collect(struct jscope_unit_files *files);
+void jscope_line_table_collect_files(struct jscope_line_table *files);
 
 /* The number of a file that the record's lines or calls name; 0 for none. */
-uint32_t jscope_unit_file_number(const struct jscope_unit_files *files, uint32_t file);
+uint32_t jscope_line_table_file_number(const struct jscope_line_table *files, uint32_t file);
 
 /* The entries of a table of files. */
-void jscope_unit_put_own_file(struct jscope_buf *out, const struct jscope_unit_files *files);
-void jscope_unit_put_other_files(struct jscope_buf *out, const struct jscope_unit_files *files);
+void jscope_line_table_put_own_file(struct jscope_buf *out, const struct jscope_line_table *files);
+void jscope_line_table_put_other_files(struct jscope_buf *out,
+                                       const struct jscope_line_table *files);
 
 /* Refers to a file by its number, which is not 0. */
-void jscope_unit_put_file_number(struct jscope_buf *out, const struct jscope_unit_files *files,
-                                 uint32_t number);
+void jscope_line_table_put_file_number(struct jscope_buf *out,
+                                       const struct jscope_line_table *files, uint32_t number);
 
-void jscope_unit_put_lines(struct jscope_buf *out, const struct jscope_unit_files *files);
+void jscope_line_table_put_lines(struct jscope_buf *out, const struct jscope_line_table *files);
 
 /* Debuggers print names as they are, so control characters are escaped. */
-static inline void jscope_unit_put_string(struct jscope_buf *out, const char *text)
+static inline void jscope_fragment_put_string(struct jscope_buf *out, const char *text)
 {
     jscope_buf_put_escaped(out, text, strlen(text));
     jscope_buf_put_u8(out, 0);
 }
 
 /* Notes a link at the end of `out`. */
-static inline void jscope_unit_put_link(struct jscope_buf *links, const struct jscope_buf *out,
-                                        enum jscope_unit_part base, uint32_t value)
+static inline void jscope_fragment_put_link(struct jscope_buf *links, const struct jscope_buf *out,
+                                            enum jscope_fragment_part base, uint32_t value)
 {
-    struct jscope_unit_link link = {(uint32_t)out->size, base, value};
+    struct jscope_fragment_link link = {(uint32_t)out->size, base, value};
     jscope_buf_put(links, &link, sizeof link);
 }
 

@@ -201,10 +201,10 @@ static void win64_put_allocation(struct jscope_win64_info *info, uint32_t offset
 static void win64_put_save(struct jscope_win64_info *info, const struct win64_step *step,
                            uint32_t offset, uint32_t above_base)
 {
-    uint32_t unit = step->operation == WIN64_SAVE_XMM ? 16 : 8;
-    bool is_far = above_base % unit || above_base / unit > UINT16_MAX;
+    uint32_t fragment = step->operation == WIN64_SAVE_XMM ? 16 : 8;
+    bool is_far = above_base % fragment || above_base / fragment > UINT16_MAX;
     win64_put_code(info, offset, step->operation + (is_far ? 1u : 0u), step->reg);
-    win64_put_slot(info, is_far ? above_base : above_base / unit);
+    win64_put_slot(info, is_far ? above_base : above_base / fragment);
     if (is_far)
         win64_put_slot(info, above_base >> 16);
 }

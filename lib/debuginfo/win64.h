@@ -2,8 +2,8 @@
  *
  * It describes one prologue, after which the frame must not change. Epilogues are left out, since
  * Windows recognises their instructions. */
-#ifndef JSCOPE_FORMAT_WIN64_H
-#define JSCOPE_FORMAT_WIN64_H
+#ifndef JSCOPE_DEBUGINFO_WIN64_H
+#define JSCOPE_DEBUGINFO_WIN64_H
 
 #include "base/reason.h"
 #include "debuginfo/frames.h"

@@ -55,7 +55,7 @@ static uint32_t itt_segment_start(const struct jitscope_record *record, uint32_t
 static uint32_t itt_callee(const struct jscope_itt *itt, const struct itt_run *run,
                            uint32_t segment)
 {
-    const struct jscope_unit_call *calls = (const void *)itt->tree.calls.data;
+    const struct jscope_call_node *calls = (const void *)itt->tree.calls.data;
     uint32_t callee = 0;
     uint32_t call = segment ? calls[run->record->inlined[segment - 1].call].shown : 0;
     for (; call != run->call; call = run->record->calls[call - 1].parent)
@@ -162,7 +162,7 @@ static int itt_send(struct jscope_itt *itt, struct itt_run *run)
     return 0;
 }
 
-/* The recursion is at most JSCOPE_UNIT_MAX_DEPTH deep. */
+/* The recursion is at most JSCOPE_CALL_TREE_MAX_DEPTH deep. */
 static int itt_send_tree(struct jscope_itt *itt, struct itt_run *run)
 {
     int error = itt_send(itt, run);
@@ -187,7 +187,7 @@ int jscope_itt_load(struct jscope_itt *itt, const struct jitscope_record *record
     struct itt_run whole = {.record = record, .end = record->inlined_count + 1, .id = id};
     jscope_buf_clear(&itt->tree.calls);
     jscope_buf_clear(&itt->tree.runs);
-    int error = jscope_unit_tree_build(&itt->tree, record);
+    int error = jscope_call_tree_build(&itt->tree, record);
     return error ? error : itt_send_tree(itt, &whole);
 }
 

@@ -13,7 +13,7 @@ struct jscope_itt {
     jscope_itt_notify_fn *notify;
     unsigned (*new_id)(void);
     struct jscope_buf lines;
-    struct jscope_unit_tree tree;
+    struct jscope_call_tree tree;
 };
 
 /* Sends the function under `id`, and then each run of inlined code under a new one. Gives 0,

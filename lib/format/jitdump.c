@@ -96,20 +96,20 @@ static void jitdump_put_entries(struct jscope_buf *out, uint64_t address,
 {
     char usual[64] = ""; /* a copy of fixed size needs no call; the next entry covers its excess */
     size_t file_size = strlen(file) + 1, size = sizeof(struct jscope_jitdump_entry) + file_size;
-    unsigned char *room = jscope_buf_extend(out, count * size + sizeof usual);
-    if (!room)
+    unsigned char *space = jscope_buf_extend(out, count * size + sizeof usual);
+    if (!space)
         return;
     out->size -= sizeof usual;
     if (file_size <= sizeof usual)
         memcpy(usual, file, file_size);
-    for (size_t i = 0; i < count; i++, room += size) {
+    for (size_t i = 0; i < count; i++, space += size) {
         struct jscope_jitdump_entry entry = {address + lines[i].offset, lines[i].line,
                                              lines[i].column};
-        memcpy(room, &entry, sizeof entry);
+        memcpy(space, &entry, sizeof entry);
         if (file_size <= sizeof usual)
-            memcpy(room + sizeof entry, usual, sizeof usual);
+            memcpy(space + sizeof entry, usual, sizeof usual);
         else
-            memcpy(room + sizeof entry, file, file_size);
+            memcpy(space + sizeof entry, file, file_size);
     }
 }
 
@@ -162,7 +162,7 @@ uint32_t jscope_jitdump_spare(const struct jscope_heap *heap, const struct jitsc
     return spare;
 }
 
-/* perf maps the tables after the code. Without room there, they go in an extension. */
+/* perf maps the tables after the code. Without space there, they go in an extension. */
 static void jitdump_put_unwinding(struct jscope_buf *out, const struct jscope_jitdump_code *code)
 {
     const struct jitscope_record *record = code->record;
@@ -199,10 +199,10 @@ void jscope_jitdump_put_code(struct jscope_buf *out, const struct jscope_jitdump
         jitdump_put_unwinding(out, code);
     size_t name_size = code->label_length + 1;
     struct jscope_jitdump_load load = jscope_jitdump_load(code);
-    unsigned char *room = jscope_buf_extend(out, sizeof load + name_size);
-    if (room) {
-        memcpy(room, &load, sizeof load);
-        memcpy(room + sizeof load, record->label, name_size);
+    unsigned char *space = jscope_buf_extend(out, sizeof load + name_size);
+    if (space) {
+        memcpy(space, &load, sizeof load);
+        memcpy(space + sizeof load, record->label, name_size);
     }
 }
 

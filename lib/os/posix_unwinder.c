@@ -14,8 +14,8 @@
 
 /* libgcc's `struct object` has six or seven words. The first is all ones until the table is
  * searched, and up to version 12 one of the last links it to the next table. */
-#define UNWINDER_ROOM_WORDS 8u
-#define UNWINDER_ROOM (UNWINDER_ROOM_WORDS * sizeof(uintptr_t))
+#define UNWINDER_STORAGE_WORDS 8u
+#define UNWINDER_STORAGE (UNWINDER_STORAGE_WORDS * sizeof(uintptr_t))
 #define UNWINDER_FIRST_LINK_WORD 5u
 
 #if defined(__APPLE__)
@@ -39,8 +39,8 @@ static bool unwinder_is_in_file(uintptr_t address)
 
 #define UNWINDER_OPTIONAL __attribute__((weak, visibility("default")))
 
-UNWINDER_OPTIONAL void __register_frame_info(const void *eh_frame, void *room);
-UNWINDER_OPTIONAL void __register_frame_info_table(void *eh_frames, void *room);
+UNWINDER_OPTIONAL void __register_frame_info(const void *eh_frame, void *storage);
+UNWINDER_OPTIONAL void __register_frame_info_table(void *eh_frames, void *storage);
 UNWINDER_OPTIONAL void *__deregister_frame_info(const void *section_or_list);
 UNWINDER_OPTIONAL const void *_Unwind_Find_FDE(const void *pc, void *bases);
 UNWINDER_OPTIONAL void __unw_add_dynamic_fde(const void *fde);
@@ -54,12 +54,12 @@ static bool unwinder_wants_lists(const struct jscope_libgcc *libgcc)
     const uintptr_t range[] = {(uintptr_t)table, 1};
     memcpy(&table[6], range, sizeof range);
 
-    uintptr_t room[UNWINDER_ROOM_WORDS];
-    memset(room, 0xff, sizeof room);
-    libgcc->add_section(table, room);
+    uintptr_t storage[UNWINDER_STORAGE_WORDS];
+    memset(storage, 0xff, sizeof storage);
+    libgcc->add_section(table, storage);
     libgcc->remove(table);
-    for (size_t i = UNWINDER_FIRST_LINK_WORD; i < UNWINDER_ROOM_WORDS; i++)
-        if (room[i] != UINTPTR_MAX)
+    for (size_t i = UNWINDER_FIRST_LINK_WORD; i < UNWINDER_STORAGE_WORDS; i++)
+        if (storage[i] != UINTPTR_MAX)
             return true;
     return false;
 }
@@ -70,7 +70,8 @@ static void unwinder_take(struct jscope_unwinders *unwinders, struct jscope_libg
         libgcc.remove == unwinders->libgccs[0].remove)
         return;
     libgcc.wants_lists = unwinder_wants_lists(&libgcc);
-    *(libgcc.wants_lists ? &unwinders->list_room : &unwinders->section_room) += UNWINDER_ROOM;
+    *(libgcc.wants_lists ? &unwinders->list_storage : &unwinders->section_storage) +=
+        UNWINDER_STORAGE;
     unwinders->libgccs[unwinders->libgcc_count++] = libgcc;
 }
 
@@ -161,13 +162,13 @@ enum jscope_other_fde jscope_unwinders_find_other(const struct jscope_unwinders 
 }
 
 void jscope_unwinders_add_section(const struct jscope_unwinders *unwinders, const void *section,
-                                  void *room)
+                                  void *storage)
 {
-    unsigned char *next = room;
+    unsigned char *next = storage;
     for (size_t i = 0; i < unwinders->libgcc_count; i++) {
         if (!unwinders->libgccs[i].wants_lists) {
             unwinders->libgccs[i].add_section(section, next);
-            next += UNWINDER_ROOM;
+            next += UNWINDER_STORAGE;
         }
     }
 }
@@ -180,13 +181,13 @@ void jscope_unwinders_remove_section(const struct jscope_unwinders *unwinders, c
 }
 
 void jscope_unwinders_add_list(const struct jscope_unwinders *unwinders, const void **list,
-                               void *room)
+                               void *storage)
 {
-    unsigned char *next = room;
+    unsigned char *next = storage;
     for (size_t i = 0; i < unwinders->libgcc_count; i++) {
         if (unwinders->libgccs[i].wants_lists) {
             unwinders->libgccs[i].add_list(list, next);
-            next += UNWINDER_ROOM;
+            next += UNWINDER_STORAGE;
         }
     }
 }
@@ -196,8 +197,8 @@ bool jscope_unwinders_remove_list(const struct jscope_unwinders *unwinders, cons
     bool was_searched = false;
     for (size_t i = 0; i < unwinders->libgcc_count; i++) {
         if (unwinders->libgccs[i].wants_lists) {
-            const uintptr_t *room = unwinders->libgccs[i].remove(list);
-            was_searched |= room && room[0] != UINTPTR_MAX;
+            const uintptr_t *storage = unwinders->libgccs[i].remove(list);
+            was_searched |= storage && storage[0] != UINTPTR_MAX;
         }
     }
     return was_searched;

@@ -8,8 +8,8 @@
 #include <stdint.h>
 
 struct jscope_libgcc {
-    void (*add_section)(const void *eh_frame, void *room);
-    void (*add_list)(void *eh_frames, void *room);
+    void (*add_section)(const void *eh_frame, void *storage);
+    void (*add_list)(void *eh_frames, void *storage);
     void *(*remove)(const void *section_or_list);
     const void *(*find)(const void *pc, void *bases); /* may be NULL */
     bool wants_lists; /* up to version 12, which searches its tables one by one */
@@ -17,7 +17,7 @@ struct jscope_libgcc {
 
 struct jscope_unwinders {
     /* The aligned bytes that go with each section and each list; 0 if no unwinder takes them. */
-    size_t section_room, list_room;
+    size_t section_storage, list_storage;
 
     struct jscope_libgcc libgccs[2]; /* one linked into the host, and the shared one */
     size_t libgcc_count;
@@ -42,13 +42,13 @@ enum jscope_other_fde jscope_unwinders_find_other(const struct jscope_unwinders 
 
 /* A section is one function's .eh_frame, with its terminator. */
 void jscope_unwinders_add_section(const struct jscope_unwinders *unwinders, const void *section,
-                                  void *room);
+                                  void *storage);
 void jscope_unwinders_remove_section(const struct jscope_unwinders *unwinders, const void *section);
 
 /* A list holds sections and then NULL. The low 32 bits of its first pointer must not all be 0.
- * Removal gives true if it was ever searched: such a thread may yet read the room, once. */
+ * Removal gives true if it was ever searched: such a thread may yet read the storage, once. */
 void jscope_unwinders_add_list(const struct jscope_unwinders *unwinders, const void **list,
-                               void *room);
+                               void *storage);
 bool jscope_unwinders_remove_list(const struct jscope_unwinders *unwinders, const void **list);
 
 #endif

@@ -26,9 +26,9 @@ enum jscope_other_fde jscope_unwinders_find_other(const struct jscope_unwinders 
 }
 
 void jscope_unwinders_add_section(const struct jscope_unwinders *unwinders, const void *section,
-                                  void *room)
+                                  void *storage)
 {
-    (void)unwinders, (void)section, (void)room;
+    (void)unwinders, (void)section, (void)storage;
 }
 
 void jscope_unwinders_remove_section(const struct jscope_unwinders *unwinders, const void *section)
@@ -37,9 +37,9 @@ void jscope_unwinders_remove_section(const struct jscope_unwinders *unwinders, c
 }
 
 void jscope_unwinders_add_list(const struct jscope_unwinders *unwinders, const void **list,
-                               void *room)
+                               void *storage)
 {
-    (void)unwinders, (void)list, (void)room;
+    (void)unwinders, (void)list, (void)storage;
 }
 
 bool jscope_unwinders_remove_list(const struct jscope_unwinders *unwinders, const void **list)

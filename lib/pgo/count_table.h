@@ -1,46 +1,47 @@
 /* A profile at rest: what a file holds, or a copy of live counts. */
-#ifndef JSCOPE_FORMAT_TALLY_H
-#define JSCOPE_FORMAT_TALLY_H
+#ifndef JSCOPE_PGO_COUNT_TABLE_H
+#define JSCOPE_PGO_COUNT_TABLE_H
 
 #include "pgo/symtab.h"
 
-struct jscope_tally_site {
-    struct jscope_seen *list;
+struct jscope_counted_site {
+    struct jscope_value_count *list;
     uint32_t length, capacity;
 };
 
-struct jscope_tally_function {
+struct jscope_counted_function {
     struct jscope_shape shape;
-    struct jscope_tally_site *sites;
+    struct jscope_counted_site *sites;
     uint64_t counters[];
 };
 
-struct jscope_tally {
-    struct jscope_catalog catalog; /* of jscope_tally_function */
+struct jscope_count_table {
+    struct jscope_symtab symtab; /* of jscope_counted_function */
 };
 
-void jscope_tally_init(struct jscope_tally *tally, const struct jscope_heap *heap);
-void jscope_tally_free(struct jscope_tally *tally); /* leaves it empty, and fit for use */
+void jscope_count_table_init(struct jscope_count_table *table, const struct jscope_heap *heap);
+void jscope_count_table_free(
+    struct jscope_count_table *table); /* leaves it empty, and fit for use */
 
 /* Zeroes the counts, and keeps the names. */
-void jscope_tally_zero(struct jscope_tally *tally);
+void jscope_count_table_zero(struct jscope_count_table *table);
 
-struct jscope_counts jscope_tally_counts(const struct jscope_tally *tally);
+struct jscope_counts jscope_count_table_counts(const struct jscope_count_table *table);
 
 /* The function of that name, hash and layout, or NULL. */
-struct jscope_tally_function *jscope_tally_find(const struct jscope_tally *tally,
-                                                const struct jscope_shape *like);
+struct jscope_counted_function *jscope_count_table_find(const struct jscope_count_table *table,
+                                                        const struct jscope_shape *like);
 
 /* Finds or adds a function. Gives -EEXIST, with the reason, if it has another layout here. */
-int jscope_tally_function(struct jscope_tally *tally, const struct jscope_shape *like,
-                          struct jscope_tally_function **out, struct jscope_reason *reason);
+int jscope_count_table_get(struct jscope_count_table *table, const struct jscope_shape *like,
+                           struct jscope_counted_function **out, struct jscope_reason *reason);
 
-int jscope_tally_see(struct jscope_tally *tally, struct jscope_tally_site *site,
-                     struct jscope_seen seen);
+int jscope_count_table_add_value(struct jscope_count_table *table, struct jscope_counted_site *site,
+                                 struct jscope_value_count seen);
 
 /* Adds the counts of `from`, less those of `less` if that is given. After an error no count has
  * changed. A function of another layout is such an error, or is skipped if `reason` is NULL. */
-int jscope_tally_add(struct jscope_tally *tally, const struct jscope_counts *from,
-                     const struct jscope_tally *less, struct jscope_reason *reason);
+int jscope_count_table_add(struct jscope_count_table *table, const struct jscope_counts *from,
+                           const struct jscope_count_table *less, struct jscope_reason *reason);
 
 #endif

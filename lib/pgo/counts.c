@@ -13,13 +13,13 @@ void jscope_profile_sum(const struct jitscope_profile *profile, uint32_t first, 
 {
     for (uint32_t i = 0; i < count; i++)
         sums[i] = jscope_count_peek(&profile->counters[first + i]);
-    const struct jscope_lent *lent = profile->lent;
-    if (!lent)
+    const struct jscope_host_counters *host = profile->host;
+    if (!host)
         return;
     for (uint32_t i = 0; i < count; i++)
-        sums[i] = jscope_count_add(sums[i], lent->retired[first + i]);
-    uint64_t *const *arrays = (const void *)lent->arrays.data;
-    for (size_t array = 0; array < lent->arrays.size / sizeof *arrays; array++)
+        sums[i] = jscope_count_add(sums[i], host->retired[first + i]);
+    uint64_t *const *arrays = (const void *)host->arrays.data;
+    for (size_t array = 0; array < host->arrays.size / sizeof *arrays; array++)
         for (uint32_t i = 0; i < count; i++)
             sums[i] = jscope_count_add(sums[i], jscope_count_peek(&arrays[array][first + i]));
 }
@@ -35,15 +35,15 @@ static void counts_own_counters(const struct jscope_shape *shape, uint32_t first
 }
 
 static uint32_t counts_own_values(const struct jscope_shape *shape, uint32_t index,
-                                  struct jscope_seen *list)
+                                  struct jscope_value_count *list)
 {
     const struct jitscope_site *site = jscope_profile_site(jscope_profile_of(shape), index);
     uint32_t length = 0;
     for (uint32_t i = 0; i < site->capacity && jscope_site_uses(site, i); i++) {
-        struct jscope_seen seen = jscope_site_seen(site, i, true);
+        struct jscope_value_count seen = jscope_site_value(site, i, true);
         if (site->is_call && seen.value)
             seen.value = ((const struct jitscope_profile *)(uintptr_t)seen.value)->shape.ref;
-        length = jscope_seen_add(list, length, JITSCOPE_MAX_SITE_VALUES, seen);
+        length = jscope_value_count_add(list, length, JITSCOPE_MAX_SITE_VALUES, seen);
     }
     return length;
 }
@@ -65,9 +65,9 @@ static void counts_prefetch_values(const struct jscope_shape *shape)
     JSCOPE_PREFETCH(site->slots + 2);
 }
 
-struct jscope_counts jscope_profiles_counts(const struct jscope_profiles *profiles)
+struct jscope_counts jscope_pgo_counts(const struct jscope_pgo *pgo)
 {
-    return (struct jscope_counts){&profiles->catalog, counts_own_counters, counts_own_values,
+    return (struct jscope_counts){&pgo->symtab, counts_own_counters, counts_own_values,
                                   counts_prefetch_counters, counts_prefetch_values};
 }
 
@@ -85,24 +85,25 @@ int jitscope_profile_read(struct jitscope_profile *profile, uint64_t *counts, si
     if (count > profile->shape.counter_count)
         count = profile->shape.counter_count;
     jscope_profile_sum(profile, 0, (uint32_t)count, counts);
-    const struct jscope_tally_function *loaded =
-        jscope_tally_find(&profile->scope->profiles->loaded, &profile->shape);
+    const struct jscope_counted_function *loaded =
+        jscope_count_table_find(&profile->scope->pgo->loaded, &profile->shape);
     for (size_t i = 0; loaded && i < count; i++)
         counts[i] = jscope_count_add(counts[i], loaded->counters[i]);
     return jscope_unlock(profile->scope, 0);
 }
 
 /* Files name a callee but not its shape, so the latest profile of that name stands for it. */
-static uint64_t counts_loaded_callee(const struct jscope_profiles *profiles, uint64_t ref)
+static uint64_t counts_loaded_callee(const struct jscope_pgo *pgo, uint64_t ref)
 {
-    const struct jscope_name *name = jscope_catalog_find_name(&profiles->catalog, ref);
+    const struct jscope_name *name = jscope_symtab_find_name(&pgo->symtab, ref);
     if (name && name->latest)
         return (uintptr_t)name->latest;
-    name = jscope_catalog_find_name(&profiles->loaded.catalog, ref);
+    name = jscope_symtab_find_name(&pgo->loaded.symtab, ref);
     return name ? (uintptr_t)name | COUNTS_NAME_ONLY : 0;
 }
 
-static struct jitscope_value counts_row(const struct jitscope_site *site, struct jscope_seen seen)
+static struct jitscope_value counts_row(const struct jitscope_site *site,
+                                        struct jscope_value_count seen)
 {
     struct jitscope_value row = {.count = seen.count};
     if (!site->is_call) {
@@ -121,21 +122,21 @@ static struct jitscope_value counts_row(const struct jitscope_site *site, struct
 static uint64_t counts_read_site(const struct jitscope_site *site, struct jitscope_value *values,
                                  size_t count)
 {
-    const struct jscope_profiles *profiles = site->profile->scope->profiles;
-    struct jscope_seen list[2 * JITSCOPE_MAX_SITE_VALUES];
+    const struct jscope_pgo *pgo = site->profile->scope->pgo;
+    struct jscope_value_count list[2 * JITSCOPE_MAX_SITE_VALUES];
     const uint32_t capacity = sizeof list / sizeof *list;
     uint32_t length = 0;
     for (uint32_t i = 0; i < site->capacity; i++)
-        length = jscope_seen_add(list, length, capacity, jscope_site_seen(site, i, false));
+        length = jscope_value_count_add(list, length, capacity, jscope_site_value(site, i, false));
     uint64_t total = jscope_site_total(site);
 
-    const struct jscope_tally_function *loaded =
-        jscope_tally_find(&profiles->loaded, &site->profile->shape);
+    const struct jscope_counted_function *loaded =
+        jscope_count_table_find(&pgo->loaded, &site->profile->shape);
     for (uint32_t i = 0; loaded && i < loaded->sites[site->index].length; i++) {
-        struct jscope_seen seen = loaded->sites[site->index].list[i];
+        struct jscope_value_count seen = loaded->sites[site->index].list[i];
         if (site->is_call)
-            seen.value = counts_loaded_callee(profiles, seen.value);
-        length = jscope_seen_add(list, length, capacity, seen);
+            seen.value = counts_loaded_callee(pgo, seen.value);
+        length = jscope_value_count_add(list, length, capacity, seen);
         total = jscope_count_add(total, seen.count);
     }
     for (size_t i = 0; i < count && i < length; i++)

@@ -1,7 +1,7 @@
 /* The object file from which llvm-cov learns which source each counter stands for: format 6 of
  * LLVM's "Code Coverage Mapping Format", the newest that LLVM 14 reads. */
-#ifndef JSCOPE_FORMAT_COVMAP_H
-#define JSCOPE_FORMAT_COVMAP_H
+#ifndef JSCOPE_PGO_COVMAP_H
+#define JSCOPE_PGO_COVMAP_H
 
 #include "base/writer.h"
 #include "pgo/symtab.h"
@@ -26,7 +26,7 @@ void jscope_covmap_free(const struct jscope_heap *heap, struct jscope_covmap *ma
 typedef const struct jscope_covmap *jscope_covmap_fn(const struct jscope_shape *shape);
 
 /* Only the latest function of a name is written. *hidden is set to a name that had others. */
-int jscope_covmap_write(const struct jscope_catalog *catalog, jscope_covmap_fn *map_of,
+int jscope_covmap_write(const struct jscope_symtab *symtab, jscope_covmap_fn *map_of,
                         struct jscope_writer *writer, const struct jscope_name **hidden);
 
 #endif

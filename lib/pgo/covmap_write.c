@@ -174,14 +174,14 @@ static void covwrite_elf(struct covwrite_object *object)
     jscope_buf_put(elf, object->headers.data, object->headers.size);
 }
 
-int jscope_covmap_write(const struct jscope_catalog *catalog, jscope_covmap_fn *map_of,
+int jscope_covmap_write(const struct jscope_symtab *symtab, jscope_covmap_fn *map_of,
                         struct jscope_writer *writer, const struct jscope_name **hidden)
 {
-    const struct jscope_heap *heap = catalog->heap;
+    const struct jscope_heap *heap = symtab->heap;
     struct covwrite_object object = {.names.heap = heap, .files.heap = heap};
     object.chosen.heap = object.file_names.heap = object.elf.heap = object.headers.heap = heap;
-    for (size_t i = catalog->count; i-- > 0;) {
-        const struct jscope_shape *shape = catalog->shapes[i];
+    for (size_t i = symtab->count; i-- > 0;) {
+        const struct jscope_shape *shape = symtab->shapes[i];
         const struct jscope_covmap *map = map_of(shape);
         if (map && jscope_map_get(&object.names, shape->name->ref))
             *hidden = shape->name;

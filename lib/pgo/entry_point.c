@@ -2,34 +2,34 @@
 
 #include <errno.h>
 
-void jscope_entries_init(struct jscope_entries *entries, const struct jscope_heap *heap)
+void jscope_entry_points_init(struct jscope_entry_points *entries, const struct jscope_heap *heap)
 {
     entries->by_address.heap = entries->by_code.heap = heap;
     entries->by_address.shared = true;
 }
 
-void jscope_entries_free(struct jscope_entries *entries)
+void jscope_entry_points_free(struct jscope_entry_points *entries)
 {
     jscope_map_free(&entries->by_address);
     jscope_map_free(&entries->by_code);
 }
 
-const struct jscope_entry_point *jscope_entries_peek(const struct jscope_entries *entries,
-                                                     uint64_t address)
+const struct jscope_entry_point *jscope_entry_points_peek(const struct jscope_entry_points *entries,
+                                                          uint64_t address)
 {
     const struct jscope_entry_point *entry = jscope_map_peek(&entries->by_address, address);
     return entry && entry->address == address ? entry : NULL;
 }
 
 /* In a move of many records, another entry may have come to this address already. */
-static void entry_forget_address(struct jscope_entries *entries,
+static void entry_forget_address(struct jscope_entry_points *entries,
                                  const struct jscope_entry_point *entry)
 {
     if (jscope_map_get(&entries->by_address, entry->address) == entry)
         jscope_map_remove(&entries->by_address, entry->address);
 }
 
-static void entry_bury(struct jscope_entries *entries, struct jscope_entry_point *entry)
+static void entry_bury(struct jscope_entry_points *entries, struct jscope_entry_point *entry)
 {
     entry_forget_address(entries, entry);
     entry->address = JSCOPE_ENTRY_DEAD;
@@ -37,7 +37,7 @@ static void entry_bury(struct jscope_entries *entries, struct jscope_entry_point
     entry->list->dead = entry;
 }
 
-static void entry_unbind(struct jscope_entries *entries, struct jscope_entry_point *entry)
+static void entry_unbind(struct jscope_entry_points *entries, struct jscope_entry_point *entry)
 {
     if (entry->next)
         entry->next->previous = entry->previous;
@@ -50,8 +50,8 @@ static void entry_unbind(struct jscope_entries *entries, struct jscope_entry_poi
     entry_bury(entries, entry);
 }
 
-int jscope_entries_bind(struct jscope_entries *entries, struct jitscope_profile *profile,
-                        struct jscope_entry_list *list, uint64_t code, uint64_t address)
+int jscope_entry_points_bind(struct jscope_entry_points *entries, struct jitscope_profile *profile,
+                             struct jscope_entry_list *list, uint64_t code, uint64_t address)
 {
     if (jscope_map_reserve(&entries->by_address) != 0 || jscope_map_reserve(&entries->by_code) != 0)
         return -ENOMEM;
@@ -86,13 +86,13 @@ int jscope_entries_bind(struct jscope_entries *entries, struct jitscope_profile 
     return 0;
 }
 
-void jscope_entries_move(struct jscope_entries *entries, const struct jitscope_record *from,
-                         const struct jitscope_record *to)
+void jscope_entry_points_move(struct jscope_entry_points *entries,
+                              const struct jitscope_record *from, const struct jitscope_record *to)
 {
     struct jscope_entry_point *first = jscope_map_get(&entries->by_code, from->id);
     if (!first)
         return;
-    /* Each key that comes takes the room of one that has gone, so this cannot fail. */
+    /* Each key that comes takes the space of one that has gone, so this cannot fail. */
     jscope_map_remove(&entries->by_code, from->id);
     jscope_map_put(&entries->by_code, to->id, first);
     for (struct jscope_entry_point *entry = first; entry; entry = entry->next) {
@@ -103,7 +103,7 @@ void jscope_entries_move(struct jscope_entries *entries, const struct jitscope_r
     }
 }
 
-void jscope_entries_remove(struct jscope_entries *entries, uint64_t code)
+void jscope_entry_points_remove(struct jscope_entry_points *entries, uint64_t code)
 {
     struct jscope_entry_point *entry = jscope_map_get(&entries->by_code, code);
     if (entry)

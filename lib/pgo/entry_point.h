@@ -3,8 +3,8 @@
  * A call site holds entries, not addresses. An entry belongs to one profile until the scope closes,
  * and its address changes with the code, so neither a move nor the reuse of an address has to visit
  * any site. A profile uses its dead entries again, so recompiling takes no more memory. */
-#ifndef JSCOPE_CORE_ENTRY_POINT_H
-#define JSCOPE_CORE_ENTRY_POINT_H
+#ifndef JSCOPE_PGO_ENTRY_POINT_H
+#define JSCOPE_PGO_ENTRY_POINT_H
 
 #include "base/map.h"
 #include "jitscope.h"
@@ -28,24 +28,24 @@ struct jscope_entry_list {
 };
 
 /* The live ones of a scope. */
-struct jscope_entries {
+struct jscope_entry_points {
     struct jscope_map by_address;
     struct jscope_map by_code; /* the first in each record */
     uint64_t bindings;
 };
 
 /* Takes no lock. NULL if the address is bound to nothing. */
-const struct jscope_entry_point *jscope_entries_peek(const struct jscope_entries *entries,
-                                                     uint64_t address);
+const struct jscope_entry_point *jscope_entry_points_peek(const struct jscope_entry_points *entries,
+                                                          uint64_t address);
 
 /* The rest runs under the scope's lock. */
-void jscope_entries_init(struct jscope_entries *entries, const struct jscope_heap *heap);
-void jscope_entries_free(struct jscope_entries *entries);
-int jscope_entries_bind(struct jscope_entries *entries, struct jitscope_profile *profile,
-                        struct jscope_entry_list *list, uint64_t code, uint64_t address);
-void jscope_entries_move(struct jscope_entries *entries, const struct jitscope_record *from,
-                         const struct jitscope_record *to);
-void jscope_entries_remove(struct jscope_entries *entries, uint64_t code);
+void jscope_entry_points_init(struct jscope_entry_points *entries, const struct jscope_heap *heap);
+void jscope_entry_points_free(struct jscope_entry_points *entries);
+int jscope_entry_points_bind(struct jscope_entry_points *entries, struct jitscope_profile *profile,
+                             struct jscope_entry_list *list, uint64_t code, uint64_t address);
+void jscope_entry_points_move(struct jscope_entry_points *entries,
+                              const struct jitscope_record *from, const struct jitscope_record *to);
+void jscope_entry_points_remove(struct jscope_entry_points *entries, uint64_t code);
 
 /* The address of the live entry that was bound last, or 0. */
 uint64_t jscope_entry_list_latest(const struct jscope_entry_list *list);

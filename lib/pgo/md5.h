@@ -1,6 +1,6 @@
 /* MD5 (RFC 1321), by which LLVM's profiles refer to names. */
-#ifndef JSCOPE_FORMAT_MD5_H
-#define JSCOPE_FORMAT_MD5_H
+#ifndef JSCOPE_PGO_MD5_H
+#define JSCOPE_PGO_MD5_H
 
 #include <stddef.h>
 #include <stdint.h>

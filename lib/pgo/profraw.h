@@ -1,7 +1,7 @@
 /* LLVM's raw profile, as InstrProfData.inc defines it, for 64-bit pointers and in this machine's
  * byte order: a header, a record for each function, counters, names, and the values of sites. */
-#ifndef JSCOPE_FORMAT_PROFRAW_H
-#define JSCOPE_FORMAT_PROFRAW_H
+#ifndef JSCOPE_PGO_PROFRAW_H
+#define JSCOPE_PGO_PROFRAW_H
 
 #include "base/writer.h"
 #include "pgo/count_table.h"
@@ -9,7 +9,7 @@
 #define JSCOPE_PROFRAW_MAGIC 0xff6c70726f667281u
 #define JSCOPE_PROFRAW_OLDEST 8u
 #define JSCOPE_PROFRAW_NEWEST 11u
-#define JSCOPE_PROFRAW_MOST_WORDS 19u
+#define JSCOPE_PROFRAW_MAX_WORDS 19u
 #define JSCOPE_PROFRAW_NAME_SEPARATOR 1
 
 /* The header's words that every version has in one place. */
@@ -53,9 +53,9 @@ int jscope_profraw_write(const struct jscope_counts *counts, uint32_t version,
 
 bool jscope_profraw_is(const void *data, size_t size);
 
-/* Adds untrusted bytes to a tally, which an error leaves partly filled. Every error but -ENOMEM
+/* Adds untrusted bytes to a table, which an error leaves partly filled. Every error but -ENOMEM
  * has a reason: -EBADMSG for damage, -ENOTSUP for another kind, -EEXIST for clashing layouts. */
-int jscope_profraw_read(struct jscope_tally *tally, const void *data, size_t size,
+int jscope_profraw_read(struct jscope_count_table *table, const void *data, size_t size,
                         struct jscope_reason *reason);
 
 #endif

@@ -12,12 +12,12 @@
 struct rawread_input {
     const unsigned char *data;
     size_t at, end;
-    struct jscope_tally *tally;
+    struct jscope_count_table *table;
     struct jscope_reason *reason;
 
     /* Of the profile that is being read. */
     const struct jscope_profraw_layout *layout;
-    uint64_t header[JSCOPE_PROFRAW_MOST_WORDS];
+    uint64_t header[JSCOPE_PROFRAW_MAX_WORDS];
     size_t records, counters; /* where they start */
     uint64_t counters_left;
     struct jscope_map by_ref, by_address; /* of jscope_name */
@@ -150,7 +150,7 @@ static int rawread_name_chunk(struct rawread_input *in)
         if (length == 0 || memchr(first, '\0', length))
             return rawread_damage(in, in->at - (size_t)size + at, "a name is empty or holds a NUL");
         error = rawread_remember(&in->by_ref, jscope_md5_ref(first, length),
-                                 jscope_catalog_read_name(&in->tally->catalog, first, length));
+                                 jscope_symtab_read_name(&in->table->symtab, first, length));
         at += length + 1;
     }
     return error;
@@ -186,7 +186,7 @@ static int rawread_sections(struct rawread_input *in)
     return error;
 }
 
-static int rawread_sites(struct rawread_input *in, struct jscope_tally_function *function,
+static int rawread_sites(struct rawread_input *in, struct jscope_counted_function *function,
                          uint32_t kind)
 {
     size_t start = in->at;
@@ -197,26 +197,26 @@ static int rawread_sites(struct rawread_input *in, struct jscope_tally_function 
         return rawread_damage(in, start, "the sites are cut short");
     if (rawread_u32(head) != kind || rawread_u32(head + sizeof(uint32_t)) != count)
         return rawread_damage(in, start, "the sites are not those of their function");
-    struct jscope_tally_site *sites = function->sites + (kind ? function->shape.sites[0] : 0);
+    struct jscope_counted_site *sites = function->sites + (kind ? function->shape.sites[0] : 0);
     int error = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const unsigned char *pair = rawread_take(in, lengths[i], sizeof(struct jscope_seen));
+        const unsigned char *pair = rawread_take(in, lengths[i], sizeof(struct jscope_value_count));
         if (!pair)
             return rawread_damage(in, in->at, "the values are cut short");
         for (unsigned j = 0; error == 0 && j < lengths[i]; j++) {
-            struct jscope_seen seen;
+            struct jscope_value_count seen;
             memcpy(&seen, pair + j * sizeof seen, sizeof seen);
             if (kind == JITSCOPE_SITE_CALL) {
                 const struct jscope_name *callee = jscope_map_get(&in->by_address, seen.value);
                 seen.value = callee ? callee->ref : 0;
             }
-            error = jscope_tally_see(in->tally, &sites[i], seen);
+            error = jscope_count_table_add_value(in->table, &sites[i], seen);
         }
     }
     return error;
 }
 
-static int rawread_values(struct rawread_input *in, struct jscope_tally_function *function)
+static int rawread_values(struct rawread_input *in, struct jscope_counted_function *function)
 {
     size_t start = in->at;
     const unsigned char *head = rawread_take(in, 2, sizeof(uint32_t));
@@ -258,8 +258,8 @@ static int rawread_function(struct rawread_input *in, size_t index)
         return rawread_damage(in, at, "a function's counters are out of range");
     in->counters_left -= shape.counter_count;
 
-    struct jscope_tally_function *function;
-    int error = jscope_tally_function(in->tally, &shape, &function, in->reason);
+    struct jscope_counted_function *function;
+    int error = jscope_count_table_get(in->table, &shape, &function, in->reason);
     if (error)
         return error;
     const unsigned char *counter = in->data + in->counters + (size_t)offset;
@@ -297,11 +297,11 @@ bool jscope_profraw_is(const void *data, size_t size)
     return size > 0 && (bytes[0] == 0x81 || bytes[0] == 0xff);
 }
 
-int jscope_profraw_read(struct jscope_tally *tally, const void *data, size_t size,
+int jscope_profraw_read(struct jscope_count_table *table, const void *data, size_t size,
                         struct jscope_reason *reason)
 {
-    struct rawread_input in = {.data = data, .end = size, .tally = tally, .reason = reason};
-    in.by_ref.heap = in.by_address.heap = tally->catalog.heap;
+    struct rawread_input in = {.data = data, .end = size, .table = table, .reason = reason};
+    in.by_ref.heap = in.by_address.heap = table->symtab.heap;
     int error;
     do {
         error = rawread_profile(&in);

@@ -65,9 +65,9 @@ static void profraw_put_counters(struct profraw_output *out, const struct jscope
     for (uint32_t first = 0; first < shape->counter_count; first += PROFRAW_CHUNK) {
         uint32_t left = shape->counter_count - first;
         uint32_t count = left < PROFRAW_CHUNK ? left : PROFRAW_CHUNK;
-        uint64_t *room = jscope_buf_extend(&out->buf, count * sizeof *room);
-        if (room)
-            out->counts->counters(shape, first, count, room);
+        uint64_t *space = jscope_buf_extend(&out->buf, count * sizeof *space);
+        if (space)
+            out->counts->counters(shape, first, count, space);
         profraw_drain(out);
     }
 }
@@ -91,7 +91,7 @@ static void profraw_put_sites(struct profraw_output *out, const struct jscope_sh
         return;
     memset(buf->data + lengths, 0, lengths_size);
     for (uint32_t i = 0; i < count; i++) {
-        struct jscope_seen list[JITSCOPE_MAX_SITE_VALUES];
+        struct jscope_value_count list[JITSCOPE_MAX_SITE_VALUES];
         uint32_t length = out->counts->values(shape, first + i, list);
         buf->data[lengths + i] = (unsigned char)length;
         jscope_buf_put(buf, list, length * sizeof *list);
@@ -124,16 +124,16 @@ static void profraw_put_section(struct profraw_output *out,
                                 void (*put)(struct profraw_output *, const struct jscope_shape *),
                                 void (*prefetch)(const struct jscope_shape *))
 {
-    const struct jscope_catalog *catalog = out->counts->catalog;
-    for (size_t i = 0; i < catalog->count && profraw_drain(out) == 0; i++) {
-        if (i + 2 * PROFRAW_AHEAD < catalog->count) {
-            const struct jscope_shape *distant = catalog->shapes[i + 2 * PROFRAW_AHEAD];
+    const struct jscope_symtab *symtab = out->counts->symtab;
+    for (size_t i = 0; i < symtab->count && profraw_drain(out) == 0; i++) {
+        if (i + 2 * PROFRAW_AHEAD < symtab->count) {
+            const struct jscope_shape *distant = symtab->shapes[i + 2 * PROFRAW_AHEAD];
             JSCOPE_PREFETCH(distant);
             JSCOPE_PREFETCH(&distant->ref);
             if (prefetch)
-                prefetch(catalog->shapes[i + PROFRAW_AHEAD]);
+                prefetch(symtab->shapes[i + PROFRAW_AHEAD]);
         }
-        put(out, catalog->shapes[i]);
+        put(out, symtab->shapes[i]);
     }
 }
 
@@ -148,14 +148,13 @@ static uint64_t profraw_names_size(uint64_t length)
 int jscope_profraw_write(const struct jscope_counts *counts, uint32_t version,
                          struct jscope_writer *writer)
 {
-    const struct jscope_catalog *catalog = counts->catalog;
+    const struct jscope_symtab *symtab = counts->symtab;
     const struct jscope_profraw_layout *layout = jscope_profraw_layout(version);
-    struct profraw_output out = {counts, layout,        writer, {.heap = catalog->heap},
-                                 0,      catalog->count};
-    uint64_t header[JSCOPE_PROFRAW_MOST_WORDS] = {JSCOPE_PROFRAW_MAGIC, version};
-    uint64_t names_length = catalog->count ? catalog->name_total + catalog->count - 1 : 0;
-    header[JSCOPE_PROFRAW_WORD_COUNTERS] = catalog->counter_total;
-    header[JSCOPE_PROFRAW_WORD_RECORDS] = catalog->count;
+    struct profraw_output out = {counts, layout, writer, {.heap = symtab->heap}, 0, symtab->count};
+    uint64_t header[JSCOPE_PROFRAW_MAX_WORDS] = {JSCOPE_PROFRAW_MAGIC, version};
+    uint64_t names_length = symtab->count ? symtab->name_total + symtab->count - 1 : 0;
+    header[JSCOPE_PROFRAW_WORD_COUNTERS] = symtab->counter_total;
+    header[JSCOPE_PROFRAW_WORD_RECORDS] = symtab->count;
     header[layout->names_size] = profraw_names_size(names_length);
     header[layout->words - 1] = layout->kinds - 1u;
 

@@ -6,7 +6,7 @@
 #include "pgo/proftext.h"
 
 struct textread_value {
-    struct jscope_seen seen;
+    struct jscope_value_count seen;
     uint32_t kind, site;
 };
 
@@ -15,7 +15,7 @@ struct textread_input {
     struct jscope_span line; /* the next item; empty at the end */
     uint64_t line_number;
     int error; /* the first one sticks */
-    struct jscope_tally *tally;
+    struct jscope_count_table *table;
     struct jscope_reason *reason;
 
     /* Of the function that is being read. */
@@ -89,8 +89,7 @@ static uint64_t textread_hash(struct textread_input *in)
 
 static struct jscope_name *textread_name(struct textread_input *in, struct jscope_span span)
 {
-    struct jscope_name *name =
-        jscope_catalog_read_name(&in->tally->catalog, span.text, span.length);
+    struct jscope_name *name = jscope_symtab_read_name(&in->table->symtab, span.text, span.length);
     if (!name)
         in->error = -ENOMEM;
     return name;
@@ -143,15 +142,15 @@ static int textread_store(struct textread_input *in)
 {
     if (in->counters.error || in->values.error)
         return -ENOMEM;
-    struct jscope_tally_function *function;
-    int error = jscope_tally_function(in->tally, &in->shape, &function, in->reason);
+    struct jscope_counted_function *function;
+    int error = jscope_count_table_get(in->table, &in->shape, &function, in->reason);
     const uint64_t *counters = (const void *)in->counters.data;
     for (size_t i = 0; error == 0 && i < in->counters.size / sizeof *counters; i++)
         function->counters[i] = jscope_count_add(function->counters[i], counters[i]);
     const struct textread_value *values = (const void *)in->values.data;
     for (size_t i = 0; error == 0 && i < in->values.size / sizeof *values; i++) {
         uint32_t site = values[i].site + (values[i].kind ? in->shape.sites[0] : 0);
-        error = jscope_tally_see(in->tally, &function->sites[site], values[i].seen);
+        error = jscope_count_table_add_value(in->table, &function->sites[site], values[i].seen);
     }
     return error;
 }
@@ -179,14 +178,14 @@ static void textread_function(struct textread_input *in)
         in->error = textread_store(in);
 }
 
-int jscope_proftext_read(struct jscope_tally *tally, const void *data, size_t size,
+int jscope_proftext_read(struct jscope_count_table *table, const void *data, size_t size,
                          struct jscope_reason *reason)
 {
     if (size == 0)
         return jscope_reason_set(reason, -EBADMSG, "it is empty");
-    struct textread_input in = {.at = data, .line.text = data, .tally = tally, .reason = reason};
+    struct textread_input in = {.at = data, .line.text = data, .table = table, .reason = reason};
     in.end = in.at + size;
-    in.counters.heap = in.values.heap = tally->catalog.heap;
+    in.counters.heap = in.values.heap = table->symtab.heap;
     for (textread_advance(&in); in.line.length && in.line.text[0] == ':'; textread_advance(&in))
         if (!jscope_span_is(in.line, ":fe"))
             textread_fail(&in, -ENOTSUP, "the flag of another kind of instrumentation");

@@ -35,13 +35,13 @@ static void proftext_put_counters(struct proftext_output *out, const struct jsco
 static void proftext_put_site(struct proftext_output *out, const struct jscope_shape *shape,
                               uint32_t site)
 {
-    struct jscope_seen list[JITSCOPE_MAX_SITE_VALUES];
+    struct jscope_value_count list[JITSCOPE_MAX_SITE_VALUES];
     uint32_t length = out->counts->values(shape, site, list);
     proftext_put_line(out, "", length);
     for (uint32_t i = 0; i < length; i++) {
         if (site < shape->sites[JITSCOPE_SITE_CALL]) {
             const struct jscope_name *callee =
-                jscope_catalog_find_name(out->counts->catalog, list[i].value);
+                jscope_symtab_find_name(out->counts->symtab, list[i].value);
             jscope_buf_put_text(&out->buf, callee ? callee->text : JSCOPE_UNKNOWN_CALLEE);
         } else {
             jscope_buf_put_decimal(&out->buf, list[i].value);
@@ -71,19 +71,19 @@ static bool proftext_may_mislead(const struct jscope_name *name)
 
 int jscope_proftext_write(const struct jscope_counts *counts, struct jscope_writer *writer)
 {
-    const struct jscope_catalog *catalog = counts->catalog;
-    struct proftext_output out = {counts, writer, {.heap = catalog->heap}};
+    const struct jscope_symtab *symtab = counts->symtab;
+    struct proftext_output out = {counts, writer, {.heap = symtab->heap}};
     /* LLVM knows the format by its first bytes being printable ASCII. */
     jscope_buf_put_text(&out.buf, "# A profile of JIT code, from jitscope\n:fe\n");
-    for (size_t i = 0; i < catalog->count && writer->error == 0; i++) {
-        const struct jscope_shape *shape = catalog->shapes[i];
+    for (size_t i = 0; i < symtab->count && writer->error == 0; i++) {
+        const struct jscope_shape *shape = symtab->shapes[i];
         jscope_buf_put_u8(&out.buf, '\n');
         jscope_buf_put(&out.buf, shape->name->text, shape->name->length);
         proftext_put_line(&out, "\n# hash\n", shape->hash);
         proftext_put_counters(&out, shape);
         if (jscope_shape_sites(shape))
             proftext_put_sites(&out, shape);
-        else if (i + 1 < catalog->count && proftext_may_mislead(catalog->shapes[i + 1]->name))
+        else if (i + 1 < symtab->count && proftext_may_mislead(symtab->shapes[i + 1]->name))
             jscope_buf_put_text(&out.buf, "# one kind, with no site\n1\n0\n0\n");
     }
     int error = jscope_writer_put_buf(writer, &out.buf);

@@ -67,7 +67,7 @@ static void site_admit(struct jitscope_site *site, uint64_t key)
 
 static void site_admit_call(struct jitscope_site *site, uint64_t address)
 {
-    const struct jscope_entry_point *entry = jscope_entries_peek(site->entries, address);
+    const struct jscope_entry_point *entry = jscope_entry_points_peek(site->entries, address);
     site_admit(site, (uintptr_t)(entry ? entry : &site_unbound_entry));
 }
 
@@ -120,7 +120,8 @@ bool jscope_site_uses(const struct jitscope_site *site, uint32_t index)
     return site_load(&site->slots[index].key) != site_empty_key(site);
 }
 
-struct jscope_seen jscope_site_seen(const struct jitscope_site *site, uint32_t index, bool own)
+struct jscope_value_count jscope_site_value(const struct jitscope_site *site, uint32_t index,
+                                            bool own)
 {
     /* In this order, a takeover in between makes the count too low, and never too high. */
     const struct jscope_site_slot *slot = &site->slots[index];
@@ -128,11 +129,11 @@ struct jscope_seen jscope_site_seen(const struct jitscope_site *site, uint32_t i
     uint64_t key = site_load(&slot->key);
     uint64_t floor = site_load(&slot->floor);
     if (key == site_empty_key(site))
-        return (struct jscope_seen){0, 0};
+        return (struct jscope_value_count){0, 0};
     if (own && slot->inherited > floor)
         floor = slot->inherited;
-    return (struct jscope_seen){site->is_call ? (uintptr_t)site_entry(key)->profile : key,
-                                jscope_count_subtract(count, floor)};
+    return (struct jscope_value_count){site->is_call ? (uintptr_t)site_entry(key)->profile : key,
+                                       jscope_count_subtract(count, floor)};
 }
 
 uint64_t jscope_site_total(const struct jitscope_site *site)

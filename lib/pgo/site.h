@@ -1,6 +1,6 @@
 /* Value sites, which generated code records to without a lock. */
-#ifndef JSCOPE_CORE_SITE_H
-#define JSCOPE_CORE_SITE_H
+#ifndef JSCOPE_PGO_SITE_H
+#define JSCOPE_PGO_SITE_H
 
 #include "pgo/entry_point.h"
 #include "pgo/symtab.h"
@@ -18,7 +18,7 @@ struct jitscope_site {
     uint32_t capacity;
     uint32_t index; /* among all the sites of its profile */
     struct jitscope_profile *profile;
-    const struct jscope_entries *entries;
+    const struct jscope_entry_points *entries;
     struct jscope_site_slot slots[];
 };
 
@@ -36,7 +36,8 @@ bool jscope_site_uses(const struct jitscope_site *site, uint32_t slot);
 
 /* One slot's value and count. At a call site the value is the address of the callee's profile, or
  * 0. `own` leaves out what was inherited. */
-struct jscope_seen jscope_site_seen(const struct jitscope_site *site, uint32_t slot, bool own);
+struct jscope_value_count jscope_site_value(const struct jitscope_site *site, uint32_t slot,
+                                            bool own);
 uint64_t jscope_site_total(const struct jitscope_site *site);
 
 #endif

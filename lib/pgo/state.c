@@ -1,4 +1,4 @@
-/* Making profiles, and keeping them in step with the JIT, its code and its process. */
+/* Making pgo, and keeping them in step with the JIT, its code and its process. */
 #include "core/pgo_hooks.h"
 
 #include <errno.h>
@@ -8,70 +8,70 @@
 #include "os/path.h"
 #include "pgo/state.h"
 
-#define PROFILE_SITE_VALUES 8u
-#define PROFILE_CHUNK 256u /* counters that are summed at a time */
+#define PGO_SITE_VALUES 8u
+#define PGO_CHUNK 256u /* counters that are summed at a time */
 
-struct jscope_profiles *jscope_profiles_of(struct jitscope *scope)
+struct jscope_pgo *jscope_pgo_of(struct jitscope *scope)
 {
-    if (scope->profiles)
-        return scope->profiles;
-    struct jscope_profiles *profiles = jscope_alloc_zeroed(&scope->heap, sizeof *profiles);
-    if (profiles) {
-        jscope_catalog_init(&profiles->catalog, &scope->heap);
-        jscope_entries_init(&profiles->entries, &scope->heap);
-        jscope_tally_init(&profiles->loaded, &scope->heap);
+    if (scope->pgo)
+        return scope->pgo;
+    struct jscope_pgo *pgo = jscope_alloc_zeroed(&scope->heap, sizeof *pgo);
+    if (pgo) {
+        jscope_symtab_init(&pgo->symtab, &scope->heap);
+        jscope_entry_points_init(&pgo->entries, &scope->heap);
+        jscope_count_table_init(&pgo->loaded, &scope->heap);
     }
-    return scope->profiles = profiles;
+    return scope->pgo = pgo;
 }
 
 /* The limits keep this below 2^31. */
-static size_t profile_size(const struct jscope_shape *shape, uint32_t site_values)
+static size_t pgo_size(const struct jscope_shape *shape, uint32_t site_values)
 {
     return sizeof(struct jitscope_profile) + 2 * sizeof(uint64_t) * shape->counter_count +
            jscope_shape_sites(shape) * jscope_site_size(site_values);
 }
 
-static size_t profile_lent_size(const struct jitscope_profile *profile)
+static size_t pgo_host_counters_size(const struct jitscope_profile *profile)
 {
-    return sizeof(struct jscope_lent) + profile->shape.counter_count * sizeof(uint64_t);
+    return sizeof(struct jscope_host_counters) + profile->shape.counter_count * sizeof(uint64_t);
 }
 
-static void profile_free(const struct jscope_heap *heap, struct jitscope_profile *profile)
+static void pgo_free(const struct jscope_heap *heap, struct jitscope_profile *profile)
 {
-    if (profile->lent) {
-        jscope_buf_free(&profile->lent->arrays);
-        jscope_map_free(&profile->lent->places);
+    if (profile->host) {
+        jscope_buf_free(&profile->host->arrays);
+        jscope_map_free(&profile->host->places);
     }
-    jscope_free(heap, profile->lent, profile_lent_size(profile));
+    jscope_free(heap, profile->host, pgo_host_counters_size(profile));
     jscope_covmap_free(heap, profile->covmap);
     jscope_entry_list_free(&profile->entries, heap);
-    jscope_free(heap, profile, profile_size(&profile->shape, profile->site_values));
+    jscope_free(heap, profile, pgo_size(&profile->shape, profile->site_values));
 }
 
-void jscope_profiles_free(struct jitscope *scope)
+void jscope_pgo_free(struct jitscope *scope)
 {
-    struct jscope_profiles *profiles = scope->profiles;
-    for (size_t i = 0; i < profiles->catalog.count; i++)
-        profile_free(&scope->heap, jscope_profile_of(profiles->catalog.shapes[i]));
-    for (struct jscope_merged *merged = profiles->merged, *next; merged; merged = next) {
+    struct jscope_pgo *pgo = scope->pgo;
+    for (size_t i = 0; i < pgo->symtab.count; i++)
+        pgo_free(&scope->heap, jscope_profile_of(pgo->symtab.shapes[i]));
+    for (struct jscope_merged *merged = pgo->merged, *next; merged; merged = next) {
         next = merged->next;
-        jscope_tally_free(&merged->tally);
+        jscope_count_table_free(&merged->table);
         jscope_string_free(&scope->heap, merged->path);
         jscope_free(&scope->heap, merged, sizeof *merged);
     }
-    jscope_catalog_free(&profiles->catalog);
-    jscope_entries_free(&profiles->entries);
-    jscope_tally_free(&profiles->loaded);
-    jscope_free(&scope->heap, profiles, sizeof *profiles);
-    scope->profiles = NULL;
+    jscope_symtab_free(&pgo->symtab);
+    jscope_entry_points_free(&pgo->entries);
+    jscope_count_table_free(&pgo->loaded);
+    jscope_free(&scope->heap, pgo, sizeof *pgo);
+    scope->pgo = NULL;
 }
 
-static bool profile_is_named(const char *name)
+static bool pgo_is_named(const char *name)
 {
     return name && *name && strlen(name) <= JITSCOPE_MAX_NAME;
 }
 
-static const char *profile_fault(const struct jitscope_profile_opts *opts)
+static const char *pgo_fault(const struct jitscope_profile_opts *opts)
 {
     if (opts->counter_count == 0 || opts->counter_count > JITSCOPE_MAX_PROFILE_COUNTERS)
         return "needs from 1 to JITSCOPE_MAX_PROFILE_COUNTERS counters";
@@ -81,19 +81,19 @@ static const char *profile_fault(const struct jitscope_profile_opts *opts)
         return "asks for more than JITSCOPE_MAX_SITE_VALUES values a site";
     if (opts->region_count > JITSCOPE_MAX_PROFILE_COUNTERS)
         return "has more than JITSCOPE_MAX_PROFILE_COUNTERS regions";
-    if (opts->region_count && (!opts->regions || !profile_is_named(opts->file)))
+    if (opts->region_count && (!opts->regions || !pgo_is_named(opts->file)))
         return "has a region_count, and so needs regions and a file";
     return NULL;
 }
 
-static int profile_check(struct jitscope *scope, const struct jitscope_profile_opts *opts)
+static int pgo_check(struct jitscope *scope, const struct jitscope_profile_opts *opts)
 {
     if (opts->flags & ~JITSCOPE_PROFILE_ATOMIC || opts->reserved)
         return jscope_complain(scope, -EINVAL, "a profile has an unknown flag; zero its options");
-    if (!profile_is_named(opts->name))
+    if (!pgo_is_named(opts->name))
         return jscope_complain(scope, -EINVAL, "a profile needs a name of 1 to %u bytes",
                                JITSCOPE_MAX_NAME);
-    const char *fault = profile_fault(opts);
+    const char *fault = pgo_fault(opts);
     if (fault)
         return jscope_complain(scope, -EINVAL, "the profile of '%.100s' %s", opts->name, fault);
     for (uint32_t i = 0; i < opts->region_count; i++) {
@@ -105,13 +105,12 @@ static int profile_check(struct jitscope *scope, const struct jitscope_profile_o
     return 0;
 }
 
-static struct jitscope_profile *profile_new(struct jitscope *scope,
-                                            const struct jscope_shape *shape,
-                                            const struct jitscope_profile_opts *opts)
+static struct jitscope_profile *pgo_new(struct jitscope *scope, const struct jscope_shape *shape,
+                                        const struct jitscope_profile_opts *opts)
 {
-    uint32_t site_values = opts->site_values ? opts->site_values : PROFILE_SITE_VALUES;
+    uint32_t site_values = opts->site_values ? opts->site_values : PGO_SITE_VALUES;
     struct jitscope_profile *profile =
-        jscope_alloc_zeroed(&scope->heap, profile_size(shape, site_values));
+        jscope_alloc_zeroed(&scope->heap, pgo_size(shape, site_values));
     if (!profile)
         return NULL;
     profile->shape = *shape;
@@ -124,48 +123,49 @@ static struct jitscope_profile *profile_new(struct jitscope *scope,
         site->capacity = site_values;
         site->index = i;
         site->profile = profile;
-        site->entries = &scope->profiles->entries;
+        site->entries = &scope->pgo->entries;
         jscope_site_clear(site);
     }
-    if (jscope_catalog_add(&scope->profiles->catalog, &profile->shape) != 0) {
-        profile_free(&scope->heap, profile);
+    if (jscope_symtab_add(&scope->pgo->symtab, &profile->shape) != 0) {
+        pgo_free(&scope->heap, profile);
         return NULL;
     }
     return profile;
 }
 
-/* An array's index among those lent, plus 1, or 0. */
-static uintptr_t profile_find_lent(const struct jitscope_profile *profile, const uint64_t *counters)
+/* An array's index among those host, plus 1, or 0. */
+static uintptr_t pgo_find_host_counters(const struct jitscope_profile *profile,
+                                        const uint64_t *counters)
 {
-    if (!profile->lent)
+    if (!profile->host)
         return 0;
-    return (uintptr_t)jscope_map_get(&profile->lent->places, (uintptr_t)counters);
+    return (uintptr_t)jscope_map_get(&profile->host->places, (uintptr_t)counters);
 }
 
-static int profile_borrow(struct jitscope_profile *profile, uint64_t *counters)
+static int pgo_borrow(struct jitscope_profile *profile, uint64_t *counters)
 {
-    if (!counters || counters == profile->counters || profile_find_lent(profile, counters))
+    if (!counters || counters == profile->counters || pgo_find_host_counters(profile, counters))
         return 0;
-    if (!profile->lent)
-        profile->lent = jscope_alloc_zeroed(&profile->scope->heap, profile_lent_size(profile));
-    struct jscope_lent *lent = profile->lent;
-    if (!lent)
+    if (!profile->host)
+        profile->host = jscope_alloc_zeroed(&profile->scope->heap, pgo_host_counters_size(profile));
+    struct jscope_host_counters *host = profile->host;
+    if (!host)
         return -ENOMEM;
-    lent->arrays.heap = lent->places.heap = &profile->scope->heap;
-    lent->arrays.error = jscope_map_reserve(&lent->places);
-    jscope_buf_put(&lent->arrays, &counters, sizeof counters);
-    if (lent->arrays.error == 0)
-        jscope_map_put(&lent->places, (uintptr_t)counters,
-                       (void *)(lent->arrays.size / sizeof counters));
-    return lent->arrays.error;
+    host->arrays.heap = host->places.heap = &profile->scope->heap;
+    host->arrays.error = jscope_map_reserve(&host->places);
+    jscope_buf_put(&host->arrays, &counters, sizeof counters);
+    if (host->arrays.error == 0)
+        jscope_map_put(&host->places, (uintptr_t)counters,
+                       (void *)(host->arrays.size / sizeof counters));
+    return host->arrays.error;
 }
 
-static int profile_find_or_add(struct jitscope *scope, const struct jitscope_profile_opts *opts,
-                               struct jitscope_profile **out)
+static int pgo_find_or_add(struct jitscope *scope, const struct jitscope_profile_opts *opts,
+                           struct jitscope_profile **out)
 {
-    struct jscope_profiles *profiles = jscope_profiles_of(scope);
+    struct jscope_pgo *pgo = jscope_pgo_of(scope);
     struct jscope_shape shape = {
-        .name = profiles ? jscope_catalog_name(&profiles->catalog, opts->name) : NULL,
+        .name = pgo ? jscope_symtab_name(&pgo->symtab, opts->name) : NULL,
         .hash = opts->hash,
         .counter_count = opts->counter_count,
         .sites = {opts->call_sites, opts->value_sites},
@@ -173,21 +173,21 @@ static int profile_find_or_add(struct jitscope *scope, const struct jitscope_pro
     if (!shape.name)
         return -ENOMEM;
     struct jscope_reason reason;
-    const struct jscope_shape *known = jscope_catalog_find(&profiles->catalog, &shape);
+    const struct jscope_shape *known = jscope_symtab_find(&pgo->symtab, &shape);
     if (known && !jscope_shape_fits(known, &shape))
         return jscope_complain(scope, jscope_shape_mismatch(known, &shape, &reason), "%s",
                                reason.text);
     const struct jscope_shape *loaded =
-        known ? NULL : jscope_catalog_find(&profiles->loaded.catalog, &shape);
+        known ? NULL : jscope_symtab_find(&pgo->loaded.symtab, &shape);
     if (loaded && !jscope_shape_fits(loaded, &shape))
         jscope_complain(scope, jscope_shape_mismatch(loaded, &shape, &reason),
                         "ignoring loaded counts: %s", reason.text);
-    *out = known ? jscope_profile_of(known) : profile_new(scope, &shape, opts);
+    *out = known ? jscope_profile_of(known) : pgo_new(scope, &shape, opts);
     return *out ? 0 : -ENOMEM;
 }
 
-static int profile_get(struct jitscope *scope, const struct jitscope_profile_opts *opts,
-                       struct jitscope_profile **out)
+static int pgo_get(struct jitscope *scope, const struct jitscope_profile_opts *opts,
+                   struct jitscope_profile **out)
 {
     struct jscope_covmap *covmap = NULL;
     if (opts->region_count) {
@@ -199,9 +199,9 @@ static int profile_get(struct jitscope *scope, const struct jitscope_profile_opt
             return -ENOMEM;
     }
     struct jitscope_profile *profile = NULL;
-    int error = profile_find_or_add(scope, opts, &profile);
+    int error = pgo_find_or_add(scope, opts, &profile);
     if (profile)
-        error = profile_borrow(profile, opts->counters);
+        error = pgo_borrow(profile, opts->counters);
     if (!profile || error) {
         jscope_covmap_free(&scope->heap, covmap);
         return error;
@@ -227,8 +227,8 @@ int jitscope_profile_get(struct jitscope *scope, const struct jitscope_profile_o
         error = jscope_lock(scope);
     if (error)
         return error;
-    error = profile_check(scope, &given);
-    return jscope_unlock(scope, error ? error : profile_get(scope, &given, out));
+    error = pgo_check(scope, &given);
+    return jscope_unlock(scope, error ? error : pgo_get(scope, &given, out));
 }
 
 uint64_t *jitscope_profile_counters(struct jitscope_profile *profile)
@@ -251,17 +251,17 @@ int jitscope_profile_retire(struct jitscope_profile *profile, const uint64_t *co
     int error = jscope_lock(profile->scope);
     if (error)
         return error;
-    uintptr_t place = profile_find_lent(profile, counters);
+    uintptr_t place = pgo_find_host_counters(profile, counters);
     if (!place)
         return jscope_unlock(profile->scope, -ENOENT);
-    struct jscope_lent *lent = profile->lent;
+    struct jscope_host_counters *host = profile->host;
     for (uint32_t i = 0; i < profile->shape.counter_count; i++)
-        lent->retired[i] = jscope_count_add(lent->retired[i], jscope_count_peek(&counters[i]));
-    uint64_t **arrays = (void *)lent->arrays.data;
-    lent->arrays.size -= sizeof *arrays;
-    arrays[place - 1] = arrays[lent->arrays.size / sizeof *arrays];
-    jscope_map_put(&lent->places, (uintptr_t)arrays[place - 1], (void *)place);
-    jscope_map_remove(&lent->places, (uintptr_t)counters);
+        host->retired[i] = jscope_count_add(host->retired[i], jscope_count_peek(&counters[i]));
+    uint64_t **arrays = (void *)host->arrays.data;
+    host->arrays.size -= sizeof *arrays;
+    arrays[place - 1] = arrays[host->arrays.size / sizeof *arrays];
+    jscope_map_put(&host->places, (uintptr_t)arrays[place - 1], (void *)place);
+    jscope_map_remove(&host->places, (uintptr_t)counters);
     return jscope_unlock(profile->scope, 0);
 }
 
@@ -280,28 +280,28 @@ int jitscope_profile_bind(struct jitscope_profile *profile, const void *entry)
         return jscope_unlock(scope, -ENOENT);
     struct jitscope_record view;
     jscope_record_view(record, &view);
-    return jscope_unlock(scope, jscope_entries_bind(&scope->profiles->entries, profile,
-                                                    &profile->entries, view.id, address));
+    return jscope_unlock(scope, jscope_entry_points_bind(&scope->pgo->entries, profile,
+                                                         &profile->entries, view.id, address));
 }
 
-void jscope_profiles_change(struct jitscope *scope, const struct jscope_change *change)
+void jscope_pgo_change(struct jitscope *scope, const struct jscope_change *change)
 {
     const struct jitscope_event *event = &change->event;
     if (event->type == JITSCOPE_EVENT_MOVE)
-        jscope_entries_move(&scope->profiles->entries, event->old, event->record);
+        jscope_entry_points_move(&scope->pgo->entries, event->old, event->record);
     else if (event->type == JITSCOPE_EVENT_REMOVE)
-        jscope_entries_remove(&scope->profiles->entries, event->record->id);
+        jscope_entry_points_remove(&scope->pgo->entries, event->record->id);
 }
 
 /* The JIT may steer by its counters, so a child's stay as they are, and files get the difference.
  */
-static void profile_inherit(struct jitscope_profile *profile)
+static void pgo_inherit(struct jitscope_profile *profile)
 {
     uint64_t *inherited = jscope_profile_inherited(profile);
-    for (uint32_t first = 0; first < profile->shape.counter_count; first += PROFILE_CHUNK) {
-        uint64_t sums[PROFILE_CHUNK];
+    for (uint32_t first = 0; first < profile->shape.counter_count; first += PGO_CHUNK) {
+        uint64_t sums[PGO_CHUNK];
         uint32_t left = profile->shape.counter_count - first;
-        uint32_t count = left < PROFILE_CHUNK ? left : PROFILE_CHUNK;
+        uint32_t count = left < PGO_CHUNK ? left : PGO_CHUNK;
         jscope_profile_sum(profile, first, count, sums);
         if (memcmp(inherited + first, sums, count * sizeof *sums) == 0)
             continue; /* a store would copy the parent's page */
@@ -312,31 +312,31 @@ static void profile_inherit(struct jitscope_profile *profile)
         jscope_site_inherit(jscope_profile_site(profile, i));
 }
 
-void jscope_profiles_forked(struct jitscope *scope)
+void jscope_pgo_forked(struct jitscope *scope)
 {
-    struct jscope_profiles *profiles = scope->profiles;
-    for (size_t i = 0; i < profiles->catalog.count; i++)
-        profile_inherit(jscope_profile_of(profiles->catalog.shapes[i]));
-    profiles->restarts++;
+    struct jscope_pgo *pgo = scope->pgo;
+    for (size_t i = 0; i < pgo->symtab.count; i++)
+        pgo_inherit(jscope_profile_of(pgo->symtab.shapes[i]));
+    pgo->restarts++;
 }
 
-static void profile_zero(uint64_t *counters, uint32_t count)
+static void pgo_zero(uint64_t *counters, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
         atomic_store_explicit((_Atomic uint64_t *)&counters[i], 0, memory_order_relaxed);
 }
 
-static void profile_reset(struct jitscope_profile *profile)
+static void pgo_reset(struct jitscope_profile *profile)
 {
     uint32_t count = profile->shape.counter_count;
-    profile_zero(profile->counters, count);
-    profile_zero(jscope_profile_inherited(profile), count);
+    pgo_zero(profile->counters, count);
+    pgo_zero(jscope_profile_inherited(profile), count);
     profile->inherited = false;
-    if (profile->lent) {
-        uint64_t **arrays = (void *)profile->lent->arrays.data;
-        for (size_t i = 0; i < profile->lent->arrays.size / sizeof *arrays; i++)
-            profile_zero(arrays[i], count);
-        profile_zero(profile->lent->retired, count);
+    if (profile->host) {
+        uint64_t **arrays = (void *)profile->host->arrays.data;
+        for (size_t i = 0; i < profile->host->arrays.size / sizeof *arrays; i++)
+            pgo_zero(arrays[i], count);
+        pgo_zero(profile->host->retired, count);
     }
     for (uint32_t i = 0; i < jscope_shape_sites(&profile->shape); i++)
         jscope_site_clear(jscope_profile_site(profile, i));
@@ -349,12 +349,12 @@ int jitscope_profiles_reset(struct jitscope *scope)
     int error = jscope_lock(scope);
     if (error)
         return error;
-    struct jscope_profiles *profiles = scope->profiles;
-    if (profiles) {
-        for (size_t i = 0; i < profiles->catalog.count; i++)
-            profile_reset(jscope_profile_of(profiles->catalog.shapes[i]));
-        jscope_tally_zero(&profiles->loaded);
-        profiles->restarts++;
+    struct jscope_pgo *pgo = scope->pgo;
+    if (pgo) {
+        for (size_t i = 0; i < pgo->symtab.count; i++)
+            pgo_reset(jscope_profile_of(pgo->symtab.shapes[i]));
+        jscope_count_table_zero(&pgo->loaded);
+        pgo->restarts++;
     }
     return jscope_unlock(scope, 0);
 }

@@ -1,7 +1,7 @@
-/* A scope's profiles, for the files of the core that work on them, and for their outputs. Every
+/* A scope's pgo, for the files of the core that work on them, and for their outputs. Every
  * function needs the scope's lock. */
-#ifndef JSCOPE_CORE_PROFILE_STATE_H
-#define JSCOPE_CORE_PROFILE_STATE_H
+#ifndef JSCOPE_PGO_STATE_H
+#define JSCOPE_PGO_STATE_H
 
 #include "core/scope.h"
 #include "pgo/count_table.h"
@@ -9,7 +9,7 @@
 #include "pgo/site.h"
 
 /* The arrays that the JIT has lent to one profile. */
-struct jscope_lent {
+struct jscope_host_counters {
     struct jscope_buf arrays; /* of uint64_t * */
     struct jscope_map places; /* from an array to its index there, plus 1 */
     uint64_t retired[];       /* the sums of those that it took back */
@@ -19,7 +19,7 @@ struct jscope_lent {
  * the counts when this process was forked, and then the sites. */
 struct jitscope_profile {
     struct jscope_shape shape;
-    struct jscope_lent *lent;
+    struct jscope_host_counters *host;
     bool inherited; /* whether those numbers are not all 0 */
     uint32_t site_values;
     struct jitscope *scope;
@@ -33,19 +33,19 @@ struct jscope_merged {
     struct jscope_merged *next;
     char *path;
     uint64_t restarts; /* it holds only while this is the profiles' number */
-    struct jscope_tally tally;
+    struct jscope_count_table table;
 };
 
-struct jscope_profiles {
-    struct jscope_catalog catalog; /* of jitscope_profile */
-    struct jscope_entries entries;
-    struct jscope_tally loaded;
+struct jscope_pgo {
+    struct jscope_symtab symtab; /* of jitscope_profile */
+    struct jscope_entry_points entries;
+    struct jscope_count_table loaded;
     struct jscope_merged *merged;
     uint64_t restarts; /* how often the counts for files went back to 0, by a reset or a fork */
 };
 
 /* Makes scope->profiles if this is their first use. NULL if memory is short. */
-struct jscope_profiles *jscope_profiles_of(struct jitscope *scope);
+struct jscope_pgo *jscope_pgo_of(struct jitscope *scope);
 
 static inline struct jitscope_profile *jscope_profile_of(const struct jscope_shape *shape)
 {
@@ -75,6 +75,6 @@ void jscope_profile_sum(const struct jitscope_profile *profile, uint32_t first, 
                         uint64_t *sums);
 
 /* What this process has counted. */
-struct jscope_counts jscope_profiles_counts(const struct jscope_profiles *profiles);
+struct jscope_counts jscope_pgo_counts(const struct jscope_pgo *pgo);
 
 #endif

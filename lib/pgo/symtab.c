@@ -6,42 +6,41 @@
 #include "base/hash.h"
 #include "pgo/md5.h"
 
-void jscope_catalog_init(struct jscope_catalog *catalog, const struct jscope_heap *heap)
+void jscope_symtab_init(struct jscope_symtab *symtab, const struct jscope_heap *heap)
 {
-    *catalog = (struct jscope_catalog){
+    *symtab = (struct jscope_symtab){
         .heap = heap, .by_ref.heap = heap, .by_identity.heap = heap, .scratch.heap = heap};
 }
 
 /* An escaped name is followed by its plain form, which is never the longer. */
-static size_t catalog_name_size(size_t length, bool escaped)
+static size_t symtab_name_size(size_t length, bool escaped)
 {
     return sizeof(struct jscope_name) + (length + 1) * (escaped ? 2 : 1);
 }
 
-void jscope_catalog_free(struct jscope_catalog *catalog)
+void jscope_symtab_free(struct jscope_symtab *symtab)
 {
-    for (struct jscope_name *name = catalog->names, *next; name; name = next) {
+    for (struct jscope_name *name = symtab->names, *next; name; name = next) {
         next = name->next;
-        jscope_free(catalog->heap, name,
-                    catalog_name_size(name->length, name->plain != name->text));
+        jscope_free(symtab->heap, name, symtab_name_size(name->length, name->plain != name->text));
     }
-    jscope_free(catalog->heap, catalog->shapes, catalog->capacity * sizeof *catalog->shapes);
-    jscope_map_free(&catalog->by_ref);
-    jscope_map_free(&catalog->by_identity);
-    jscope_buf_free(&catalog->scratch);
-    jscope_catalog_init(catalog, catalog->heap);
+    jscope_free(symtab->heap, symtab->shapes, symtab->capacity * sizeof *symtab->shapes);
+    jscope_map_free(&symtab->by_ref);
+    jscope_map_free(&symtab->by_identity);
+    jscope_buf_free(&symtab->scratch);
+    jscope_symtab_init(symtab, symtab->heap);
 }
 
-static struct jscope_name *catalog_intern(struct jscope_catalog *catalog, uint64_t ref,
-                                          const char *text, size_t length, const char *plain)
+static struct jscope_name *symtab_intern(struct jscope_symtab *symtab, uint64_t ref,
+                                         const char *text, size_t length, const char *plain)
 {
-    struct jscope_name *name = jscope_catalog_find_name(catalog, ref);
+    struct jscope_name *name = jscope_symtab_find_name(symtab, ref);
     if (name)
         return name;
     size_t plain_length = strlen(plain);
     bool escaped = plain_length != length;
-    if (jscope_map_reserve(&catalog->by_ref) == 0)
-        name = jscope_alloc_zeroed(catalog->heap, catalog_name_size(length, escaped));
+    if (jscope_map_reserve(&symtab->by_ref) == 0)
+        name = jscope_alloc_zeroed(symtab->heap, symtab_name_size(length, escaped));
     if (!name)
         return NULL;
     name->ref = ref;
@@ -49,15 +48,15 @@ static struct jscope_name *catalog_intern(struct jscope_catalog *catalog, uint64
     name->plain = memcpy(name->text, text, length);
     if (escaped)
         name->plain = memcpy(name->text + length + 1, plain, plain_length + 1);
-    name->next = catalog->names;
-    catalog->names = name;
-    jscope_map_put(&catalog->by_ref, ref, name);
+    name->next = symtab->names;
+    symtab->names = name;
+    jscope_map_put(&symtab->by_ref, ref, name);
     return name;
 }
 
 /* Byte 0x01 would split a raw name, and a newline a text one. In text, a line that starts with '#'
  * is a comment, and one that starts with ':' a flag. Escaping "\x" keeps different names apart. */
-static void catalog_escape(struct jscope_buf *text, const char *plain)
+static void symtab_escape(struct jscope_buf *text, const char *plain)
 {
     if (*plain == '#' || *plain == ':' || strcmp(plain, JSCOPE_UNKNOWN_CALLEE) == 0) {
         jscope_buf_put_text(text, "\\x");
@@ -70,18 +69,18 @@ static void catalog_escape(struct jscope_buf *text, const char *plain)
     jscope_buf_put_escaped(text, plain, strlen(plain));
 }
 
-struct jscope_name *jscope_catalog_name(struct jscope_catalog *catalog, const char *plain)
+struct jscope_name *jscope_symtab_name(struct jscope_symtab *symtab, const char *plain)
 {
-    struct jscope_buf *text = &catalog->scratch;
+    struct jscope_buf *text = &symtab->scratch;
     jscope_buf_clear(text);
-    catalog_escape(text, plain);
+    symtab_escape(text, plain);
     if (text->error)
         return NULL;
     uint64_t ref = jscope_md5_ref(text->data, text->size);
-    return catalog_intern(catalog, ref, (const char *)text->data, text->size, plain);
+    return symtab_intern(symtab, ref, (const char *)text->data, text->size, plain);
 }
 
-static int catalog_hex_digit(char digit)
+static int symtab_hex_digit(char digit)
 {
     if (digit >= '0' && digit <= '9')
         return digit - '0';
@@ -89,79 +88,79 @@ static int catalog_hex_digit(char digit)
 }
 
 /* The byte for which an escape at the start of `text` stands, or 0. */
-static int catalog_escaped_byte(const char *text, size_t length)
+static int symtab_escaped_byte(const char *text, size_t length)
 {
     if (length < 4 || text[0] != '\\' || text[1] != 'x')
         return 0;
-    int high = catalog_hex_digit(text[2]), low = catalog_hex_digit(text[3]);
+    int high = symtab_hex_digit(text[2]), low = symtab_hex_digit(text[3]);
     return high < 0 || low < 0 ? 0 : high * 16 + low;
 }
 
-struct jscope_name *jscope_catalog_read_name(struct jscope_catalog *catalog, const char *text,
-                                             size_t length)
+struct jscope_name *jscope_symtab_read_name(struct jscope_symtab *symtab, const char *text,
+                                            size_t length)
 {
-    char *plain = jscope_alloc(catalog->heap, length + 1);
+    char *plain = jscope_alloc(symtab->heap, length + 1);
     if (!plain)
         return NULL;
     size_t used = 0;
     for (size_t at = 0; at < length; used++) {
-        int byte = catalog_escaped_byte(text + at, length - at);
+        int byte = symtab_escaped_byte(text + at, length - at);
         plain[used] = (char)(byte ? byte : text[at]);
         at += byte ? 4 : 1;
     }
     plain[used] = '\0';
-    struct jscope_name *name = jscope_catalog_name(catalog, plain);
-    jscope_free(catalog->heap, plain, length + 1);
+    struct jscope_name *name = jscope_symtab_name(symtab, plain);
+    jscope_free(symtab->heap, plain, length + 1);
     return name;
 }
 
-struct jscope_name *jscope_catalog_copy_name(struct jscope_catalog *catalog,
-                                             const struct jscope_name *name)
+struct jscope_name *jscope_symtab_copy_name(struct jscope_symtab *symtab,
+                                            const struct jscope_name *name)
 {
-    return catalog_intern(catalog, name->ref, name->text, name->length, name->plain);
+    return symtab_intern(symtab, name->ref, name->text, name->length, name->plain);
 }
 
-static uint64_t catalog_identity(const struct jscope_shape *shape)
+static uint64_t symtab_identity(const struct jscope_shape *shape)
 {
     return jscope_hash_word(shape->name->ref, shape->hash);
 }
 
-struct jscope_shape *jscope_catalog_find(const struct jscope_catalog *catalog,
-                                         const struct jscope_shape *like)
+struct jscope_shape *jscope_symtab_find(const struct jscope_symtab *symtab,
+                                        const struct jscope_shape *like)
 {
-    struct jscope_shape *shape = jscope_map_get(&catalog->by_identity, catalog_identity(like));
+    struct jscope_shape *shape = jscope_map_get(&symtab->by_identity, symtab_identity(like));
     while (shape && (shape->ref != like->name->ref || shape->hash != like->hash))
         shape = shape->next_alike;
     return shape;
 }
 
-static int catalog_reserve(struct jscope_catalog *catalog)
+static int symtab_reserve(struct jscope_symtab *symtab)
 {
-    if (catalog->count == catalog->capacity) {
-        size_t capacity = catalog->capacity * 2 + 16;
-        struct jscope_shape **shapes = jscope_alloc(catalog->heap, capacity * sizeof *shapes);
+    if (symtab->count == symtab->capacity) {
+        size_t capacity = symtab->capacity * 2 + 16;
+        struct jscope_shape **shapes = jscope_alloc(symtab->heap, capacity * sizeof *shapes);
         if (!shapes)
             return -ENOMEM;
-        if (catalog->count)
-            memcpy(shapes, catalog->shapes, catalog->count * sizeof *shapes);
-        jscope_free(catalog->heap, catalog->shapes, catalog->capacity * sizeof *shapes);
-        catalog->shapes = shapes;
-        catalog->capacity = capacity;
+        if (symtab->count)
+            memcpy(shapes, symtab->shapes, symtab->count * sizeof *shapes);
+        jscope_free(symtab->heap, symtab->shapes, symtab->capacity * sizeof *shapes);
+        symtab->shapes = shapes;
+        symtab->capacity = capacity;
     }
-    return jscope_map_reserve(&catalog->by_identity);
+    return jscope_map_reserve(&symtab->by_identity);
 }
 
-int jscope_catalog_add(struct jscope_catalog *catalog, struct jscope_shape *shape)
+int jscope_symtab_add(struct jscope_symtab *symtab, struct jscope_shape *shape)
 {
-    int error = catalog_reserve(catalog);
+    int error = symtab_reserve(symtab);
     if (error)
         return error;
     shape->ref = shape->name->ref;
-    shape->next_alike = jscope_map_get(&catalog->by_identity, catalog_identity(shape));
-    jscope_map_put(&catalog->by_identity, catalog_identity(shape), shape);
-    catalog->shapes[catalog->count++] = shape;
-    catalog->counter_total += shape->counter_count;
-    catalog->name_total += shape->name->length;
+    shape->next_alike = jscope_map_get(&symtab->by_identity, symtab_identity(shape));
+    jscope_map_put(&symtab->by_identity, symtab_identity(shape), shape);
+    symtab->shapes[symtab->count++] = shape;
+    symtab->counter_total += shape->counter_count;
+    symtab->name_total += shape->name->length;
     shape->name->latest = shape;
     return 0;
 }
@@ -178,13 +177,13 @@ int jscope_shape_mismatch(const struct jscope_shape *a, const struct jscope_shap
                              b->counter_count, b->sites[0], b->sites[1]);
 }
 
-static bool catalog_seen_is_before(struct jscope_seen a, struct jscope_seen b)
+static bool symtab_seen_is_before(struct jscope_value_count a, struct jscope_value_count b)
 {
     return a.count != b.count ? a.count > b.count : a.value < b.value;
 }
 
-uint32_t jscope_seen_add(struct jscope_seen *list, uint32_t length, uint32_t capacity,
-                         struct jscope_seen seen)
+uint32_t jscope_value_count_add(struct jscope_value_count *list, uint32_t length, uint32_t capacity,
+                                struct jscope_value_count seen)
 {
     if (seen.count == 0)
         return length;
@@ -195,11 +194,11 @@ uint32_t jscope_seen_add(struct jscope_seen *list, uint32_t length, uint32_t cap
         seen.count = jscope_count_add(seen.count, list[at].count);
     else if (length < capacity)
         length++;
-    else if (at > 0 && catalog_seen_is_before(seen, list[at - 1]))
+    else if (at > 0 && symtab_seen_is_before(seen, list[at - 1]))
         at--;
     else
         return length;
-    for (; at > 0 && catalog_seen_is_before(seen, list[at - 1]); at--)
+    for (; at > 0 && symtab_seen_is_before(seen, list[at - 1]); at--)
         list[at] = list[at - 1];
     list[at] = seen;
     return length;

@@ -1,6 +1,6 @@
 /* The functions of a profile, as LLVM tells them apart: by name, and by a hash of their shape. */
-#ifndef JSCOPE_FORMAT_CATALOG_H
-#define JSCOPE_FORMAT_CATALOG_H
+#ifndef JSCOPE_PGO_SYMTAB_H
+#define JSCOPE_PGO_SYMTAB_H
 
 #include "base/buf.h"
 #include "base/map.h"
@@ -28,12 +28,12 @@ struct jscope_shape {
     uint64_t hash;
     uint32_t counter_count;
     uint32_t sites[JSCOPE_SITE_KINDS];
-    /* Set by jscope_catalog_add. */
+    /* Set by jscope_symtab_add. */
     uint64_t ref; /* the name's, where writers find it without a cache miss */
     struct jscope_shape *next_alike;
 };
 
-struct jscope_catalog {
+struct jscope_symtab {
     const struct jscope_heap *heap;
     struct jscope_shape **shapes; /* in the order of their adding */
     size_t count, capacity;
@@ -43,28 +43,28 @@ struct jscope_catalog {
     struct jscope_buf scratch;
 };
 
-void jscope_catalog_init(struct jscope_catalog *catalog, const struct jscope_heap *heap);
+void jscope_symtab_init(struct jscope_symtab *symtab, const struct jscope_heap *heap);
 
 /* The shapes are their owner's to free. */
-void jscope_catalog_free(struct jscope_catalog *catalog);
+void jscope_symtab_free(struct jscope_symtab *symtab);
 
 /* These find or add a name, which is not empty. NULL if memory is short. */
-struct jscope_name *jscope_catalog_name(struct jscope_catalog *catalog, const char *plain);
-struct jscope_name *jscope_catalog_read_name(struct jscope_catalog *catalog, const char *text,
-                                             size_t length);
-struct jscope_name *jscope_catalog_copy_name(struct jscope_catalog *catalog,
-                                             const struct jscope_name *name);
+struct jscope_name *jscope_symtab_name(struct jscope_symtab *symtab, const char *plain);
+struct jscope_name *jscope_symtab_read_name(struct jscope_symtab *symtab, const char *text,
+                                            size_t length);
+struct jscope_name *jscope_symtab_copy_name(struct jscope_symtab *symtab,
+                                            const struct jscope_name *name);
 
-static inline struct jscope_name *jscope_catalog_find_name(const struct jscope_catalog *catalog,
-                                                           uint64_t ref)
+static inline struct jscope_name *jscope_symtab_find_name(const struct jscope_symtab *symtab,
+                                                          uint64_t ref)
 {
-    return jscope_map_get(&catalog->by_ref, ref);
+    return jscope_map_get(&symtab->by_ref, ref);
 }
 
-/* The shape with the name and hash of `like`, which may be of another catalog; or NULL. */
-struct jscope_shape *jscope_catalog_find(const struct jscope_catalog *catalog,
-                                         const struct jscope_shape *like);
-int jscope_catalog_add(struct jscope_catalog *catalog, struct jscope_shape *shape);
+/* The shape with the name and hash of `like`, which may be of another symtab; or NULL. */
+struct jscope_shape *jscope_symtab_find(const struct jscope_symtab *symtab,
+                                        const struct jscope_shape *like);
+int jscope_symtab_add(struct jscope_symtab *symtab, struct jscope_shape *shape);
 
 static inline uint32_t jscope_shape_sites(const struct jscope_shape *shape)
 {
@@ -81,14 +81,14 @@ int jscope_shape_mismatch(const struct jscope_shape *a, const struct jscope_shap
                           struct jscope_reason *reason);
 
 /* A value and how often it came. A call target is the `ref` of its name, or 0 if it has none. */
-struct jscope_seen {
+struct jscope_value_count {
     uint64_t value, count;
 };
 
 /* Adds to a list that has the most frequent first, and gives its new length. A full one loses its
  * rarest value. */
-uint32_t jscope_seen_add(struct jscope_seen *list, uint32_t length, uint32_t capacity,
-                         struct jscope_seen seen);
+uint32_t jscope_value_count_add(struct jscope_value_count *list, uint32_t length, uint32_t capacity,
+                                struct jscope_value_count seen);
 
 static inline uint64_t jscope_count_add(uint64_t a, uint64_t b)
 {
@@ -102,11 +102,12 @@ static inline uint64_t jscope_count_subtract(uint64_t a, uint64_t b)
 
 /* How encoders get at counts, whether these are live or were read from a file. */
 struct jscope_counts {
-    const struct jscope_catalog *catalog;
+    const struct jscope_symtab *symtab;
     void (*counters)(const struct jscope_shape *shape, uint32_t first, uint32_t count,
                      uint64_t *counters);
     /* Fills up to JITSCOPE_MAX_SITE_VALUES of a list, and gives its length. */
-    uint32_t (*values)(const struct jscope_shape *shape, uint32_t site, struct jscope_seen *list);
+    uint32_t (*values)(const struct jscope_shape *shape, uint32_t site,
+                       struct jscope_value_count *list);
     /* Hints that a function's counters or values will be asked for soon. They may be NULL. */
     void (*prefetch_counters)(const struct jscope_shape *shape);
     void (*prefetch_values)(const struct jscope_shape *shape);

@@ -2,8 +2,8 @@
  *
  * Page faults would be the largest cost of a report, and TLB misses that of a lookup. So a registry
  * that has grown large takes its slabs from huge pages, unless the host has its own allocator. */
-#ifndef JSCOPE_CORE_ARENA_H
-#define JSCOPE_CORE_ARENA_H
+#ifndef JSCOPE_REGISTRY_ARENA_H
+#define JSCOPE_REGISTRY_ARENA_H
 
 #include "base/heap.h"
 #include "format/live.h"

@@ -3,8 +3,8 @@
  *
  * Readers count themselves in one of two counters. Whatever was unlinked before two successful
  * steps is safe to reuse, since each counter has been seen at zero since then. */
-#ifndef JSCOPE_CORE_GRACE_H
-#define JSCOPE_CORE_GRACE_H
+#ifndef JSCOPE_REGISTRY_GRACE_H
+#define JSCOPE_REGISTRY_GRACE_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -14,7 +14,7 @@
 
 enum {
     INDEX_FANOUT = 16,
-    INDEX_MERGED_MOST = 14
+    INDEX_MERGED_MAX = 14
 };
 
 struct jscope_node {
@@ -164,7 +164,7 @@ struct jscope_record *jscope_index_floor(struct jscope_index *index, uint64_t ke
     return slot < INDEX_FANOUT ? index_item(leaf, slot) : jscope_index_peek(index, key);
 }
 
-bool jscope_index_stock(struct jscope_index *index, uint32_t count)
+bool jscope_index_preallocate(struct jscope_index *index, uint32_t count)
 {
     if (index->height + 1 >= JSCOPE_INDEX_DEPTH)
         return false;
@@ -267,7 +267,8 @@ static uint32_t index_leaf_cut(const struct jscope_node *leaf, uint32_t at)
     return at == leaf->newest ? at : INDEX_FANOUT / 2;
 }
 
-/* Starts a new leaf after a full one, which stays as it is, if their parent has room at its end. */
+/* Starts a new leaf after a full one, which stays as it is, if their parent has space at its end.
+ */
 static bool index_append_leaf(struct jscope_index *index, struct index_entry entry)
 {
     struct jscope_node *parent = index->path[1];
@@ -357,8 +358,8 @@ static bool index_merge(struct jscope_index *index, uint32_t first, uint32_t sec
     if (first == INDEX_FANOUT || second == INDEX_FANOUT)
         return false;
     struct jscope_node *left = index_item(parent, first), *right = index_item(parent, second);
-    if (left->filled + right->filled > INDEX_MERGED_MOST ||
-        !jscope_index_stock(index, jscope_index_worst_need(index) + 1))
+    if (left->filled + right->filled > INDEX_MERGED_MAX ||
+        !jscope_index_preallocate(index, jscope_index_worst_need(index) + 1))
         return false;
     struct index_entry entries[INDEX_FANOUT];
     uint32_t count = index_gather(left, 0, INDEX_FANOUT, entries);

@@ -1,6 +1,6 @@
 /* Records in order of their start: a B+ tree with one writer, whose readers take no lock. */
-#ifndef JSCOPE_CORE_INDEX_H
-#define JSCOPE_CORE_INDEX_H
+#ifndef JSCOPE_REGISTRY_INDEX_H
+#define JSCOPE_REGISTRY_INDEX_H
 
 #include "registry/pool.h"
 
@@ -35,13 +35,13 @@ static inline uint32_t jscope_index_worst_need(const struct jscope_index *index)
     return 2 * (index->height + 1) + 1;
 }
 
-bool jscope_index_stock(struct jscope_index *index, uint32_t count);
+bool jscope_index_preallocate(struct jscope_index *index, uint32_t count);
 
 /* Makes sure that one insert, after any number of removals, will succeed. */
 static inline bool jscope_index_reserve(struct jscope_index *index)
 {
     uint32_t need = jscope_index_worst_need(index);
-    return index->spare_count >= need || jscope_index_stock(index, need);
+    return index->spare_count >= need || jscope_index_preallocate(index, need);
 }
 
 void jscope_index_insert(struct jscope_index *index, struct jscope_record *record);

@@ -9,7 +9,7 @@ enum {
     POOL_LARGEST = 1 << 29,
     /* A handle is its slab's index plus 1, times this, plus its slot's offset in words. */
     POOL_WORDS = JSCOPE_SLAB_BYTES / 8,
-    POOL_MOST_SLABS = UINT32_MAX / POOL_WORDS
+    POOL_MAX_SLABS = UINT32_MAX / POOL_WORDS
 };
 
 /* A slab's own words. Lists hold a slab's index or a slot's offset plus 1, and end with 0. */
@@ -80,7 +80,7 @@ static bool pool_grow_table(struct jscope_pool *pool)
 
 static bool pool_add_slab(struct jscope_pool *pool, uint32_t size_class, uint32_t slot_size)
 {
-    if (!pool->vacant && pool->count == POOL_MOST_SLABS)
+    if (!pool->vacant && pool->count == POOL_MAX_SLABS)
         return false;
     if (!pool->vacant && pool->count == pool->capacity && !pool_grow_table(pool))
         return false;

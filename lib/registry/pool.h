@@ -1,6 +1,6 @@
 /* Slots that never move, in slabs of one size each. An empty slab goes back to the host. */
-#ifndef JSCOPE_CORE_POOL_H
-#define JSCOPE_CORE_POOL_H
+#ifndef JSCOPE_REGISTRY_POOL_H
+#define JSCOPE_REGISTRY_POOL_H
 
 #include "registry/arena.h"
 

@@ -135,7 +135,7 @@ static void registry_reclaim(struct jscope_registry *registry)
     jscope_index_reclaim(&registry->images);
 }
 
-void jscope_registry_tidy(struct jscope_registry *registry)
+void jscope_registry_collect(struct jscope_registry *registry)
 {
     while (registry->dead_bytes > REGISTRY_LINGER_BYTES &&
            registry->dead_bytes > registry->history_budget) {

@@ -1,7 +1,7 @@
 /* The live code, sources and images of one scope, and the records that died lately. All but
  * jscope_index_peek needs the scope's lock. */
-#ifndef JSCOPE_CORE_REGISTRY_H
-#define JSCOPE_CORE_REGISTRY_H
+#ifndef JSCOPE_REGISTRY_REGISTRY_H
+#define JSCOPE_REGISTRY_REGISTRY_H
 
 #include "registry/grace.h"
 #include "registry/index.h"
@@ -43,9 +43,9 @@ struct jscope_record *jscope_registry_reserve(struct jscope_registry *registry,
 /* The record must overlap no other. */
 void jscope_registry_publish(struct jscope_registry *registry, struct jscope_record *record);
 
-/* The record stays readable until jscope_registry_tidy. */
+/* The record stays readable until jscope_registry_collect. */
 void jscope_registry_retire(struct jscope_registry *registry, struct jscope_record *record);
-void jscope_registry_tidy(struct jscope_registry *registry);
+void jscope_registry_collect(struct jscope_registry *registry);
 
 /* The last record of the index that touches the bytes from `first` to `last`, or NULL. */
 static inline struct jscope_record *jscope_registry_touching(struct jscope_index *index,

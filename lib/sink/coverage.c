@@ -8,19 +8,19 @@ static int coverage_open(struct jscope_output *output, struct jscope_span option
     struct jscope_span path = {0};
     const struct jscope_option table[] = {{"path", .text = &path}};
     int error = jscope_options_parse(options, table, 1, &output->reason);
-    return error ? error : jscope_profile_output_place(output, path, "o");
+    return error ? error : jscope_pgo_output_place(output, path, "o");
 }
 
 static int coverage_fill(void *context, struct jscope_writer *writer)
 {
     struct jscope_output *output = context;
-    return jscope_profiles_write_coverage(output->scope, writer, &output->reason);
+    return jscope_pgo_write_coverage(output->scope, writer, &output->reason);
 }
 
 static int coverage_flush(struct jscope_output *output, bool last)
 {
     (void)last;
-    int error = jscope_profile_output_name(output);
+    int error = jscope_pgo_output_name(output);
     if (error)
         return error;
     return jscope_export_atomically(output->scope, output->path, coverage_fill, output,
@@ -31,14 +31,14 @@ static int coverage_snapshot(struct jitscope *scope, struct jscope_span options,
                              struct jscope_writer *writer, struct jscope_reason *reason)
 {
     int error = jscope_options_parse(options, NULL, 0, reason);
-    return error ? error : jscope_profiles_write_coverage(scope, writer, reason);
+    return error ? error : jscope_pgo_write_coverage(scope, writer, reason);
 }
 
 const struct jscope_sink jscope_sink_coverage = {
     .name = "coverage",
-    .state_size = sizeof(struct jscope_profile_output),
+    .state_size = sizeof(struct jscope_pgo_output),
     .open = coverage_open,
     .flush = coverage_flush,
-    .close = jscope_profile_output_close,
+    .close = jscope_pgo_output_close,
     .snapshot = coverage_snapshot,
 };

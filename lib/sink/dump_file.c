@@ -8,14 +8,14 @@
 
 enum {
     DUMP_HEADER = sizeof(struct jscope_jitdump_header),
-    DUMP_RESTARTS_MOST = 8, /* in one write */
-    DUMP_NAME_MOST = 64     /* of what is added to a folder's path */
+    DUMP_RESTARTS_MAX = 8, /* in one write */
+    DUMP_NAME_MAX = 64     /* of what is added to a folder's path */
 };
 
 static int dump_create(struct jscope_file *file, const char *folder,
                        const struct jscope_buf *header)
 {
-    char path[JSCOPE_PATH_MAX + DUMP_NAME_MOST];
+    char path[JSCOPE_PATH_MAX + DUMP_NAME_MAX];
     snprintf(path, sizeof path, "%s/jit-%" PRIu32 ".dump", folder, jscope_os_pid());
     int error = jscope_file_open(file, path, JSCOPE_FILE_NEW);
     if (error == 0)
@@ -108,7 +108,7 @@ static int dump_append(struct jscope_dump_file *file, const struct jitscope_part
                        size_t count)
 {
     int error = jscope_file_write(&file->dump, parts, count);
-    for (int tries = 0; error == JSCOPE_FILE_RESIZED && tries < DUMP_RESTARTS_MOST; tries++) {
+    for (int tries = 0; error == JSCOPE_FILE_RESIZED && tries < DUMP_RESTARTS_MAX; tries++) {
         error = dump_restart(file);
         if (error == 0)
             error = jscope_file_write(&file->dump, parts, count);
@@ -144,7 +144,7 @@ int jscope_dump_file_write(void *context, const struct jitscope_part *parts, siz
 
 int jscope_dump_file_open_listing(struct jscope_dump_file *file)
 {
-    char name[DUMP_NAME_MOST], path[JSCOPE_PATH_MAX];
+    char name[DUMP_NAME_MAX], path[JSCOPE_PATH_MAX];
     if (file->listing.is_open)
         return 0;
     snprintf(name, sizeof name, "ir-%" PRIu32 ".txt", jscope_os_pid());

@@ -37,28 +37,28 @@ static const struct jscope_etw_guid etw_counters_guid = {
     }
 
 /* The events that tell of live code. Only a rundown has the last two. */
-struct etw_dialect {
+struct etw_event_set {
     struct jscope_etw_event context, source, method, begin, end;
 };
 
-static const struct etw_dialect etw_loading = {.context = ETW_EVENT(11, 10, 2, ETW_RUNTIME),
-                                               .source = ETW_EVENT(41, 12, 2, ETW_RUNTIME),
-                                               .method = ETW_EVENT(9, 10, 1, ETW_RUNTIME)};
+static const struct etw_event_set etw_loading = {.context = ETW_EVENT(11, 10, 2, ETW_RUNTIME),
+                                                 .source = ETW_EVENT(41, 12, 2, ETW_RUNTIME),
+                                                 .method = ETW_EVENT(9, 10, 1, ETW_RUNTIME)};
 static const struct jscope_etw_event etw_unload = ETW_EVENT(10, 11, 1, ETW_RUNTIME);
 
 /* The manifest has only the second keyword, but PerfView may enable only the first. */
 #define ETW_STARTING (ETW_RUNTIME | ETW_START_RUNDOWN)
 
-static const struct etw_dialect etw_starting = {.context = ETW_EVENT(7, 10, 4, ETW_STARTING),
-                                                .source = ETW_EVENT(39, 12, 4, ETW_STARTING),
-                                                .method = ETW_EVENT(5, 10, 3, ETW_STARTING),
-                                                .begin = ETW_EVENT(1, 14, 3, ETW_STARTING),
-                                                .end = ETW_EVENT(2, 12, 3, ETW_STARTING)};
-static const struct etw_dialect etw_ending = {.context = ETW_EVENT(8, 11, 4, ETW_END_RUNDOWN),
-                                              .source = ETW_EVENT(40, 13, 4, ETW_END_RUNDOWN),
-                                              .method = ETW_EVENT(6, 11, 3, ETW_END_RUNDOWN),
-                                              .begin = ETW_EVENT(3, 15, 3, ETW_END_RUNDOWN),
-                                              .end = ETW_EVENT(4, 13, 3, ETW_END_RUNDOWN)};
+static const struct etw_event_set etw_starting = {.context = ETW_EVENT(7, 10, 4, ETW_STARTING),
+                                                  .source = ETW_EVENT(39, 12, 4, ETW_STARTING),
+                                                  .method = ETW_EVENT(5, 10, 3, ETW_STARTING),
+                                                  .begin = ETW_EVENT(1, 14, 3, ETW_STARTING),
+                                                  .end = ETW_EVENT(2, 12, 3, ETW_STARTING)};
+static const struct etw_event_set etw_ending = {.context = ETW_EVENT(8, 11, 4, ETW_END_RUNDOWN),
+                                                .source = ETW_EVENT(40, 13, 4, ETW_END_RUNDOWN),
+                                                .method = ETW_EVENT(6, 11, 3, ETW_END_RUNDOWN),
+                                                .begin = ETW_EVENT(3, 15, 3, ETW_END_RUNDOWN),
+                                                .end = ETW_EVENT(4, 13, 3, ETW_END_RUNDOWN)};
 
 static const struct jscope_etw_event etw_counter = {
     .channel = ETW_SELF_DESCRIBING, .level = ETW_INFORMATION, .keywords = ETW_RUNTIME};
@@ -86,7 +86,7 @@ static bool etw_send(struct jscope_output *output, const struct jscope_etw_event
     return is_sent;
 }
 
-static void etw_send_code(struct jscope_output *output, const struct etw_dialect *dialect,
+static void etw_send_code(struct jscope_output *output, const struct etw_event_set *events,
                           const struct jitscope_record *record)
 {
     struct etw_state *state = output->state;
@@ -94,46 +94,46 @@ static void etw_send_code(struct jscope_output *output, const struct etw_dialect
     uint64_t *sent = &state->sent_sources[source % ETW_SOURCES_KEPT];
     if (source && *sent != source) {
         jscope_etw_put_source(&state->payload, (uintptr_t)output->scope, record);
-        if (etw_send(output, &dialect->source))
+        if (etw_send(output, &events->source))
             *sent = source;
     }
     jscope_etw_put_method(&state->payload, (uintptr_t)output->scope, record);
-    etw_send(output, &dialect->method);
+    etw_send(output, &events->method);
 }
 
-static void etw_send_context(struct jscope_output *output, const struct etw_dialect *dialect)
+static void etw_send_context(struct jscope_output *output, const struct etw_event_set *events)
 {
     struct etw_state *state = output->state;
     jscope_etw_put_context(&state->payload, (uintptr_t)output->scope);
-    etw_send(output, &dialect->context);
+    etw_send(output, &events->context);
     memset(state->sent_sources, 0, sizeof state->sent_sources);
 }
 
 struct etw_rundown {
     struct jscope_output *output;
-    const struct etw_dialect *dialect;
+    const struct etw_event_set *events;
 };
 
 static int etw_rundown_change(void *context, const struct jscope_change *change)
 {
     const struct etw_rundown *rundown = context;
     if (change->event.type == JITSCOPE_EVENT_ADD)
-        etw_send_code(rundown->output, rundown->dialect, change->event.record);
+        etw_send_code(rundown->output, rundown->events, change->event.record);
     return 0;
 }
 
-static void etw_run_down(struct jscope_output *output, const struct etw_dialect *dialect)
+static void etw_run_down(struct jscope_output *output, const struct etw_event_set *events)
 {
     struct etw_state *state = output->state;
-    if (!jscope_etw_is_wanted(&state->jscript, &dialect->method))
+    if (!jscope_etw_is_wanted(&state->jscript, &events->method))
         return;
     state->payload.size = 0;
-    etw_send(output, &dialect->begin);
-    etw_send_context(output, dialect);
+    etw_send(output, &events->begin);
+    etw_send_context(output, events);
     jscope_replay(output->scope, JITSCOPE_REPLAY_LIVE, etw_rundown_change,
-                  &(struct etw_rundown){output, dialect});
+                  &(struct etw_rundown){output, events});
     state->payload.size = 0;
-    etw_send(output, &dialect->end);
+    etw_send(output, &events->end);
     /* The traces that take loads may not be those that took this. */
     memset(state->sent_sources, 0, sizeof state->sent_sources);
 }

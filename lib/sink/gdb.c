@@ -22,8 +22,8 @@
 #define GDB_BYTES_PER_WEIGHT 1024u
 
 struct gdb_function {
-    struct jscope_fold_node node;
-    uint64_t unit[]; /* a struct jscope_unit */
+    struct jscope_group_node node;
+    uint64_t fragment[]; /* a struct jscope_fragment */
 };
 
 struct gdb_object {
@@ -36,19 +36,20 @@ struct gdb_object {
 };
 
 struct gdb_state {
-    struct jscope_fold fold;   /* first, so that its calls can find the rest */
-    struct jscope_buf encoded; /* scratch space under the scope's lock */
-    struct jscope_buf units;   /* scratch space under the fold's */
+    struct jscope_grouping grouping; /* first, so that its calls can find the rest */
+    struct jscope_buf encoded;       /* scratch space under the scope's lock */
+    struct jscope_buf fragments;     /* scratch space under the grouping's */
     struct gdb_object *fresh, *blank;
     uint64_t withdrawn_start, withdrawn_end; /* around all that this round has withdrawn */
 };
 
 static struct gdb_object *gdb_new_object(const struct jscope_heap *heap,
-                                         const struct jscope_unit *const *units, size_t count)
+                                         const struct jscope_fragment *const *fragments,
+                                         size_t count)
 {
     struct jscope_elf_plan plan;
     struct gdb_object *object = NULL;
-    if (jscope_elf_plan(&plan, heap, units, count) == 0)
+    if (jscope_elf_plan(&plan, heap, fragments, count) == 0)
         object = jscope_alloc(heap, sizeof *object + plan.size);
     if (object) {
         *object = (struct gdb_object){.entry = {.image = object->image, .size = plan.size}};
@@ -64,18 +65,18 @@ static void gdb_free_object(const struct jscope_heap *heap, struct gdb_object *o
         jscope_free(heap, object, sizeof *object + (size_t)object->entry.size);
 }
 
-static int gdb_build(struct jscope_fold *fold, struct jscope_fold_group *group)
+static int gdb_build(struct jscope_grouping *grouping, struct jscope_group *group)
 {
-    struct gdb_state *state = (struct gdb_state *)fold;
-    jscope_fold_trim(&state->units);
-    const struct jscope_unit **units =
-        jscope_buf_extend(&state->units, group->count * sizeof *units);
-    if (!units)
+    struct gdb_state *state = (struct gdb_state *)grouping;
+    jscope_grouping_trim(&state->fragments);
+    const struct jscope_fragment **fragments =
+        jscope_buf_extend(&state->fragments, group->count * sizeof *fragments);
+    if (!fragments)
         return -ENOMEM;
     for (size_t i = 0; i < group->count; i++)
-        units[i] = (const void *)((struct gdb_function *)group->items[i].node)->unit;
+        fragments[i] = (const void *)((struct gdb_function *)group->items[i].node)->fragment;
 
-    struct gdb_object *object = gdb_new_object(fold->heap, units, group->count);
+    struct gdb_object *object = gdb_new_object(grouping->heap, fragments, group->count);
     if (!object)
         return -ENOMEM;
     object->start = group->start;
@@ -84,9 +85,9 @@ static int gdb_build(struct jscope_fold *fold, struct jscope_fold_group *group)
     return 0;
 }
 
-static void gdb_publish(struct jscope_fold *fold, struct jscope_fold_group *group)
+static void gdb_publish(struct jscope_grouping *grouping, struct jscope_group *group)
 {
-    struct gdb_state *state = (struct gdb_state *)fold;
+    struct gdb_state *state = (struct gdb_state *)grouping;
     struct gdb_object *object = group->object;
     jscope_debugger_link(&object->entry);
     object->is_fresh = true;
@@ -125,9 +126,9 @@ static void gdb_tell_all_but_one(struct gdb_state *state)
     }
 }
 
-static void gdb_withdraw(struct jscope_fold *fold, struct jscope_fold_group *group)
+static void gdb_withdraw(struct jscope_grouping *grouping, struct jscope_group *group)
 {
-    struct gdb_state *state = (struct gdb_state *)fold;
+    struct gdb_state *state = (struct gdb_state *)grouping;
     struct gdb_object *object = group->object;
     if (object->is_fresh) {
         struct gdb_object **link = &state->fresh;
@@ -154,9 +155,9 @@ static void gdb_flash_blank(struct gdb_object *blank)
     gdb_tell(blank, false);
 }
 
-static void gdb_settle(struct jscope_fold *fold)
+static void gdb_finish(struct jscope_grouping *grouping)
 {
-    struct gdb_state *state = (struct gdb_state *)fold;
+    struct gdb_state *state = (struct gdb_state *)grouping;
     bool ends_with_removal = state->withdrawn_end != 0;
     for (struct gdb_object *object = state->fresh; object; object = object->next_fresh) {
         if (gdb_overlaps_withdrawn(state, object))
@@ -172,33 +173,33 @@ static void gdb_settle(struct jscope_fold *fold)
     state->withdrawn_end = 0;
 }
 
-static void gdb_discard(struct jscope_fold *fold, struct jscope_fold_group *group)
+static void gdb_discard(struct jscope_grouping *grouping, struct jscope_group *group)
 {
-    gdb_free_object(fold->heap, group->object);
+    gdb_free_object(grouping->heap, group->object);
 }
 
-static const struct jscope_fold_kind gdb_kind = {
+static const struct jscope_grouping_kind gdb_kind = {
     .capacity = GDB_GROUP_CAPACITY,
     .build = gdb_build,
     .publish = gdb_publish,
     .withdraw = gdb_withdraw,
     .discard = gdb_discard,
-    .settle = gdb_settle,
+    .finish = gdb_finish,
 };
 
 static int gdb_add(struct gdb_state *state, const struct jitscope_record *record)
 {
-    jscope_fold_trim(&state->encoded);
-    jscope_unit_encode(&state->encoded, record);
+    jscope_grouping_trim(&state->encoded);
+    jscope_function_encode(&state->encoded, record);
     if (state->encoded.error)
         return state->encoded.error;
     size_t size = state->encoded.size;
     uint32_t weight = (uint32_t)(1 + size / GDB_BYTES_PER_WEIGHT);
-    struct gdb_function *function = jscope_fold_add(&state->fold, record->start, record->length,
-                                                    weight, sizeof *function + size);
+    struct gdb_function *function = jscope_grouping_add(
+        &state->grouping, record->start, record->length, weight, sizeof *function + size);
     if (!function)
         return -ENOMEM;
-    memcpy(function->unit, state->encoded.data, size);
+    memcpy(function->fragment, state->encoded.data, size);
     return 0;
 }
 
@@ -209,7 +210,7 @@ static int gdb_change(struct jscope_output *output, const struct jscope_change *
     int error = 0;
     if (event->type == JITSCOPE_EVENT_REMOVE || event->type == JITSCOPE_EVENT_MOVE) {
         const struct jitscope_record *gone = event->old ? event->old : event->record;
-        error = jscope_fold_remove(&state->fold, gone->start, gone->length);
+        error = jscope_grouping_remove(&state->grouping, gone->start, gone->length);
     }
     if (error == 0 && (event->type == JITSCOPE_EVENT_ADD || event->type == JITSCOPE_EVENT_MOVE))
         error = gdb_add(state, event->record);
@@ -218,7 +219,7 @@ static int gdb_change(struct jscope_output *output, const struct jscope_change *
 
 static int gdb_commit(struct jscope_output *output)
 {
-    return jscope_fold_commit(output->state);
+    return jscope_grouping_commit(output->state);
 }
 
 static int gdb_open(struct jscope_output *output, struct jscope_span options)
@@ -234,8 +235,8 @@ static int gdb_open(struct jscope_output *output, struct jscope_span options)
     state->blank = gdb_new_object(&output->scope->heap, NULL, 0);
     if (!state->blank)
         return -ENOMEM;
-    state->encoded.heap = state->units.heap = &output->scope->heap;
-    jscope_fold_open(&state->fold, &gdb_kind, &output->scope->heap);
+    state->encoded.heap = state->fragments.heap = &output->scope->heap;
+    jscope_grouping_open(&state->grouping, &gdb_kind, &output->scope->heap);
     return 0;
 }
 
@@ -243,10 +244,10 @@ static void gdb_close(struct jscope_output *output, enum jscope_ending ending)
 {
     struct gdb_state *state = output->state;
     (void)ending;
-    jscope_fold_close(&state->fold);
+    jscope_grouping_close(&state->grouping);
     gdb_free_object(&output->scope->heap, state->blank);
     jscope_buf_free(&state->encoded);
-    jscope_buf_free(&state->units);
+    jscope_buf_free(&state->fragments);
 }
 
 const struct jscope_sink jscope_sink_gdb = {

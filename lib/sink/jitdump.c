@@ -9,7 +9,7 @@
 #include "sink/sinks.h"
 
 enum {
-    JITDUMP_CODE_MOST = 1 << 30,
+    JITDUMP_CODE_MAX = 1 << 30,
     JITDUMP_KEPT_BYTES = 256 * 1024
 };
 enum {
@@ -51,7 +51,7 @@ static int jitdump_start(struct jitdump_encoder *encoder, struct jitscope *scope
     return encoder->records.error;
 }
 
-/* The host's word for the spare room, less any that other code is known to have taken. */
+/* The host's word for the spare space, less any that other code is known to have taken. */
 static uint32_t jitdump_spare(struct jitscope *scope, const struct jitscope_record *record)
 {
     uint64_t end = record->start + record->length;
@@ -85,7 +85,7 @@ static struct jitscope_part jitdump_encode(struct jitdump_encoder *encoder,
         jscope_jitdump_put_source(out, encoder->time, event->source);
     if (event->image)
         jscope_jitdump_put_image(out, encoder->time, event->image);
-    if (!event->record || event->record == gone || event->record->length > JITDUMP_CODE_MOST)
+    if (!event->record || event->record == gone || event->record->length > JITDUMP_CODE_MAX)
         return (struct jitscope_part){0};
 
     size_t length = (size_t)event->record->length;
@@ -103,9 +103,9 @@ static struct jitscope_part jitdump_encode(struct jitdump_encoder *encoder,
     jscope_jitdump_put_code(out, &code);
     if (change->bytes)
         return (struct jitscope_part){change->bytes, length};
-    void *room = jscope_buf_extend(out, length);
-    if (room)
-        jscope_change_copy_code(change, room);
+    void *space = jscope_buf_extend(out, length);
+    if (space)
+        jscope_change_copy_code(change, space);
     return (struct jitscope_part){0};
 }
 
@@ -202,7 +202,7 @@ static int jitdump_change_in_full(void *context, const struct jscope_change *cha
         jscope_output_drop(output);
         return 0;
     }
-    if (record && record->length > JITDUMP_CODE_MOST) {
+    if (record && record->length > JITDUMP_CODE_MAX) {
         jscope_output_drop(output);
         jscope_complain(output->scope, -EFBIG,
                         "'%.200s' is left out of the jitdump, which takes code of up to 1 GiB",

@@ -4,20 +4,20 @@
 
 static int proftext_open(struct jscope_output *output, struct jscope_span options)
 {
-    return jscope_profile_output_open(output, options, JSCOPE_PROFILE_TEXT);
+    return jscope_pgo_output_open(output, options, JSCOPE_PGO_TEXT);
 }
 
 static int proftext_snapshot(struct jitscope *scope, struct jscope_span options,
                              struct jscope_writer *writer, struct jscope_reason *reason)
 {
-    return jscope_profile_output_snapshot(scope, options, JSCOPE_PROFILE_TEXT, writer, reason);
+    return jscope_pgo_output_snapshot(scope, options, JSCOPE_PGO_TEXT, writer, reason);
 }
 
 const struct jscope_sink jscope_sink_proftext = {
     .name = "proftext",
-    .state_size = sizeof(struct jscope_profile_output),
+    .state_size = sizeof(struct jscope_pgo_output),
     .open = proftext_open,
-    .flush = jscope_profile_output_flush,
-    .close = jscope_profile_output_close,
+    .flush = jscope_pgo_output_flush,
+    .close = jscope_pgo_output_close,
     .snapshot = proftext_snapshot,
 };

@@ -1,7 +1,7 @@
 /* JITSCOPE=unwind: tells the process's own unwinders about frames.
  *
  * Each function has an .eh_frame of its own that never moves, since a thread may be reading it
- * while others are added. Folding only changes the lists that point to them.
+ * while others are added. Merging only changes the lists that point to them.
  *
  * A table of ours hides any other that covers the same code, and in libgcc 12 even the rest of that
  * table. So if only the environment asked for this output, it looks for tables of the host's, and
@@ -17,8 +17,9 @@
 
 #define UNWIND_GROUP_CAPACITY 512u
 
-/* libgcc up to version 12 reads a list's room just after it has dropped its lock, and nothing shows
- * when that is over. So a room outlives its list by this long, and by this many later ones. */
+/* libgcc up to version 12 reads a list's storage just after it has dropped its lock, and nothing
+ * shows when that is over. So a storage outlives its list by this long, and by this many later
+ * ones. */
 #define UNWIND_LINGER_NS 2000000000u
 #define UNWIND_LINGER_COUNT 64u
 
@@ -28,27 +29,27 @@
 #define UNWIND_PAGE 4096u
 
 struct unwind_function {
-    struct jscope_fold_node node;
+    struct jscope_group_node node;
     uint32_t fde_count;
-    uint64_t memory[]; /* the unwinders' room, a spare word, and the .eh_frame */
+    uint64_t memory[]; /* the unwinders' storage, a spare word, and the .eh_frame */
 };
 
-struct unwind_room {
-    struct unwind_room *next;
+struct unwind_storage {
+    struct unwind_storage *next;
     uint64_t retired;
     uint64_t memory[];
 };
 
 struct unwind_list {
-    struct unwind_room *room;
+    struct unwind_storage *storage;
     const void *sections[];
 };
 
 struct unwind_state {
-    struct jscope_fold fold; /* first, so that its calls can find the rest */
+    struct jscope_grouping grouping; /* first, so that its calls can find the rest */
     struct jscope_unwinders unwinders;
     struct jscope_buf encoded;
-    struct unwind_room *oldest_retired, *newest_retired;
+    struct unwind_storage *oldest_retired, *newest_retired;
     size_t retired_count;
     uint64_t reports;
     uint64_t last_searched; /* the start of the code for which the last search found nothing */
@@ -57,14 +58,14 @@ struct unwind_state {
 
 /* libgcc takes a list for empty if its first four bytes are zero, so keep off such an address. */
 static unsigned char *unwind_section(const struct unwind_state *state,
-                                     struct jscope_fold_node *node)
+                                     struct jscope_group_node *node)
 {
     unsigned char *memory = (unsigned char *)((struct unwind_function *)node)->memory;
-    unsigned char *section = memory + state->unwinders.section_room;
+    unsigned char *section = memory + state->unwinders.section_storage;
     return (uint32_t)(uintptr_t)section ? section : section + sizeof(uint64_t);
 }
 
-static void unwind_each_fde(const struct unwind_state *state, struct jscope_fold_node *node,
+static void unwind_each_fde(const struct unwind_state *state, struct jscope_group_node *node,
                             void (*tell)(const void *fde))
 {
     const unsigned char *fde = NULL;
@@ -74,48 +75,49 @@ static void unwind_each_fde(const struct unwind_state *state, struct jscope_fold
     }
 }
 
-static void unwind_admit(struct jscope_fold *fold, struct jscope_fold_node *node)
+static void unwind_add_function(struct jscope_grouping *grouping, struct jscope_group_node *node)
 {
-    const struct unwind_state *state = (struct unwind_state *)fold;
+    const struct unwind_state *state = (struct unwind_state *)grouping;
     jscope_unwinders_add_section(&state->unwinders, unwind_section(state, node),
                                  ((struct unwind_function *)node)->memory);
     unwind_each_fde(state, node, state->unwinders.add_fde);
 }
 
-static void unwind_dismiss(struct jscope_fold *fold, struct jscope_fold_node *node)
+static void unwind_remove_function(struct jscope_grouping *grouping, struct jscope_group_node *node)
 {
-    const struct unwind_state *state = (struct unwind_state *)fold;
+    const struct unwind_state *state = (struct unwind_state *)grouping;
     jscope_unwinders_remove_section(&state->unwinders, unwind_section(state, node));
     unwind_each_fde(state, node, state->unwinders.remove_fde);
 }
 
-static size_t unwind_room_size(const struct unwind_state *state)
+static size_t unwind_storage_size(const struct unwind_state *state)
 {
-    return sizeof(struct unwind_room) + state->unwinders.list_room;
+    return sizeof(struct unwind_storage) + state->unwinders.list_storage;
 }
 
-static size_t unwind_list_size(const struct jscope_fold_group *group)
+static size_t unwind_list_size(const struct jscope_group *group)
 {
     return sizeof(struct unwind_list) + (group->count + 1) * sizeof(const void *);
 }
 
-static void unwind_discard(struct jscope_fold *fold, struct jscope_fold_group *group)
+static void unwind_discard(struct jscope_grouping *grouping, struct jscope_group *group)
 {
     struct unwind_list *list = group->object;
-    jscope_free(fold->heap, list->room, unwind_room_size((struct unwind_state *)fold));
-    jscope_free(fold->heap, list, unwind_list_size(group));
+    jscope_free(grouping->heap, list->storage,
+                unwind_storage_size((struct unwind_state *)grouping));
+    jscope_free(grouping->heap, list, unwind_list_size(group));
 }
 
-static int unwind_build(struct jscope_fold *fold, struct jscope_fold_group *group)
+static int unwind_build(struct jscope_grouping *grouping, struct jscope_group *group)
 {
-    const struct unwind_state *state = (struct unwind_state *)fold;
-    struct unwind_list *list = jscope_alloc(fold->heap, unwind_list_size(group));
+    const struct unwind_state *state = (struct unwind_state *)grouping;
+    struct unwind_list *list = jscope_alloc(grouping->heap, unwind_list_size(group));
     if (!list)
         return -ENOMEM;
     group->object = list;
-    list->room = jscope_alloc(fold->heap, unwind_room_size(state));
-    if (!list->room) {
-        unwind_discard(fold, group);
+    list->storage = jscope_alloc(grouping->heap, unwind_storage_size(state));
+    if (!list->storage) {
+        unwind_discard(grouping, group);
         return -ENOMEM;
     }
     for (size_t i = 0; i < group->count; i++)
@@ -124,53 +126,53 @@ static int unwind_build(struct jscope_fold *fold, struct jscope_fold_group *grou
     return 0;
 }
 
-static void unwind_publish(struct jscope_fold *fold, struct jscope_fold_group *group)
+static void unwind_publish(struct jscope_grouping *grouping, struct jscope_group *group)
 {
     struct unwind_list *list = group->object;
-    jscope_unwinders_add_list(&((struct unwind_state *)fold)->unwinders, list->sections,
-                              list->room->memory);
+    jscope_unwinders_add_list(&((struct unwind_state *)grouping)->unwinders, list->sections,
+                              list->storage->memory);
 }
 
 static void unwind_free_oldest_retired(struct unwind_state *state)
 {
-    struct unwind_room *room = state->oldest_retired;
-    state->oldest_retired = room->next;
+    struct unwind_storage *storage = state->oldest_retired;
+    state->oldest_retired = storage->next;
     state->retired_count--;
-    jscope_free(state->fold.heap, room, unwind_room_size(state));
+    jscope_free(state->grouping.heap, storage, unwind_storage_size(state));
 }
 
-static void unwind_withdraw(struct jscope_fold *fold, struct jscope_fold_group *group)
+static void unwind_withdraw(struct jscope_grouping *grouping, struct jscope_group *group)
 {
-    struct unwind_state *state = (struct unwind_state *)fold;
+    struct unwind_state *state = (struct unwind_state *)grouping;
     struct unwind_list *list = group->object;
     if (!jscope_unwinders_remove_list(&state->unwinders, list->sections))
         return;
-    struct unwind_room *room = list->room;
-    list->room = NULL;
-    room->next = NULL;
-    room->retired = jscope_os_now();
-    *(state->oldest_retired ? &state->newest_retired->next : &state->oldest_retired) = room;
-    state->newest_retired = room;
+    struct unwind_storage *storage = list->storage;
+    list->storage = NULL;
+    storage->next = NULL;
+    storage->retired = jscope_os_now();
+    *(state->oldest_retired ? &state->newest_retired->next : &state->oldest_retired) = storage;
+    state->newest_retired = storage;
     state->retired_count++;
     while (state->retired_count > UNWIND_LINGER_COUNT &&
-           room->retired - state->oldest_retired->retired > UNWIND_LINGER_NS)
+           storage->retired - state->oldest_retired->retired > UNWIND_LINGER_NS)
         unwind_free_oldest_retired(state);
 }
 
-static const struct jscope_fold_kind unwind_kind = {
+static const struct jscope_grouping_kind unwind_kind = {
     .capacity = UNWIND_GROUP_CAPACITY,
     .avoids_holes = true,
     .build = unwind_build,
     .publish = unwind_publish,
     .withdraw = unwind_withdraw,
     .discard = unwind_discard,
-    .admit = unwind_admit,
-    .dismiss = unwind_dismiss,
+    .add_function = unwind_add_function,
+    .remove_function = unwind_remove_function,
 };
 
 static enum jscope_other_fde unwind_other_at(const struct unwind_state *state, uint64_t address)
 {
-    const struct jscope_fold_node *ours = jscope_fold_node_at(&state->fold, address);
+    const struct jscope_group_node *ours = jscope_grouping_node_at(&state->grouping, address);
     return jscope_unwinders_find_other(&state->unwinders, address, ours, ours ? ours->size : 0);
 }
 
@@ -179,7 +181,7 @@ static enum jscope_other_fde unwind_other_at(const struct unwind_state *state, u
 static enum jscope_other_fde unwind_search(struct unwind_state *state, uint64_t start)
 {
     jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
-    uint64_t lowest = jscope_fold_lowest(&state->fold);
+    uint64_t lowest = jscope_grouping_lowest(&state->grouping);
     enum jscope_other_fde other = unwind_other_at(state, start);
     if (lowest && (unwind_other_at(state, state->last_searched) == JSCOPE_FDE_REGISTERED ||
                    unwind_other_at(state, lowest - 1) == JSCOPE_FDE_REGISTERED))
@@ -207,10 +209,10 @@ static void unwind_stand_down(struct jscope_output *output)
 {
     struct unwind_state *state = output->state;
     jscope_mutex_lock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
-    uint64_t lowest = jscope_fold_lowest(&state->fold);
+    uint64_t lowest = jscope_grouping_lowest(&state->grouping);
     jscope_mutex_unlock(jscope_os_global(JSCOPE_GLOBAL_SINKS));
     state->stands_down = true;
-    jscope_fold_withdraw_all(&state->fold);
+    jscope_grouping_withdraw_all(&state->grouping);
     if (lowest) {
         unwind_warn_if_uncovered(output, lowest);
         unwind_warn_if_uncovered(output, state->last_searched);
@@ -237,21 +239,21 @@ static bool unwind_leaves_to_host(struct jscope_output *output,
     return state->stands_down || other == JSCOPE_FDE_OF_FILE;
 }
 
-static int unwind_add(struct jscope_fold *fold, const struct jitscope_record *record)
+static int unwind_add(struct jscope_grouping *grouping, const struct jitscope_record *record)
 {
-    struct unwind_state *state = (struct unwind_state *)fold;
+    struct unwind_state *state = (struct unwind_state *)grouping;
     if (record->unwind_size == 0)
         return 0;
-    jscope_fold_trim(&state->encoded);
+    jscope_grouping_trim(&state->encoded);
     uint32_t fde_count = jscope_eh_write(&state->encoded, record, JSCOPE_EH_UNWINDER);
     jscope_buf_put_u32(&state->encoded, 0);
     if (state->encoded.error)
         return state->encoded.error;
 
-    size_t size = sizeof(struct unwind_function) + state->unwinders.section_room +
+    size_t size = sizeof(struct unwind_function) + state->unwinders.section_storage +
                   sizeof(uint64_t) + state->encoded.size;
     struct unwind_function *function =
-        jscope_fold_add(fold, record->start, record->length, fde_count, size);
+        jscope_grouping_add(grouping, record->start, record->length, fde_count, size);
     if (!function)
         return -ENOMEM;
     function->fde_count = fde_count;
@@ -263,7 +265,7 @@ static int unwind_remove(struct unwind_state *state, const struct jitscope_recor
 {
     if (record->unwind_size == 0 || state->stands_down)
         return 0;
-    return jscope_fold_remove(&state->fold, record->start, record->length);
+    return jscope_grouping_remove(&state->grouping, record->start, record->length);
 }
 
 static int unwind_change(struct jscope_output *output, const struct jscope_change *change)
@@ -280,7 +282,7 @@ static int unwind_change(struct jscope_output *output, const struct jscope_chang
 
 static int unwind_commit(struct jscope_output *output)
 {
-    return jscope_fold_commit(output->state);
+    return jscope_grouping_commit(output->state);
 }
 
 static int unwind_open(struct jscope_output *output, struct jscope_span options)
@@ -295,7 +297,7 @@ static int unwind_open(struct jscope_output *output, struct jscope_span options)
         return jscope_reason_set(&output->reason, -ENOTSUP,
                                  "the process has neither libgcc's unwinder nor LLVM's; link one");
     state->encoded.heap = &output->scope->heap;
-    jscope_fold_open(&state->fold, &unwind_kind, &output->scope->heap);
+    jscope_grouping_open(&state->grouping, &unwind_kind, &output->scope->heap);
     return 0;
 }
 
@@ -303,7 +305,7 @@ static void unwind_close(struct jscope_output *output, enum jscope_ending ending
 {
     struct unwind_state *state = output->state;
     (void)ending;
-    jscope_fold_close(&state->fold);
+    jscope_grouping_close(&state->grouping);
     while (state->oldest_retired)
         unwind_free_oldest_retired(state);
     jscope_buf_free(&state->encoded);

@@ -37,7 +37,7 @@ static bool tables_reaches(uint64_t start, const void *memory)
     return (uintptr_t)memory > start && (uintptr_t)memory - start <= UINT32_MAX;
 }
 
-static unsigned char *tables_take_room(struct tables_state *state, uint64_t start, size_t size)
+static unsigned char *tables_allocate(struct tables_state *state, uint64_t start, size_t size)
 {
     struct tables_pages *pages = state->pages;
     while (pages && (size > JSCOPE_TABLE_PAGES_SIZE - pages->used ||
@@ -65,7 +65,7 @@ static int tables_place(struct tables_state *state, uint64_t start,
         memcmp(copy, info->bytes, info->size) != 0) {
         if (jscope_map_reserve(&state->infos) != 0)
             return -ENOMEM;
-        copy = tables_take_room(state, start, info->size);
+        copy = tables_allocate(state, start, info->size);
         if (!copy)
             return -ERANGE;
         memcpy(copy, info->bytes, info->size);

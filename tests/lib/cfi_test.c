@@ -15,7 +15,7 @@
 #define BYTES(text) text, sizeof(text) - 1
 
 static const struct jscope_heap heap;
-static const struct jscope_cfi_piece whole = {CODE, 32, 0, 32};
+static const struct jscope_cfi_range whole = {CODE, 32, 0, 32};
 static struct jscope_buf unwind = {.heap = &heap}, table = {.heap = &heap};
 static struct jscope_reason reason;
 
@@ -52,43 +52,43 @@ static const char *result(int error)
     return text;
 }
 
-/* Converts the code before the piece first, as the library would. */
+/* Converts the code before the range first, as the library would. */
 static const char *convert(uint32_t machine, struct jscope_cfi_source source,
-                           struct jscope_cfi_piece piece)
+                           struct jscope_cfi_range range)
 {
     const struct jscope_cpu *cpu = jscope_cpu_find(machine);
-    struct jscope_cfi_piece before = {piece.code_start, piece.code_length, 0, piece.offset};
-    struct jscope_cfi_memo memo;
-    jscope_cfi_memo_init(&memo, &heap);
+    struct jscope_cfi_range before = {range.code_start, range.code_length, 0, range.offset};
+    struct jscope_cfi_cache cache;
+    jscope_cfi_cache_init(&cache, &heap);
     if (before.length)
-        assert_int_equal(jscope_cfi_convert(&unwind, cpu, &memo, &source, &before, &reason), 0);
+        assert_int_equal(jscope_cfi_convert(&unwind, cpu, &cache, &source, &before, &reason), 0);
     jscope_buf_clear(&unwind);
-    int error = jscope_cfi_convert(&unwind, cpu, &memo, &source, &piece, &reason);
-    jscope_cfi_memo_free(&memo);
+    int error = jscope_cfi_convert(&unwind, cpu, &cache, &source, &range, &reason);
+    jscope_cfi_cache_free(&cache);
     return result(error);
 }
 
-static const char *from_notes(uint32_t machine, struct jscope_cfi_piece piece,
+static const char *from_notes(uint32_t machine, struct jscope_cfi_range range,
                               const struct jscope_frame_note *notes, size_t count)
 {
-    return convert(machine, (struct jscope_cfi_source){.notes = notes, .note_count = count}, piece);
+    return convert(machine, (struct jscope_cfi_source){.notes = notes, .note_count = count}, range);
 }
 
 /* Reads a copy of exactly that size, so that a sanitizer sees any read beyond it. */
-static const char *from_table_at(struct jscope_cfi_piece piece, size_t size, uint64_t address)
+static const char *from_table_at(struct jscope_cfi_range range, size_t size, uint64_t address)
 {
     void *copy = memcpy(malloc(size ? size : 1), table.data, size);
     struct jscope_cfi_source source = {.eh_frame = copy,
                                        .eh_frame_size = size,
                                        .eh_frame_shift = address ? address - (uintptr_t)copy : 0};
-    const char *text = convert(X64, source, piece);
+    const char *text = convert(X64, source, range);
     free(copy);
     return text;
 }
 
-static const char *from_table(struct jscope_cfi_piece piece, size_t size)
+static const char *from_table(struct jscope_cfi_range range, size_t size)
 {
-    return from_table_at(piece, size, 0);
+    return from_table_at(range, size, 0);
 }
 
 static void assert_says(const char *text, const char *part)
@@ -138,12 +138,12 @@ TEST(returns_in_a_row_resume_the_state_before_them)
                         "[0+32] 4:cfa/7/48 8:cfa/7/8 14:cfa/7/48");
 }
 
-TEST(a_piece_starts_with_the_state_that_holds_there)
+TEST(a_range_starts_with_the_state_that_holds_there)
 {
     const struct jscope_frame_note notes[] = {{0, JSCOPE_FRAME_PROLOGUE, 0, 0},
                                               {10, JSCOPE_FRAME_SAVED, 3, -24},
                                               {20, JSCOPE_FRAME_SAVED, 3, 0}};
-    assert_string_equal(from_notes(X64, (struct jscope_cfi_piece){CODE, 32, 8, 8}, notes, 3),
+    assert_string_equal(from_notes(X64, (struct jscope_cfi_range){CODE, 32, 8, 8}, notes, 3),
                         "[0+8] 0:cfa/6/16 0:saved/6/-16 2:saved/3/-24");
 }
 
@@ -188,11 +188,11 @@ TEST(a_table_is_read_and_written_back)
         assert_says(from_table(whole, size), ".eh_frame");
 }
 
-TEST(a_piece_of_a_table_starts_with_every_kind_of_rule)
+TEST(a_range_of_a_table_starts_with_every_kind_of_rule)
 {
     start_table(PLAIN_CIE);
     put_fde(CODE, 32, BYTES(every_instruction));
-    assert_string_equal(from_table((struct jscope_cfi_piece){CODE, 32, 4, 8}, table.size),
+    assert_string_equal(from_table((struct jscope_cfi_range){CODE, 32, 4, 8}, table.size),
                         "[0+8] 0:cfa/6/-16 0:moved/12/0 0:args/0/32 1:equals/13/-8 1:lost/14/0 "
                         "2:cfa-expr/0/0 2:at/3/0 2:computed/15/0");
 }
@@ -217,10 +217,10 @@ TEST(only_the_codes_own_fdes_are_taken_from_a_module)
     put_fde(CODE - 16, 16, BYTES(""));
     put_fde(CODE, 8, BYTES("\x42\x0e\x10"));
     assert_string_equal(from_table(whole, table.size), "[0+8] 2:cfa/7/16[16+16] 1:cfa/7/32");
-    struct jscope_cfi_piece between = {CODE, 32, 8, 8}, elsewhere = {CODE + 64, 32, 0, 32};
+    struct jscope_cfi_range between = {CODE, 32, 8, 8}, elsewhere = {CODE + 64, 32, 0, 32};
     assert_string_equal(from_table(between, table.size), "");
     assert_says(from_table(elsewhere, table.size), "no FDE for this code");
-    assert_says(from_table((struct jscope_cfi_piece){CODE, 30, 0, 30}, table.size), "outside");
+    assert_says(from_table((struct jscope_cfi_range){CODE, 30, 0, 30}, table.size), "outside");
     put_fde(CODE + 4, 8, BYTES(""));
     assert_says(from_table(whole, table.size), "overlaps");
     put_fde(CODE - 32, 33, BYTES("")); /* not the nearest below the code */
@@ -289,9 +289,9 @@ TEST(an_lsda_inside_the_code_moves_with_it)
 {
     start_table(BYTES("\1zPLS\0\1\x78\x10\6\x83\x78\x56\x34\x12\3\x0c\7\x08\x90\1"));
     put_fde(CODE, 24, BYTES("\4\x18\0\1\0"));
-    assert_says(from_table((struct jscope_cfi_piece){CODE, 32, 0, 8}, table.size), "RANGES_AS_IR");
-    struct jscope_frame frame; /* in a piece that does not hold the LSDA */
-    assert_string_equal(from_table((struct jscope_cfi_piece){CODE, 32, 0, 24}, table.size),
+    assert_says(from_table((struct jscope_cfi_range){CODE, 32, 0, 8}, table.size), "RANGES_AS_IR");
+    struct jscope_frame frame; /* in a range that does not hold the LSDA */
+    assert_string_equal(from_table((struct jscope_cfi_range){CODE, 32, 0, 24}, table.size),
                         "[0+24]");
     memcpy(&frame, unwind.data + sizeof(struct jscope_frames_header), sizeof frame);
     assert_int_equal(frame.lsda, CODE + 24);
@@ -365,10 +365,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_usual_prologue_and_a_return),
         cmocka_unit_test(returns_in_a_row_resume_the_state_before_them),
-        cmocka_unit_test(a_piece_starts_with_the_state_that_holds_there),
+        cmocka_unit_test(a_range_starts_with_the_state_that_holds_there),
         cmocka_unit_test(malformed_notes_are_refused),
         cmocka_unit_test(a_table_is_read_and_written_back),
-        cmocka_unit_test(a_piece_of_a_table_starts_with_every_kind_of_rule),
+        cmocka_unit_test(a_range_of_a_table_starts_with_every_kind_of_rule),
         cmocka_unit_test(a_copy_is_read_as_at_the_address_that_it_was_made_for),
         cmocka_unit_test(only_the_codes_own_fdes_are_taken_from_a_module),
         cmocka_unit_test(malformed_programs_are_refused),

@@ -1,4 +1,4 @@
-/* Folding, against a model of libgcc 12, which searches only the table with the highest start at or
+/* Merging, against a model of libgcc 12, which searches only the table with the highest start at or
  * below an address, and of those the oldest. */
 #include <stdlib.h>
 
@@ -10,17 +10,17 @@
 #define BASE 0x100000u
 
 static const struct jscope_heap heap;
-static struct jscope_fold folds[2];
+static struct jscope_grouping groupings[2];
 static uint64_t dice;
-static struct jscope_fold_group *tables[2000];
+static struct jscope_group *tables[2000];
 static size_t table_count, most_tables, work, publications;
 static uint64_t stride;
 static size_t watched;              /* the slots to look up after every step */
-static unsigned char owners[SLOTS]; /* 1 more than the fold's index; 0 if empty or changing */
+static unsigned char owners[SLOTS]; /* 1 more than the grouping's index; 0 if empty or changing */
 
 static bool is_found(uint64_t address)
 {
-    const struct jscope_fold_group *best = NULL;
+    const struct jscope_group *best = NULL;
     for (size_t i = 0; i < table_count; i++)
         if (tables[i]->start <= address && (!best || tables[i]->start > best->start))
             best = tables[i];
@@ -36,16 +36,16 @@ static void look_up_watched(void)
         assert_true(!owners[slot] || is_found(BASE + slot * stride));
 }
 
-static int build(struct jscope_fold *fold, struct jscope_fold_group *group)
+static int build(struct jscope_grouping *grouping, struct jscope_group *group)
 {
-    (void)fold;
+    (void)grouping;
     work += group->count;
     return 0;
 }
 
-static void publish(struct jscope_fold *fold, struct jscope_fold_group *group)
+static void publish(struct jscope_grouping *grouping, struct jscope_group *group)
 {
-    (void)fold;
+    (void)grouping;
     assert_true(table_count < sizeof tables / sizeof *tables);
     tables[table_count++] = group;
     most_tables = table_count > most_tables ? table_count : most_tables;
@@ -53,9 +53,9 @@ static void publish(struct jscope_fold *fold, struct jscope_fold_group *group)
     look_up_watched();
 }
 
-static void withdraw(struct jscope_fold *fold, struct jscope_fold_group *group)
+static void withdraw(struct jscope_grouping *grouping, struct jscope_group *group)
 {
-    (void)fold;
+    (void)grouping;
     size_t at = table_count - 1;
     while (tables[at] != group)
         at--;
@@ -63,16 +63,16 @@ static void withdraw(struct jscope_fold *fold, struct jscope_fold_group *group)
     look_up_watched();
 }
 
-static void discard(struct jscope_fold *fold, struct jscope_fold_group *group)
+static void discard(struct jscope_grouping *grouping, struct jscope_group *group)
 {
-    (void)fold, (void)group;
+    (void)grouping, (void)group;
 }
 
-static struct jscope_fold_kind kind = {.avoids_holes = true,
-                                       .build = build,
-                                       .publish = publish,
-                                       .withdraw = withdraw,
-                                       .discard = discard};
+static struct jscope_grouping_kind kind = {.avoids_holes = true,
+                                           .build = build,
+                                           .publish = publish,
+                                           .withdraw = withdraw,
+                                           .discard = discard};
 
 static void begin(uint32_t capacity, uint64_t slot_size, size_t slots_to_watch)
 {
@@ -80,47 +80,48 @@ static void begin(uint32_t capacity, uint64_t slot_size, size_t slots_to_watch)
     stride = slot_size;
     watched = slots_to_watch;
     most_tables = work = publications = 0;
-    jscope_fold_open(&folds[0], &kind, &heap);
-    jscope_fold_open(&folds[1], &kind, &heap);
+    jscope_grouping_open(&groupings[0], &kind, &heap);
+    jscope_grouping_open(&groupings[1], &kind, &heap);
 }
 
 static void end(void)
 {
     memset(owners, 0, sizeof owners);
-    jscope_fold_close(&folds[0]);
-    jscope_fold_close(&folds[1]);
+    jscope_grouping_close(&groupings[0]);
+    jscope_grouping_close(&groupings[1]);
     assert_int_equal(table_count, 0);
 }
 
-static void add(size_t fold, size_t slot)
+static void add(size_t grouping, size_t slot)
 {
-    assert_non_null(jscope_fold_add(&folds[fold], BASE + slot * stride, 16, 1,
-                                    sizeof(struct jscope_fold_node)));
+    assert_non_null(jscope_grouping_add(&groupings[grouping], BASE + slot * stride, 16, 1,
+                                        sizeof(struct jscope_group_node)));
 }
 
 /* Adds and removes a few functions in one commit, perhaps the same one again and again. */
-static void change_some(size_t fold, size_t count)
+static void change_some(size_t grouping, size_t count)
 {
     bool is_new[256] = {false};
     for (size_t i = 0; i < count; i++) {
         size_t slot = world_random(&dice, (uint32_t)watched);
-        if (owners[slot] && owners[slot] != fold + 1)
+        if (owners[slot] && owners[slot] != grouping + 1)
             continue;
         if (owners[slot] || is_new[slot])
-            assert_int_equal(jscope_fold_remove(&folds[fold], BASE + slot * stride, 16), 0);
+            assert_int_equal(jscope_grouping_remove(&groupings[grouping], BASE + slot * stride, 16),
+                             0);
         owners[slot] = 0;
         is_new[slot] = world_random(&dice, 4) != 0;
         if (is_new[slot])
-            add(fold, slot);
+            add(grouping, slot);
     }
-    assert_int_equal(jscope_fold_commit(&folds[fold]), 0);
+    assert_int_equal(jscope_grouping_commit(&groupings[grouping]), 0);
     size_t live = 0;
     for (size_t slot = 0; slot < watched; slot++) {
-        owners[slot] = is_new[slot] ? (unsigned char)(fold + 1) : owners[slot];
+        owners[slot] = is_new[slot] ? (unsigned char)(grouping + 1) : owners[slot];
         assert_int_equal(is_found(BASE + slot * stride), owners[slot] != 0);
         live += owners[slot] != 0;
     }
-    assert_int_equal(folds[0].node_count + folds[1].node_count, live);
+    assert_int_equal(groupings[0].node_count + groupings[1].node_count, live);
 }
 
 TEST(live_code_is_found_at_every_moment)
@@ -134,12 +135,12 @@ TEST(live_code_is_found_at_every_moment)
     }
 }
 
-TEST(live_code_is_found_while_full_groups_fold_and_split)
+TEST(live_code_is_found_while_full_groups_grouping_and_split)
 {
     begin(2, 16, 200);
     for (size_t slot = 0; slot < watched; slot++) {
         add(0, slot);
-        assert_int_equal(jscope_fold_commit(&folds[0]), 0);
+        assert_int_equal(jscope_grouping_commit(&groupings[0]), 0);
         owners[slot] = 1;
     }
     assert_in_range(table_count, 1, 40);
@@ -156,7 +157,7 @@ TEST(groups_stay_few_and_work_stays_linear)
         begin(512, i < 3 ? 16 : 65536, 0);
         for (size_t n = 0; n < SLOTS; n++) {
             add(0, (size_t)(n * steps[i % 3] % SLOTS));
-            assert_int_equal(jscope_fold_commit(&folds[0]), 0);
+            assert_int_equal(jscope_grouping_commit(&groupings[0]), 0);
         }
         assert_in_range(most_tables, 1, most[i]);
         assert_in_range(work, SLOTS, (i == 2 ? 512 : 20) * SLOTS);
@@ -165,15 +166,16 @@ TEST(groups_stay_few_and_work_stays_linear)
 }
 
 /* Each old function that goes splits the large group that growth has made of its neighbours. */
-TEST(folding_full_groups_is_paid_for_by_additions)
+TEST(merging_full_groups_is_paid_for_by_additions)
 {
     begin(8, 16, 0);
     for (size_t slot = 0; slot < SLOTS / 20; slot++) {
         add(0, slot);
-        assert_int_equal(jscope_fold_commit(&folds[0]), 0);
+        assert_int_equal(jscope_grouping_commit(&groupings[0]), 0);
         if (slot % 2 == 0)
-            assert_int_equal(jscope_fold_remove(&folds[0], BASE + slot / 2 * stride, 16), 0);
-        assert_int_equal(jscope_fold_commit(&folds[0]), 0);
+            assert_int_equal(jscope_grouping_remove(&groupings[0], BASE + slot / 2 * stride, 16),
+                             0);
+        assert_int_equal(jscope_grouping_commit(&groupings[0]), 0);
     }
     assert_in_range(work, SLOTS / 20, SLOTS / 2);
     end();
@@ -184,10 +186,10 @@ TEST(a_batch_is_published_whole_and_split_by_its_first_change)
     begin(512, 16, 0);
     for (size_t slot = 5000; slot-- > 0;)
         add(0, slot);
-    assert_int_equal(jscope_fold_commit(&folds[0]), 0);
+    assert_int_equal(jscope_grouping_commit(&groupings[0]), 0);
     assert_int_equal(publications, 1);
-    assert_int_equal(jscope_fold_remove(&folds[0], BASE, 16), 0);
-    assert_int_equal(jscope_fold_commit(&folds[0]), 0);
+    assert_int_equal(jscope_grouping_remove(&groupings[0], BASE, 16), 0);
+    assert_int_equal(jscope_grouping_commit(&groupings[0]), 0);
     assert_int_equal(table_count, 10);
     end();
 }
@@ -197,7 +199,7 @@ TEST(few_groups_leave_whole_pages_to_others)
     begin(512, 8192, 0);
     for (size_t slot = 0; slot < 200; slot++)
         add(0, slot);
-    assert_int_equal(jscope_fold_commit(&folds[0]), 0);
+    assert_int_equal(jscope_grouping_commit(&groupings[0]), 0);
     assert_int_equal(table_count, 200);
     end();
 }
@@ -206,9 +208,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(live_code_is_found_at_every_moment),
-        cmocka_unit_test(live_code_is_found_while_full_groups_fold_and_split),
+        cmocka_unit_test(live_code_is_found_while_full_groups_grouping_and_split),
         cmocka_unit_test(groups_stay_few_and_work_stays_linear),
-        cmocka_unit_test(folding_full_groups_is_paid_for_by_additions),
+        cmocka_unit_test(merging_full_groups_is_paid_for_by_additions),
         cmocka_unit_test(a_batch_is_published_whole_and_split_by_its_first_change),
         cmocka_unit_test(few_groups_leave_whole_pages_to_others),
     };

@@ -29,15 +29,15 @@
 static const char *encode(const struct jscope_frame_note *notes, size_t count)
 {
     static const struct jscope_heap heap;
-    static const struct jscope_cfi_piece piece = {0x1000, 1000, 0, 1000};
+    static const struct jscope_cfi_range range = {0x1000, 1000, 0, 1000};
     static struct jscope_reason text;
     struct jscope_buf unwind = {.heap = &heap};
     struct jscope_cfi_writer writer;
-    jscope_cfi_writer_open(&writer, &unwind, jscope_cpu_find(JSCOPE_MACHINE_X64), &piece);
+    jscope_cfi_writer_open(&writer, &unwind, jscope_cpu_find(JSCOPE_MACHINE_X64), &range);
     assert_int_equal(jscope_cfi_read_notes(&writer, notes, count, &text), 0);
 
     struct jitscope_record record = {
-        .length = piece.length, .unwind = unwind.data, .unwind_size = (uint32_t)unwind.size};
+        .length = range.length, .unwind = unwind.data, .unwind_size = (uint32_t)unwind.size};
     struct jscope_frames frames;
     struct jscope_frame frame;
     struct jscope_win64_info info;
