@@ -17,6 +17,7 @@
 extern "C" {
 #include "debuginfo/eh_write.h"
 #include "debuginfo/elf_image.h"
+#include "debuginfo/function.h"
 #include "os/debugger.h"
 
 uint32_t jscope_os_elf_machine(); // its header is not C++

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/export.h"
+#include "base/whole_file.h"
+#include "core/output_list.h"
 
 static void require(bool holds)
 {
@@ -26,7 +27,7 @@ static void parse_one(struct jscope_span options, const char *text, size_t size)
     require((error != 0) == (reason.text[0] != '\0'));
     require(mode <= 1 && most >= 64 && most <= (uint64_t)1 << 50);
     require(path.text >= text && path.text + path.length <= text + size);
-    if (jscope_export_path(path, expanded, &reason) == 0)
+    if (jscope_path_expand(path, expanded, &reason) == 0)
         require(strlen(expanded) < sizeof expanded);
 }
 

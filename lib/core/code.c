@@ -2,8 +2,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/sized.h"
 #include "core/describe.h"
-#include "core/lock.h"
+#include "core/event.h"
+#include "core/output.h"
 #include "format/jitdump.h"
 
 static void code_count(struct jitscope *scope, enum jscope_live_total total)
@@ -61,7 +63,7 @@ static int code_check_range(struct jitscope *scope, const char *name, uint64_t s
 {
     if (length > 0 && length <= JITSCOPE_MAX_LENGTH && start + (length - 1) >= start)
         return 0;
-    return jscope_complain(scope, -EINVAL,
+    return jscope_complain(&scope->log, -EINVAL,
                            "'%.200s' is not reported: %" PRIu64 " bytes at 0x%" PRIx64
                            " are empty, over 4 GiB, or past the end of memory",
                            name ? name : "", length, start);
@@ -69,7 +71,7 @@ static int code_check_range(struct jitscope *scope, const char *name, uint64_t s
 
 static int code_begin(struct jitscope *scope)
 {
-    int error = jscope_lock_quickly(scope);
+    int error = jscope_lock_quickly(&scope->lock);
     if (error)
         return error;
     if (scope->generation != jscope_os_generation())
@@ -99,7 +101,7 @@ static int code_read(struct jitscope *scope, struct jitscope_code *code, const v
     if (error == 0 && ((code->flags & ~flags) || code->kind > JITSCOPE_KIND_WASM || code->reserved))
         error = -EINVAL;
     if (error)
-        return jscope_complain(scope, error,
+        return jscope_complain(&scope->log, error,
                                "a jitscope_code has a bad size, flag or kind; zero it, and set its "
                                "size to its sizeof");
     return code_check_range(scope, code->name, code->start, code->length);
@@ -114,7 +116,7 @@ static int code_add_described(struct jitscope *scope, const void *theirs)
         return error;
     error = jscope_describe(scope, &code, code_add_entry, NULL, &reason);
     if (error == -EBADMSG || error == -ENOBUFS)
-        jscope_complain(scope, error, "'%.200s' is reported with less detail: %s",
+        jscope_complain(&scope->log, error, "'%.200s' is reported with less detail: %s",
                         code.name ? code.name : "", reason.text);
     return error;
 }
@@ -141,7 +143,7 @@ int jitscope_add_batch(struct jitscope *scope, const struct jitscope_code *codes
         uintptr_t item = (uintptr_t)codes + i * codes->size;
         if (i > 0 && !code_is_in_batch(codes, item)) {
             first_error = first_error ? first_error
-                                      : jscope_complain(scope, -EINVAL,
+                                      : jscope_complain(&scope->log, -EINVAL,
                                                         "a batch is cut short: set the size of "
                                                         "every item to its sizeof");
             break;
@@ -174,12 +176,12 @@ uint32_t jitscope_spare(struct jitscope *scope, const struct jitscope_code *code
     struct jitscope_code ours;
     struct jscope_reason reason;
     uint32_t spare = 0;
-    if (!(jitscope_wants(scope) & JITSCOPE_FRAMES) || jscope_lock(scope) != 0)
+    if (!(jitscope_wants(scope) & JITSCOPE_FRAMES) || jscope_lock(&scope->lock) != 0)
         return 0;
     if (code_read(scope, &ours, code) == 0)
         jscope_describe(scope, &ours, code_measure_spare, &spare, &reason);
     jscope_describe_end(scope);
-    jscope_unlock(scope, 0);
+    jscope_unlock(&scope->lock, 0);
     return spare;
 }
 
@@ -285,7 +287,7 @@ int jitscope_move(struct jitscope *scope, const void *from, const void *to, size
     }
     struct code_move move = {first, first + (size - 1), target - first};
     if (size > 0 && (move.last < first || target + (size - 1) < target))
-        error = jscope_complain(scope, -EINVAL, "a move runs past the end of memory");
+        error = jscope_complain(&scope->log, -EINVAL, "a move runs past the end of memory");
     else if (size > 0 && move.distance != 0)
         error = code_move_range(scope, &move);
     return jscope_commit(scope, error);

@@ -1,10 +1,11 @@
-/* Counters. Their memory lasts until the scope closes, so an update may race a release. */
+#include "core/counter.h"
+
 #include <errno.h>
 
 #include "base/hash.h"
+#include "base/sized.h"
 #include "base/utf8.h"
-#include "core/lock.h"
-#include "core/scope.h"
+#include "core/sink.h"
 
 struct jitscope_counter {
     struct jscope_live_counter live; /* first, so that the outside readers' list links these too */
@@ -124,11 +125,11 @@ int jitscope_counter_new(struct jitscope *scope, const struct jitscope_counter_o
         return 0;
     int error = jscope_struct_read(&ours, sizeof ours, opts);
     if (error == 0)
-        error = jscope_lock(scope);
+        error = jscope_lock(&scope->lock);
     if (error)
         return error;
     const char *fault = counter_fault(&ours);
-    error = fault ? jscope_complain(scope, -EINVAL, "no counter '%.80s': %s",
+    error = fault ? jscope_complain(&scope->log, -EINVAL, "no counter '%.80s': %s",
                                     ours.name ? ours.name : "", fault)
                   : counter_obtain(scope, &ours, &counter);
     if (error == 0 && counter) {
@@ -136,19 +137,19 @@ int jitscope_counter_new(struct jitscope *scope, const struct jitscope_counter_o
         if (out)
             *out = counter;
     }
-    return jscope_unlock(scope, error);
+    return jscope_unlock(&scope->lock, error);
 }
 
 int jitscope_counter_release(struct jitscope_counter *counter)
 {
     if (!counter)
         return 0;
-    int error = jscope_lock(counter->scope);
+    int error = jscope_lock(&counter->scope->lock);
     if (error)
         return error;
     if (counter_is_in_use(counter))
         jscope_word_add(&counter->live.sequence, 1);
-    return jscope_unlock(counter->scope, 0);
+    return jscope_unlock(&counter->scope->lock, 0);
 }
 
 void jscope_counters_free(struct jitscope *scope)
@@ -208,13 +209,13 @@ static int64_t counter_value(struct jitscope_counter *counter)
 int jitscope_counter_read(struct jitscope_counter *counter, struct jitscope_reading *reading)
 {
     struct jitscope_reading ours;
-    int error = counter ? jscope_lock(counter->scope) : -ENOENT;
+    int error = counter ? jscope_lock(&counter->scope->lock) : -ENOENT;
     if (error)
         return error;
     if (!counter_is_in_use(counter))
-        return jscope_unlock(counter->scope, -ENOENT);
+        return jscope_unlock(&counter->scope->lock, -ENOENT);
     jscope_live_reading(&counter->live, counter_value(counter), counter->histogram, &ours);
-    return jscope_unlock(counter->scope, jscope_struct_write(reading, &ours, sizeof ours));
+    return jscope_unlock(&counter->scope->lock, jscope_struct_write(reading, &ours, sizeof ours));
 }
 
 struct counter_poll {
@@ -238,7 +239,7 @@ int jitscope_counters_poll(struct jitscope *scope, jitscope_reading_fn *callback
     struct counter_poll poll = {scope, callback, context};
     if (!scope)
         return 0;
-    int error = jscope_lock(scope);
+    int error = jscope_lock(&scope->lock);
     if (error)
         return error;
     jscope_live_built_in(&scope->live, counter_pass_on, &poll);
@@ -250,5 +251,5 @@ int jitscope_counters_poll(struct jitscope *scope, jitscope_reading_fn *callback
         jscope_live_reading(&counter->live, counter_value(counter), counter->histogram, &reading);
         counter_pass_on(&poll, &reading);
     }
-    return jscope_unlock(scope, 0);
+    return jscope_unlock(&scope->lock, 0);
 }

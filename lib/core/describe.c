@@ -4,79 +4,61 @@
 #include <inttypes.h>
 
 #include "base/sort.h"
-#include "base/utf8.h"
-#include "core/encode.h"
 #include "core/tier.h"
 
-#define DESCRIBE_CUT_MARK "[cut]"
 enum {
     DESCRIBE_KEPT_BYTES = 256 * 1024
+};
+
+/* Scratch space that is kept between reports, so that they need not allocate. */
+struct jscope_describer {
+    struct jscope_buf sorted[JSCOPE_NOTES_CALLS];
+    struct jscope_encoder encoder;
 };
 
 static const size_t describe_row_sizes[JSCOPE_NOTES_TABLES] = {
     sizeof(struct jitscope_line), sizeof(struct jitscope_inlined),  sizeof(struct jitscope_ir),
     sizeof(struct jitscope_ir),   sizeof(struct jscope_frame_note), sizeof(struct jitscope_call)};
 
-void jscope_entry_label(struct jscope_entry *entry, const char *label, size_t length)
-{
-    const size_t mark = sizeof DESCRIBE_CUT_MARK - 1;
-    entry->label = label;
-    entry->label_is_cut = length > JITSCOPE_MAX_NAME;
-    entry->label_length =
-        entry->label_is_cut ? jscope_utf8_cut(label, JITSCOPE_MAX_NAME - mark) + mark : length;
-}
-
-void jscope_entry_name(struct jscope_entry *entry, const char *name)
-{
-    if (!name || !*name)
-        name = "(anonymous)";
-    jscope_entry_label(entry, name, strlen(name));
-}
-
-void jscope_entry_mark_cut(char *label, size_t length)
-{
-    const size_t mark = sizeof DESCRIBE_CUT_MARK - 1;
-    memcpy(label + length - mark, DESCRIBE_CUT_MARK, mark);
-}
-
 /* Takes a table of the notes, and `extra` rows before it, in order and within the code. */
-static void describe_take_table(struct describe_job *job, enum jscope_note_table which,
+static void describe_take_table(struct jscope_encoding *job, enum jscope_note_table which,
                                 const struct jscope_buf *extra)
 {
     const struct jscope_buf *rows = &job->code->notes->tables[which];
     size_t size = describe_row_sizes[which];
     bool is_strict = !extra && !(job->code->notes->unordered >> which & 1);
     if (!is_strict) {
-        struct jscope_buf *copy = &job->space->sorted[which];
+        struct jscope_buf *copy = &job->scope->describer->sorted[which];
         jscope_buf_clear(copy);
         if (extra)
             jscope_buf_put(copy, extra->data, extra->size);
         jscope_buf_put(copy, rows->data, rows->size);
         rows = copy;
         if (copy->error ||
-            jscope_sort(copy->heap, copy->data, copy->size / size, size, describe_is_before)) {
-            describe_fail(job, -ENOBUFS, "there was no memory to sort its notes");
+            jscope_sort(copy->heap, copy->data, copy->size / size, size, jscope_row_is_before)) {
+            jscope_encoding_fail(job, -ENOBUFS, "there was no memory to sort its notes");
             return;
         }
     }
     size_t count = rows->size ? rows->size / size : 0;
-    for (; count > 0 && describe_offset(rows->data, size, count - 1) > job->code->length; count--) {
+    for (; count > 0 && jscope_row_offset(rows->data, size, count - 1) > job->code->length;
+         count--) {
         if (job->error == 0)
-            job->error =
-                jscope_reason_set(job->reason, -EBADMSG,
-                                  "a note at offset %" PRIu32 " lies past its %" PRIu64 " bytes",
-                                  describe_offset(rows->data, size, count - 1), job->code->length);
+            job->error = jscope_reason_set(
+                job->reason, -EBADMSG,
+                "a note at offset %" PRIu32 " lies past its %" PRIu64 " bytes",
+                jscope_row_offset(rows->data, size, count - 1), job->code->length);
         if (which == JSCOPE_NOTES_FRAMES) /* half of a frame's story would be a wrong one */
             return;
     }
-    job->tables[which] = (struct describe_table){rows->data, (uint32_t)count, 0, is_strict};
+    job->tables[which] = (struct jscope_note_rows){rows->data, (uint32_t)count, 0, is_strict};
 }
 
-static void describe_take_notes(struct describe_job *job)
+static void describe_take_notes(struct jscope_encoding *job)
 {
     const struct jitscope_notes *notes = job->code->notes;
     if (notes->error) {
-        describe_fail(job, notes->error, notes->problem);
+        jscope_encoding_fail(job, notes->error, notes->problem);
         return;
     }
     job->texts = (const char *)notes->strings.data;
@@ -92,8 +74,8 @@ static void describe_take_notes(struct describe_job *job)
     job->tables[JSCOPE_NOTES_CALLS].count = (uint32_t)(calls->size / sizeof(struct jitscope_call));
 }
 
-static int describe_give(struct describe_job *job, uint32_t offset, uint32_t end, const char *name,
-                         jscope_entry_fn *take, void *context)
+static int describe_give(struct jscope_encoding *job, uint32_t offset, uint32_t end,
+                         const char *name, jscope_entry_fn *take, void *context)
 {
     const struct jitscope_code *code = job->code;
     struct jscope_cfi_range range = {.code_start = code->start,
@@ -106,56 +88,48 @@ static int describe_give(struct describe_job *job, uint32_t offset, uint32_t end
     if (!(code->flags & JITSCOPE_CODE_UNTRUSTED) && bytes == (uintptr_t)bytes)
         entry.bytes = (const void *)(uintptr_t)bytes;
     jscope_entry_name(&entry, *name ? name : code->name);
-    if (job->space)
-        jscope_describe_range(job, &range, *name != '\0', &entry);
+    if (job->encoder)
+        jscope_encode_entry(job, &range, *name != '\0', &entry);
     return take(job->scope, &entry, context);
 }
 
-static struct jscope_describer *describe_new_space(const struct jscope_heap *heap)
+static struct jscope_describer *describe_new_describer(const struct jscope_heap *heap)
 {
-    struct jscope_describer *space = jscope_alloc_zeroed(heap, sizeof *space);
-    if (!space)
+    struct jscope_describer *describer = jscope_alloc_zeroed(heap, sizeof *describer);
+    if (!describer)
         return NULL;
     for (size_t i = 0; i < JSCOPE_NOTES_CALLS; i++)
-        space->sorted[i].heap = heap;
-    space->label.heap = space->payload.heap = space->strings.heap = heap;
-    space->inlined.heap = space->needed.heap = space->numbers.heap = heap;
-    jscope_cfi_cache_init(&space->frames, heap);
-    return space;
+        describer->sorted[i].heap = heap;
+    jscope_encoder_init(&describer->encoder, heap);
+    return describer;
 }
 
 void jscope_describer_free(struct jitscope *scope)
 {
-    struct jscope_describer *space = scope->describer;
-    if (!space)
+    struct jscope_describer *describer = scope->describer;
+    if (!describer)
         return;
     for (size_t i = 0; i < JSCOPE_NOTES_CALLS; i++)
-        jscope_buf_free(&space->sorted[i]);
-    jscope_buf_free(&space->label);
-    jscope_buf_free(&space->payload);
-    jscope_buf_free(&space->strings);
-    jscope_buf_free(&space->inlined);
-    jscope_buf_free(&space->needed);
-    jscope_buf_free(&space->numbers);
-    jscope_cfi_cache_free(&space->frames);
-    jscope_free(&scope->heap, space, sizeof *space);
+        jscope_buf_free(&describer->sorted[i]);
+    jscope_encoder_free(&describer->encoder);
+    jscope_free(&scope->heap, describer, sizeof *describer);
     scope->describer = NULL;
 }
 
 void jscope_describe_end(struct jitscope *scope)
 {
     if (scope->describer)
-        jscope_cfi_cache_free(&scope->describer->frames);
+        jscope_cfi_cache_free(&scope->describer->encoder.frames);
 }
 
 int jscope_describe(struct jitscope *scope, const struct jitscope_code *code, jscope_entry_fn *take,
                     void *context, struct jscope_reason *reason)
 {
     if (!scope->describer)
-        scope->describer = describe_new_space(&scope->heap);
-    struct describe_job job; /* field by field, since clearing it whole shows in a profile */
+        scope->describer = describe_new_describer(&scope->heap);
+    struct jscope_encoding job; /* field by field, since clearing it whole shows in a profile */
     job.scope = scope;
-    job.space = scope->describer;
+    job.encoder = scope->describer ? &scope->describer->encoder : NULL;
     job.code = code;
     job.reason = reason;
     job.texts = NULL;
@@ -167,12 +141,12 @@ int jscope_describe(struct jitscope *scope, const struct jitscope_code *code, js
     int tier = jscope_tier_find(scope, code->tier, reason);
     job.error = tier < 0 ? tier : 0;
     job.tier = tier < 0 ? 0 : (uint32_t)tier;
-    if (!job.space)
-        describe_fail(&job, -ENOBUFS, "there was no memory for its detail");
+    if (!job.encoder)
+        jscope_encoding_fail(&job, -ENOBUFS, "there was no memory for its detail");
     else if (code->notes)
         describe_take_notes(&job);
 
-    const struct describe_table *table = &job.tables[JSCOPE_NOTES_RANGES];
+    const struct jscope_note_rows *table = &job.tables[JSCOPE_NOTES_RANGES];
     const struct jitscope_ir *ranges = (const void *)table->rows;
     const char *name = "";
     int first_error = 0;
@@ -180,15 +154,15 @@ int jscope_describe(struct jitscope *scope, const struct jitscope_code *code, js
         uint32_t end = i < table->count ? ranges[i].offset : (uint32_t)code->length;
         int error = end > offset ? describe_give(&job, offset, end, name, take, context) : 0;
         if (error == -ENOBUFS)
-            describe_fail(&job, error, "there was no memory for its detail");
+            jscope_encoding_fail(&job, error, "there was no memory for its detail");
         else if (first_error == 0)
             first_error = error;
         offset = end;
-        name = i < table->count ? describe_text(&job, ranges[i].text) : "";
+        name = i < table->count ? jscope_encoding_text(&job, ranges[i].text) : "";
     }
     /* Scratch space follows the size of the notes, or else that of the payload. */
-    if (job.space && (job.space->payload.capacity > DESCRIBE_KEPT_BYTES ||
-                      (code->notes && code->notes->count > DESCRIBE_KEPT_BYTES / 16)))
+    if (job.encoder && (job.encoder->payload.capacity > DESCRIBE_KEPT_BYTES ||
+                        (code->notes && code->notes->count > DESCRIBE_KEPT_BYTES / 16)))
         jscope_describer_free(scope);
     return first_error ? first_error : job.error;
 }

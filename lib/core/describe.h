@@ -3,25 +3,7 @@
 #ifndef JSCOPE_CORE_DESCRIBE_H
 #define JSCOPE_CORE_DESCRIBE_H
 
-#include "core/scope.h"
-
-/* Valid only until the next entry. */
-struct jscope_entry {
-    uint64_t start;
-    uint32_t length;
-    uint32_t tier;
-    const void *bytes; /* NULL unless they are known to be readable */
-    const char *label;
-    size_t label_length;
-    bool label_is_cut;            /* the label's last bytes give way to a mark */
-    struct jitscope_part payload; /* for its record; may be empty */
-};
-
-/* The entry for a plain name. */
-void jscope_entry_name(struct jscope_entry *entry, const char *name);
-
-/* Writes the mark over the end of a label that was cut. */
-void jscope_entry_mark_cut(char *label, size_t length);
+#include "core/encode.h"
 
 typedef int jscope_entry_fn(struct jitscope *scope, const struct jscope_entry *entry,
                             void *context);

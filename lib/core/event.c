@@ -1,36 +1,12 @@
-/* Events: telling outputs and subscribers of each change, and replaying what is there. */
+#include "core/event.h"
+
 #include <errno.h>
 
-#include "core/lock.h"
+#include "base/sized.h"
+#include "core/output.h"
 #include "core/pgo_hooks.h"
-#include "core/scope.h"
+#include "core/wants.h"
 #include "os/probe.h"
-
-/* A change, with space for all that it points to. */
-struct event_views {
-    struct jscope_change change;
-    struct jitscope_record record, old;
-    struct jitscope_source source;
-    struct jitscope_image image;
-};
-
-static void event_describe(struct event_views *views, enum jitscope_event_type type,
-                           const struct jscope_record *record)
-{
-    struct jitscope_event *event = &views->change.event;
-    views->change = (struct jscope_change){{.size = sizeof *event, .type = type}, .record = record};
-    event->time = type == JITSCOPE_EVENT_REMOVE ? jscope_word_get(&record->until) : record->added;
-    if (record->type == JSCOPE_RECORD_CODE) {
-        jscope_record_view(record, &views->record);
-        event->record = &views->record;
-    } else if (record->type == JSCOPE_RECORD_SOURCE) {
-        jscope_record_view_source(record, &views->source);
-        event->source = &views->source;
-    } else {
-        jscope_record_view_image(record, &views->image);
-        event->image = &views->image;
-    }
-}
 
 static struct jitscope_subscriber *event_subscribers(const struct jitscope *scope, size_t *count)
 {
@@ -60,18 +36,18 @@ void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
     event_probe(type, record, old);
     if (!scope->outputs && !scope->pgo && count == 0)
         return;
-    struct event_views views;
-    event_describe(&views, type, record);
+    struct jscope_change_views views;
+    jscope_change_describe(&views, type, record);
     views.change.bytes = bytes;
     if (old) {
         jscope_record_view(old, &views.old);
         views.change.event.old = &views.old;
     }
     if (scope->pgo)
-        jscope_pgo_change(scope, &views.change);
+        scope->pgo_hooks->change(scope, &views.change);
     jscope_outputs_change(scope, &views.change);
     if (count > 0)
-        jscope_lock_defer_cancel(scope);
+        jscope_lock_defer_cancel(&scope->lock);
     for (size_t i = 0; i < count; i++)
         subscribers[i].callback(subscribers[i].context, &views.change.event);
 }
@@ -81,59 +57,7 @@ int jscope_commit(struct jitscope *scope, int result)
     if (scope->outputs)
         jscope_outputs_commit(scope);
     jscope_registry_collect(&scope->registry);
-    return jscope_unlock(scope, result);
-}
-
-static int event_replay_record(enum jitscope_event_type type, const struct jscope_record *record,
-                               jscope_change_fn *callback, void *context)
-{
-    struct event_views views;
-    event_describe(&views, type, record);
-    return callback(context, &views.change);
-}
-
-static int event_replay_index(const struct jscope_index *index, enum jitscope_event_type type,
-                              jscope_change_fn *callback, void *context)
-{
-    int error = 0;
-    const struct jscope_record *record = jscope_index_ceiling(index, 0);
-    while (record && (error = event_replay_record(type, record, callback, context)) == 0)
-        record = record->start < UINT64_MAX ? jscope_index_ceiling(index, record->start + 1) : NULL;
-    return error;
-}
-
-static int event_replay_dead(const struct jscope_registry *registry, jscope_change_fn *callback,
-                             void *context)
-{
-    int error = 0;
-    const struct jscope_record *record = NULL;
-    while (error == 0 && (record = jscope_registry_next_dead(registry, record))) {
-        if (record->type != JSCOPE_RECORD_CODE)
-            continue;
-        error = event_replay_record(JITSCOPE_EVENT_ADD, record, callback, context);
-        if (error == 0)
-            error = event_replay_record(JITSCOPE_EVENT_REMOVE, record, callback, context);
-    }
-    return error;
-}
-
-int jscope_replay(struct jitscope *scope, uint32_t what, jscope_change_fn *callback, void *context)
-{
-    struct jscope_registry *registry = &scope->registry;
-    jscope_registry_read_clock(registry);
-    struct jscope_change reset = {.event = {.size = sizeof reset.event,
-                                            .type = JITSCOPE_EVENT_RESET,
-                                            .time = ++registry->time}};
-    int error = callback(context, &reset);
-    if (error == 0)
-        error = event_replay_index(&registry->sources, JITSCOPE_EVENT_SOURCE, callback, context);
-    if (error == 0)
-        error = event_replay_index(&registry->images, JITSCOPE_EVENT_IMAGE, callback, context);
-    if (error == 0 && (what & JITSCOPE_REPLAY_DEAD))
-        error = event_replay_dead(registry, callback, context);
-    if (error == 0 && (what & JITSCOPE_REPLAY_LIVE))
-        error = event_replay_index(&registry->code, JITSCOPE_EVENT_ADD, callback, context);
-    return error;
+    return jscope_unlock(&scope->lock, result);
 }
 
 static int event_tell(void *context, const struct jscope_change *change)
@@ -156,8 +80,10 @@ int jitscope_replay(struct jitscope *scope, uint32_t replay, jitscope_event_fn *
     struct jitscope_subscriber once = {.replay = replay, .callback = callback, .context = context};
     if (!scope)
         return 0;
-    int error = event_is_valid(&once) ? jscope_lock(scope) : -EINVAL;
-    return error ? error : jscope_unlock(scope, jscope_replay(scope, replay, event_tell, &once));
+    int error = event_is_valid(&once) ? jscope_lock(&scope->lock) : -EINVAL;
+    return error ? error
+                 : jscope_unlock(&scope->lock,
+                                 jscope_replay(&scope->registry, replay, event_tell, &once));
 }
 
 static struct jitscope_subscriber *event_find(const struct jitscope *scope,
@@ -178,47 +104,47 @@ int jitscope_subscribe(struct jitscope *scope, const struct jitscope_subscriber 
         return 0;
     int error = jscope_struct_read(&ours, sizeof ours, subscriber);
     if (error == 0)
-        error = event_is_valid(&ours) ? jscope_lock(scope) : -EINVAL;
+        error = event_is_valid(&ours) ? jscope_lock(&scope->lock) : -EINVAL;
     if (error)
         return error;
     if (event_find(scope, ours.callback, ours.context))
-        return jscope_unlock(scope, -EEXIST);
+        return jscope_unlock(&scope->lock, -EEXIST);
     jscope_buf_put(&scope->subscribers, &ours, sizeof ours);
     error = scope->subscribers.error;
     scope->subscribers.error = 0;
     jscope_update_wants(scope);
     if (error == 0 && ours.replay)
-        error = jscope_replay(scope, ours.replay, event_tell, &ours);
-    return jscope_unlock(scope, error);
+        error = jscope_replay(&scope->registry, ours.replay, event_tell, &ours);
+    return jscope_unlock(&scope->lock, error);
 }
 
 int jitscope_unsubscribe(struct jitscope *scope, jitscope_event_fn *callback, void *context)
 {
     if (!scope)
         return 0;
-    int error = jscope_lock(scope);
+    int error = jscope_lock(&scope->lock);
     if (error)
         return error;
     struct jitscope_subscriber *found = event_find(scope, callback, context);
     if (!found)
-        return jscope_unlock(scope, -ENOENT);
+        return jscope_unlock(&scope->lock, -ENOENT);
     scope->subscribers.size -= sizeof *found;
     size_t before = (size_t)((unsigned char *)found - scope->subscribers.data);
     memmove(found, found + 1, scope->subscribers.size - before);
     jscope_update_wants(scope);
-    return jscope_unlock(scope, 0);
+    return jscope_unlock(&scope->lock, 0);
 }
 
 int jitscope_set_history(struct jitscope *scope, size_t budget)
 {
     if (!scope)
         return 0;
-    int error = jscope_lock(scope);
+    int error = jscope_lock(&scope->lock);
     if (error)
         return error;
     scope->registry.history_budget = 0;
     jscope_registry_collect(&scope->registry);
     scope->registry.history_budget = budget;
     scope->registry.history_start = scope->registry.time;
-    return jscope_unlock(scope, 0);
+    return jscope_unlock(&scope->lock, 0);
 }

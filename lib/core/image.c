@@ -2,8 +2,10 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "core/export.h"
-#include "core/lock.h"
+#include "base/sized.h"
+#include "base/whole_file.h"
+#include "core/event.h"
+#include "core/output.h"
 #include "format/perfmap.h"
 
 enum {
@@ -31,10 +33,10 @@ static int image_begin(struct jitscope *scope, struct jitscope_image *image, con
         image->base + (image->length - 1) >= image->base)
         return 0;
     error = error ? error : -EINVAL;
-    jscope_complain(scope, error,
+    jscope_complain(&scope->log, error,
                     "an image needs its size field, a path, a length below 4 GiB, and a signature "
                     "of 1 to 128 letters, digits and any of {}-_");
-    jscope_unlock(scope, 0);
+    jscope_unlock(&scope->lock, 0);
     return error;
 }
 
@@ -111,8 +113,8 @@ int jitscope_export_image(struct jitscope *scope, const struct jitscope_image *i
         return error;
     snprintf(path, sizeof path, "%.*s.ni.%s.map", image_stem_length(map.image.path), map.image.path,
              map.image.signature);
-    error = jscope_export_atomically(scope, path, image_write_map, &map, &reason);
+    error = jscope_write_atomically(&scope->heap, path, image_write_map, &map, &reason);
     if (error)
-        jscope_log(scope, error, "no offline map: %s", reason.text);
-    return jscope_unlock(scope, error);
+        jscope_log(&scope->log, error, "no offline map: %s", reason.text);
+    return jscope_unlock(&scope->lock, error);
 }

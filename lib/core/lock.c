@@ -87,15 +87,15 @@ int jscope_lock_mutex(struct jscope_mutex *mutex)
     return -ENOTRECOVERABLE;
 }
 
-static JSCOPE_RARE int lock_wait(struct jitscope *scope)
+static JSCOPE_RARE int lock_wait(struct jscope_lock *lock)
 {
     int saved = errno;
     lock_notice_child(); /* first, since it resets `waiters` */
-    scope->waiters++;
-    int error = jscope_lock_mutex(&scope->mutex);
-    scope->waiters--;
+    lock->waiters++;
+    int error = jscope_lock_mutex(&lock->mutex);
+    lock->waiters--;
     if (error && !atomic_exchange(&lock_refusal_is_logged, true))
-        jscope_log(scope, error,
+        jscope_log(lock->log, error,
                    "nothing is reported in this child, since fork caught a thread in the middle of "
                    "a call; do not let a fork handler wait for long, or take a lock that a hook "
                    "takes");
@@ -103,68 +103,125 @@ static JSCOPE_RARE int lock_wait(struct jitscope *scope)
     return error;
 }
 
-static inline void lock_own(struct jitscope *scope, uintptr_t self)
+static inline void lock_own(struct jscope_lock *lock, uintptr_t self)
 {
-    atomic_store_explicit(&scope->owner, self, memory_order_relaxed);
+    atomic_store_explicit(&lock->owner, self, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst); /* a child that sees a change also sees the owner */
-    scope->saved_errno = errno;
+    lock->saved_errno = errno;
 }
 
-int jscope_lock_quickly(struct jitscope *scope)
+int jscope_lock_quickly(struct jscope_lock *lock)
 {
     uintptr_t self = jscope_os_thread();
-    if (atomic_load_explicit(&scope->owner, memory_order_relaxed) == self &&
+    if (atomic_load_explicit(&lock->owner, memory_order_relaxed) == self &&
         !jscope_calls_are_refused())
         return -EDEADLK;
-    bool is_taken = jscope_mutex_try(&scope->mutex);
+    bool is_taken = jscope_mutex_try(&lock->mutex);
     if (!is_taken || atomic_load_explicit(&lock_state, memory_order_relaxed) != LOCK_NORMAL) {
         if (is_taken)
-            jscope_mutex_unlock(&scope->mutex);
-        int error = lock_wait(scope);
+            jscope_mutex_unlock(&lock->mutex);
+        int error = lock_wait(lock);
         if (error)
             return error;
     }
-    lock_own(scope, self);
+    lock_own(lock, self);
     return 0;
 }
 
-void jscope_lock_defer_cancel(struct jitscope *scope)
+void jscope_lock_defer_cancel(struct jscope_lock *lock)
 {
-    if (!scope->defers_cancel)
-        scope->saved_cancel = jscope_os_no_cancel_begin();
-    scope->defers_cancel = true;
+    if (!lock->defers_cancel)
+        lock->saved_cancel = jscope_os_no_cancel_begin();
+    lock->defers_cancel = true;
 }
 
-int jscope_lock(struct jitscope *scope)
+int jscope_lock(struct jscope_lock *lock)
 {
-    int error = jscope_lock_quickly(scope);
+    int error = jscope_lock_quickly(lock);
     if (error == 0)
-        jscope_lock_defer_cancel(scope);
+        jscope_lock_defer_cancel(lock);
     return error;
 }
 
-void jscope_lock_adopt(struct jitscope *scope)
+bool jscope_lock_try(struct jscope_lock *lock)
 {
-    lock_own(scope, jscope_os_thread());
-    jscope_lock_defer_cancel(scope);
+    if (!jscope_mutex_try(&lock->mutex))
+        return false;
+    lock_own(lock, jscope_os_thread());
+    jscope_lock_defer_cancel(lock);
+    return true;
 }
 
-bool jscope_lock_is_held_here(const struct jitscope *scope)
+bool jscope_lock_or_give_up(struct jscope_lock *lock)
 {
-    return atomic_load_explicit(&((struct jitscope *)scope)->owner, memory_order_relaxed) ==
-           jscope_os_thread();
+    if (jscope_lock_is_held_here(lock) || !jscope_mutex_lock_or_give_up(&lock->mutex))
+        return false;
+    lock_own(lock, jscope_os_thread());
+    jscope_lock_defer_cancel(lock);
+    return true;
 }
 
-int jscope_unlock(struct jitscope *scope, int result)
+int jscope_lock_after_waiters(struct jscope_lock *lock)
 {
-    int saved = scope->saved_errno;
-    if (scope->defers_cancel) {
-        scope->defers_cancel = false;
-        jscope_os_no_cancel_end(scope->saved_cancel);
+    int error = jscope_lock(lock);
+    while (error == 0 && lock->waiters > 0) {
+        jscope_unlock(lock, 0);
+        jscope_os_yield();
+        error = jscope_lock(lock);
+    }
+    return error;
+}
+
+bool jscope_lock_is_held_here(struct jscope_lock *lock)
+{
+    return atomic_load_explicit(&lock->owner, memory_order_relaxed) == jscope_os_thread();
+}
+
+int jscope_unlock(struct jscope_lock *lock, int result)
+{
+    int saved = lock->saved_errno;
+    if (lock->defers_cancel) {
+        lock->defers_cancel = false;
+        jscope_os_no_cancel_end(lock->saved_cancel);
     }
     atomic_signal_fence(memory_order_seq_cst);
-    atomic_store_explicit(&scope->owner, 0, memory_order_relaxed);
-    jscope_mutex_unlock(&scope->mutex);
+    atomic_store_explicit(&lock->owner, 0, memory_order_relaxed);
+    jscope_mutex_unlock(&lock->mutex);
     errno = saved;
     return result;
+}
+
+void jscope_lock_init(struct jscope_lock *lock, struct jscope_log *log)
+{
+    jscope_mutex_init(&lock->mutex);
+    lock->log = log;
+}
+
+void jscope_lock_destroy(struct jscope_lock *lock)
+{
+    jscope_mutex_destroy(&lock->mutex);
+}
+
+bool jscope_lock_hold_for_fork(struct jscope_lock *lock)
+{
+    if (jscope_lock_is_held_here(lock)) /* a callback is forking */
+        return true;
+    return lock->held_for_fork = jscope_mutex_lock_or_give_up(&lock->mutex);
+}
+
+void jscope_lock_release_for_fork(struct jscope_lock *lock)
+{
+    if (!lock->held_for_fork)
+        return;
+    lock->held_for_fork = false;
+    jscope_mutex_unlock(&lock->mutex);
+}
+
+bool jscope_lock_reset_in_child(struct jscope_lock *lock)
+{
+    lock->waiters = 0;
+    if (lock->owner)
+        return jscope_lock_is_held_here(lock);
+    jscope_mutex_init(&lock->mutex); /* a paused thread may have held it for a moment */
+    return true;
 }

@@ -1,27 +1,36 @@
-/* The only way in which the library speaks. It allocates nothing, so it works without memory. */
+#include "core/log.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "base/options.h"
 #include "base/utf8.h"
-#include "core/scope.h"
+#include "os/os.h"
 
 enum {
     LOG_LINE_SIZE = 1200,
     LOG_COMPLAINTS_MAX = 20
 };
 
-int jscope_log_open(struct jitscope *scope)
+int jscope_log_open(struct jscope_log *log, const struct jscope_heap *heap,
+                    const struct jscope_env *env)
 {
-    scope->log_to_stderr = jscope_getenv(scope, "JITSCOPE") != NULL;
-    const char *value = scope->log ? NULL : jscope_getenv(scope, "JITSCOPE_LOG");
+    log->to_stderr = jscope_getenv(env, "JITSCOPE") != NULL;
+    const char *value = log->hook ? NULL : jscope_getenv(env, "JITSCOPE_LOG");
     if (!value)
         return 0;
-    scope->log_to_stderr = jscope_span_is(jscope_span_of(value), "stderr");
-    if (scope->log_to_stderr || jscope_span_is(jscope_span_of(value), "none"))
+    log->to_stderr = jscope_span_is(jscope_span_of(value), "stderr");
+    if (log->to_stderr || jscope_span_is(jscope_span_of(value), "none"))
         return 0;
-    scope->log_path = jscope_path_new(scope, value);
-    return scope->log_path ? 0 : -ENOMEM;
+    log->path = jscope_path_new(heap, value);
+    return log->path ? 0 : -ENOMEM;
+}
+
+void jscope_log_close(struct jscope_log *log, const struct jscope_heap *heap)
+{
+    jscope_string_free(heap, log->path);
 }
 
 /* Messages quote names and paths, which must not reach a terminal raw. Leaves space for a newline.
@@ -52,43 +61,43 @@ static bool log_to_file(const char *path, const char *line, size_t length)
 }
 
 JSCOPE_PRINTF(3, 0)
-static void log_say(struct jitscope *scope, int error, const char *format, va_list arguments)
+static void log_say(struct jscope_log *log, int error, const char *format, va_list arguments)
 {
     char text[LOG_LINE_SIZE], line[LOG_LINE_SIZE];
     int saved = errno;
     vsnprintf(text, sizeof text, format, arguments);
-    size_t length = log_append(line, log_append(line, 0, scope->log ? "" : "jitscope: "), text);
-    if (scope->log) {
+    size_t length = log_append(line, log_append(line, 0, log->hook ? "" : "jitscope: "), text);
+    if (log->hook) {
         int cancel = jscope_os_no_cancel_begin();
-        scope->log(scope->log_context, error, line);
+        log->hook(log->context, error, line);
         jscope_os_no_cancel_end(cancel);
     } else {
         line[length++] = '\n';
         /* Whoever named a log file wants the message, even if that file cannot be written. */
-        if (scope->log_path ? !log_to_file(scope->log_path, line, length) : scope->log_to_stderr)
+        if (log->path ? !log_to_file(log->path, line, length) : log->to_stderr)
             jscope_os_write_stderr(line, length);
     }
     errno = saved;
 }
 
-int jscope_log(struct jitscope *scope, int error, const char *format, ...)
+int jscope_log(struct jscope_log *log, int error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    log_say(scope, error, format, arguments);
+    log_say(log, error, format, arguments);
     va_end(arguments);
     return error;
 }
 
-int jscope_complain(struct jitscope *scope, int error, const char *format, ...)
+int jscope_complain(struct jscope_log *log, int error, const char *format, ...)
 {
-    if (scope->complaints > LOG_COMPLAINTS_MAX)
+    if (log->complaints > LOG_COMPLAINTS_MAX)
         return error;
-    if (scope->complaints++ == LOG_COMPLAINTS_MAX)
-        return jscope_log(scope, error, "further mistakes are only returned, and not logged");
+    if (log->complaints++ == LOG_COMPLAINTS_MAX)
+        return jscope_log(log, error, "further mistakes are only returned, and not logged");
     va_list arguments;
     va_start(arguments, format);
-    log_say(scope, error, format, arguments);
+    log_say(log, error, format, arguments);
     va_end(arguments);
     return error;
 }

@@ -2,6 +2,7 @@
  * POSIX counts as safe in a signal handler. */
 #include <errno.h>
 
+#include "base/sized.h"
 #include "base/utf8.h"
 #include "core/scope.h"
 

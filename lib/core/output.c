@@ -1,22 +1,10 @@
+#include "core/output.h"
+
 #include <errno.h>
 
+#include "base/sized.h"
 #include "base/utf8.h"
-#include "core/lock.h"
-#include "core/scope.h"
-
-const struct jscope_sink *jscope_sink_find(struct jscope_span name, struct jscope_reason *reason)
-{
-    char names[160] = "";
-    for (const struct jscope_sink *const *sink = jscope_sinks; *sink; sink++) {
-        if (jscope_span_is(name, (*sink)->name))
-            return *sink;
-        jscope_options_list(names, sizeof names, (*sink)->name);
-    }
-    jscope_reason_set(reason, -EINVAL,
-                      "there is no output '%.*s'; separate any of these by commas: %s",
-                      jscope_span_width(name), name.text, names);
-    return NULL;
-}
+#include "core/wants.h"
 
 static struct jscope_output **output_link(struct jitscope *scope, struct jscope_span name)
 {
@@ -54,15 +42,10 @@ static int output_check(struct jscope_output *output, int error)
         jscope_os_error_text(error, output->reason.text, sizeof output->reason.text);
     output->error = error;
     jscope_word_add(&output->scope->live.totals[JSCOPE_LIVE_FAILED], 1);
-    jscope_log(output->scope, error, "%s is off: %s", output->sink->name, output->reason.text);
+    jscope_log(&output->scope->log, error, "%s is off: %s", output->sink->name,
+               output->reason.text);
     output_stop(output, JSCOPE_ENDING_FAILED);
     return error;
-}
-
-void jscope_output_drop(struct jscope_output *output)
-{
-    output->dropped++;
-    jscope_word_add(&output->scope->live.totals[JSCOPE_LIVE_DROPPED], 1);
 }
 
 static int output_change(void *context, const struct jscope_change *change)
@@ -106,7 +89,7 @@ static int output_start(struct jscope_output *output)
         return output->error;
     jscope_update_wants(output->scope);
     if (sink->change)
-        jscope_replay(output->scope, JITSCOPE_REPLAY_LIVE, output_change, output);
+        jscope_replay(&output->scope->registry, JITSCOPE_REPLAY_LIVE, output_change, output);
     output_commit(output);
     return output->scope->exited ? output_flush(output, true) : output->error;
 }
@@ -129,7 +112,7 @@ static int output_remove(struct jscope_output **link)
     return error;
 }
 
-static int output_add(struct jitscope *scope, const struct jscope_sink *sink,
+int jscope_output_add(struct jitscope *scope, const struct jscope_sink *sink,
                       struct jscope_span options, bool is_from_environment)
 {
     struct jscope_output **link = output_link(scope, jscope_span_of(sink->name));
@@ -156,21 +139,7 @@ static int output_add(struct jitscope *scope, const struct jscope_sink *sink,
             return output_start(output);
         output_remove(link);
     }
-    return jscope_log(scope, -ENOMEM, "%s is off: out of memory", sink->name);
-}
-
-int jscope_outputs_open(struct jitscope *scope, const char *list, bool is_from_environment)
-{
-    int first_error = 0;
-    for (struct jscope_span name, options; jscope_options_next(&list, &name, &options);) {
-        struct jscope_reason reason;
-        const struct jscope_sink *sink = jscope_sink_find(name, &reason);
-        int error = sink ? output_add(scope, sink, options, is_from_environment)
-                         : jscope_log(scope, -EINVAL, "%s: %s",
-                                      is_from_environment ? "JITSCOPE" : "outputs", reason.text);
-        first_error = first_error ? first_error : error;
-    }
-    return first_error;
+    return jscope_log(&scope->log, -ENOMEM, "%s is off: out of memory", sink->name);
 }
 
 void jscope_outputs_change(struct jitscope *scope, const struct jscope_change *change)
@@ -207,7 +176,7 @@ int jscope_outputs_close(struct jitscope *scope)
 
 void jscope_outputs_reopen(struct jitscope *scope)
 {
-    jscope_lock_defer_cancel(scope);
+    jscope_lock_defer_cancel(&scope->lock);
     scope->generation = jscope_os_generation();
     for (struct jscope_output *output = scope->outputs; output; output = output->next) {
         if (output->running && output->sink->per_process) {
@@ -217,42 +186,23 @@ void jscope_outputs_reopen(struct jitscope *scope)
     }
 }
 
-void jscope_change_copy_code(const struct jscope_change *change, void *to)
-{
-    const struct jscope_record *record = change->record;
-    const struct jscope_record_extra *extra = jscope_record_payload(record);
-    if (change->bytes)
-        memcpy(to, change->bytes, record->length);
-    else if (!jscope_os_read_memory(to, record->start, record->length) && record->payload_size &&
-             extra->bytes)
-        jscope_os_read_memory(to, extra->bytes, record->length);
-}
-
 int jscope_lock_for_output(struct jitscope *scope)
 {
-    int error = jscope_lock(scope);
+    int error = jscope_lock(&scope->lock);
     if (error == 0 && scope->generation != jscope_os_generation())
         jscope_outputs_reopen(scope);
     return error;
-}
-
-int jitscope_output_open(struct jitscope *scope, const char *outputs)
-{
-    if (!scope)
-        return 0;
-    int error = outputs ? jscope_lock_for_output(scope) : -EINVAL;
-    return error ? error : jscope_unlock(scope, jscope_outputs_open(scope, outputs, false));
 }
 
 int jitscope_output_close(struct jitscope *scope, const char *name)
 {
     if (!scope)
         return 0;
-    int error = name ? jscope_lock(scope) : -EINVAL;
+    int error = name ? jscope_lock(&scope->lock) : -EINVAL;
     if (error)
         return error;
     struct jscope_output **link = output_link(scope, jscope_span_of(name));
-    return jscope_unlock(scope, *link ? output_remove(link) : -ENOENT);
+    return jscope_unlock(&scope->lock, *link ? output_remove(link) : -ENOENT);
 }
 
 int jitscope_output_status(struct jitscope *scope, const char *name, struct jitscope_status *status)
@@ -264,9 +214,9 @@ int jitscope_output_status(struct jitscope *scope, const char *name, struct jits
         return error;
     const struct jscope_output *output = *output_link(scope, jscope_span_of(name));
     if (!output)
-        return jscope_unlock(scope, -ENOENT);
+        return jscope_unlock(&scope->lock, -ENOENT);
     struct jitscope_status ours = {.error = output->error, .dropped = output->dropped};
     if (output->path)
         jscope_utf8_copy(ours.path, sizeof ours.path, output->path);
-    return jscope_unlock(scope, jscope_struct_write(status, &ours, sizeof ours));
+    return jscope_unlock(&scope->lock, jscope_struct_write(status, &ours, sizeof ours));
 }

@@ -1,88 +1,23 @@
-/* Outputs. A sink only encodes: the core parses JITSCOPE, holds the lock, replays live code, starts
- * over after fork, and switches off an output whose sink returns an error. */
+/* A scope's open outputs: starting and stopping them, and passing changes on to their sinks. */
 #ifndef JSCOPE_CORE_OUTPUT_H
 #define JSCOPE_CORE_OUTPUT_H
 
-#include "base/options.h"
-#include "base/writer.h"
-#include "format/live.h"
+#include "core/sink.h"
 
-/* An event, with what only sinks need. */
-struct jscope_change {
-    struct jitscope_event event;
-    const struct jscope_record *record; /* behind the record, source or image; NULL for a reset */
-    const void *bytes;                  /* the code, if it is known to be readable */
-};
+/* jscope_lock for a call that writes to the outputs: in a new child, it reopens them first. */
+int jscope_lock_for_output(struct jitscope *scope);
 
-typedef int jscope_change_fn(void *context, const struct jscope_change *change);
-
-struct jscope_output {
-    const struct jscope_sink *sink;
-    struct jitscope *scope;
-    void *state;                 /* the sink's `state_size` bytes, zeroed before `open` */
-    const char *path;            /* the sink may point this at the name of its main file */
-    struct jscope_reason reason; /* the sink explains its errors here */
-
-    bool is_from_environment; /* JITSCOPE asked for it, and the host has not */
-
-    /* The rest is the core's. */
-    struct jscope_output *next;
-    char *options;
-    uint64_t dropped;
-    bool running; /* between the sink's `open` and `close` */
-    int error;
-};
-
-enum jscope_ending {
-    JSCOPE_ENDING_CLEAN,  /* flushed, and closed by the host */
-    JSCOPE_ENDING_FAILED, /* one of the sink's calls failed, which may have been `open` */
-    JSCOPE_ENDING_FORKED  /* this is a child: let go of the parent's files, and write nothing */
-};
-
-/* Every call runs under the scope's lock, and all but `open` and `close` may be NULL. */
-struct jscope_sink {
-    const char *name;
-    size_t state_size;
-    uint32_t uses;    /* the detail that it takes, as far as the level allows */
-    uint32_t needs;   /* the detail that it takes at any level */
-    bool per_process; /* a child's first report or flush closes it, and opens it anew */
-
-    bool host_may_depend; /* the host's request for it succeeds even if JITSCOPE came first */
-
-    /* Not called where jscope_os_lacks this output. A replay of all live code follows. */
-    int (*open)(struct jscope_output *output, struct jscope_span options);
-    int (*change)(struct jscope_output *output, const struct jscope_change *change);
-    /* After the changes of one call into the library, such as a batch or a replay. */
-    int (*commit)(struct jscope_output *output);
-    /* `last` is true before a clean close, and at exit. After exit changes may still come, and no
-     * flush will follow them. A child that exits without a report flushes only the outputs that
-     * are not `per_process`. */
-    int (*flush)(struct jscope_output *output, bool last);
-    /* Gets each reading of a jitscope_counters_poll. */
-    void (*reading)(struct jscope_output *output, const struct jitscope_reading *reading);
-    void (*close)(struct jscope_output *output, enum jscope_ending ending);
-
-    /* Writes the scope as it is now, for jitscope_export. It needs no open output. */
-    int (*snapshot)(struct jitscope *scope, struct jscope_span options,
-                    struct jscope_writer *writer, struct jscope_reason *reason);
-};
-
-/* Defined in sink/table.c, and ended by NULL. */
-extern const struct jscope_sink *const jscope_sinks[];
-
-/* Counts a record that the output could not take. */
-void jscope_output_drop(struct jscope_output *output);
-
-/* Copies a change's code, or zeros if it is no longer mapped. */
-void jscope_change_copy_code(const struct jscope_change *change, void *to);
-
-/* The rest is for the core, under the scope's lock. */
-const struct jscope_sink *jscope_sink_find(struct jscope_span name, struct jscope_reason *reason);
-int jscope_outputs_open(struct jitscope *scope, const char *list, bool is_from_environment);
+/* The rest needs the scope's lock. */
+int jscope_output_add(struct jitscope *scope, const struct jscope_sink *sink,
+                      struct jscope_span options, bool is_from_environment);
 void jscope_outputs_change(struct jitscope *scope, const struct jscope_change *change);
 void jscope_outputs_commit(struct jitscope *scope);
+
+/* These give the first error of any output. `last` is as for a sink's `flush`. */
 int jscope_outputs_flush(struct jitscope *scope, bool last);
 int jscope_outputs_close(struct jitscope *scope);
-void jscope_outputs_reopen(struct jitscope *scope); /* those that belong to a parent process */
+
+/* In a child: replaces the outputs that write to the parent's files. */
+void jscope_outputs_reopen(struct jitscope *scope);
 
 #endif

@@ -1,8 +1,7 @@
-/* The scopes of this copy of the library: kept whole across fork, flushed at exit, and listed for
- * outside readers. */
-#include "core/lock.h"
+#include "core/process.h"
+
+#include "core/output.h"
 #include "core/pgo_hooks.h"
-#include "core/scope.h"
 
 /* Each try waits for about a second. The holder of a scope's lock may never let go: its hook may
  * need a lock that an earlier fork handler has taken. */
@@ -19,25 +18,17 @@ static struct jscope_mutex *process_mutex(void)
 
 static void process_release_all(void)
 {
-    for (struct jitscope *scope = process_scopes; scope; scope = scope->next) {
-        if (scope->held_for_fork) {
-            scope->held_for_fork = false;
-            jscope_mutex_unlock(&scope->mutex);
-        }
-    }
+    for (struct jitscope *scope = process_scopes; scope; scope = scope->next)
+        jscope_lock_release_for_fork(&scope->lock);
     jscope_mutex_unlock(process_mutex());
 }
 
 static bool process_hold_all(void)
 {
     jscope_mutex_lock(process_mutex());
-    for (struct jitscope *scope = process_scopes; scope; scope = scope->next) {
-        if (jscope_lock_is_held_here(scope)) /* a callback is forking */
-            continue;
-        scope->held_for_fork = jscope_mutex_lock_or_give_up(&scope->mutex);
-        if (!scope->held_for_fork)
+    for (struct jitscope *scope = process_scopes; scope; scope = scope->next)
+        if (!jscope_lock_hold_for_fork(&scope->lock))
             return false;
-    }
     return true;
 }
 
@@ -48,19 +39,15 @@ static void process_in_child(void)
         return;
     jscope_os_new_generation();
     for (struct jitscope *scope = process_scopes; scope; scope = scope->next) {
-        if (scope->owner && !jscope_lock_is_held_here(scope)) {
+        if (!jscope_lock_reset_in_child(&scope->lock)) {
             jscope_calls_refuse();
             return;
         }
     }
     for (struct jitscope *scope = process_scopes; scope; scope = scope->next) {
-        if (!scope->owner)
-            jscope_mutex_init(&scope->mutex);
-        scope->waiters = 0;
-        scope->registry.grace.readers[0] = 0;
-        scope->registry.grace.readers[1] = 0;
+        jscope_grace_forget_readers(&scope->registry.grace);
         if (scope->pgo)
-            jscope_pgo_forked(scope);
+            scope->pgo_hooks->forked(scope);
     }
     jscope_mutex_init(process_mutex());
     jscope_calls_resume();
@@ -100,11 +87,10 @@ static void process_at_exit(void)
         return;
     process_exited = true;
     for (struct jitscope *scope = process_scopes; scope; scope = scope->next) {
-        if (jscope_lock_is_held_here(scope) || !jscope_mutex_lock_or_give_up(&scope->mutex))
+        if (!jscope_lock_or_give_up(&scope->lock))
             continue;
-        jscope_lock_adopt(scope);
         scope->exited = true;
-        jscope_unlock(scope, jscope_outputs_flush(scope, true));
+        jscope_unlock(&scope->lock, jscope_outputs_flush(scope, true));
     }
     jscope_mutex_unlock(process_mutex());
 }

@@ -2,14 +2,15 @@
 #include <errno.h>
 
 #include "base/hash.h"
-#include "core/scope.h"
+#include "core/event.h"
+#include "core/output.h"
 
 static int source_replace(struct jitscope *scope, const char *name, const char *text, size_t length)
 {
     struct jscope_registry *registry = &scope->registry;
     size_t name_length = strlen(name);
     if (name_length > JITSCOPE_MAX_NAME || (text && length > JITSCOPE_MAX_TEXT))
-        return jscope_complain(scope, -E2BIG,
+        return jscope_complain(&scope->log, -E2BIG,
                                "the source '%.200s' is not kept: its name is over 64 KiB, or its "
                                "text over 64 MiB",
                                name);

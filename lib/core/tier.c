@@ -1,5 +1,4 @@
 #include "core/tier.h"
-#include "core/lock.h"
 
 #include <errno.h>
 
@@ -52,13 +51,13 @@ static int tier_add_opcodes(struct jitscope *scope, const char *name, const char
     struct jscope_reason reason;
     int tier = jscope_tier_find(scope, name, &reason);
     if (tier < 0)
-        return jscope_complain(scope, tier, "%s", reason.text);
+        return jscope_complain(&scope->log, tier, "%s", reason.text);
     size_t text_size = 0;
     for (size_t i = 0; i < count && count <= JITSCOPE_MAX_NOTES && text_size <= JITSCOPE_MAX_TEXT;
          i++)
         text_size += names[i] ? strlen(names[i]) + 1 : 0;
     if (count > JITSCOPE_MAX_NOTES || text_size > JITSCOPE_MAX_TEXT)
-        return jscope_complain(scope, -E2BIG,
+        return jscope_complain(&scope->log, -E2BIG,
                                "the opcodes of '%.80s' are not kept: there are more than "
                                "JITSCOPE_MAX_NOTES, or their text is over 64 MiB",
                                name ? name : "");
@@ -83,6 +82,6 @@ int jitscope_add_opcodes(struct jitscope *scope, const char *tier, const char *c
 {
     if (!scope)
         return 0;
-    int error = names || count == 0 ? jscope_lock(scope) : -EINVAL;
-    return error ? error : jscope_unlock(scope, tier_add_opcodes(scope, tier, names, count));
+    int error = names || count == 0 ? jscope_lock(&scope->lock) : -EINVAL;
+    return error ? error : jscope_unlock(&scope->lock, tier_add_opcodes(scope, tier, names, count));
 }

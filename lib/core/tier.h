@@ -2,6 +2,7 @@
 #ifndef JSCOPE_CORE_TIER_H
 #define JSCOPE_CORE_TIER_H
 
+#include "base/reason.h"
 #include "core/scope.h"
 
 /* The index of a tier, which is added if it is new; 0 for none, or a negative errno past a limit.

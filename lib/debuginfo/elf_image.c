@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <stdbool.h>
 
+#include "debuginfo/function.h"
+
 #define ELF_IMAGE_WORD sizeof(uintptr_t)
 #define ELF_IMAGE_HEADER_SIZE (40 + 3 * ELF_IMAGE_WORD)
 #define ELF_IMAGE_SECTION_SIZE (16 + 6 * ELF_IMAGE_WORD)

@@ -41,12 +41,6 @@ enum jscope_abbrev {
     JSCOPE_ABBREV_CALL
 };
 
-/* Writes a fragment into an empty buffer. */
-void jscope_function_encode(struct jscope_buf *out, const struct jitscope_record *record);
-
-/* The .debug_abbrev section that all fragments share. */
-struct jitscope_part jscope_function_abbreviations(void);
-
 static inline struct jitscope_part jscope_fragment_part(const struct jscope_fragment *fragment,
                                                         enum jscope_fragment_part part)
 {
@@ -65,6 +59,21 @@ static inline void jscope_fragment_put_range(struct jscope_buf *out, uint64_t st
 {
     jscope_fragment_put_address(out, start);
     jscope_fragment_put_address(out, end);
+}
+
+/* Debuggers print names as they are, so control characters are escaped. */
+static inline void jscope_fragment_put_string(struct jscope_buf *out, const char *text)
+{
+    jscope_buf_put_escaped(out, text, strlen(text));
+    jscope_buf_put_u8(out, 0);
+}
+
+/* Notes a link at the end of `out`. */
+static inline void jscope_fragment_put_link(struct jscope_buf *links, const struct jscope_buf *out,
+                                            enum jscope_fragment_part base, uint32_t value)
+{
+    struct jscope_fragment_link link = {(uint32_t)out->size, base, value};
+    jscope_buf_put(links, &link, sizeof link);
 }
 
 #endif

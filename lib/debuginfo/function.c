@@ -1,4 +1,4 @@
-#include "debuginfo/fragment.h"
+#include "debuginfo/function.h"
 
 #include <errno.h>
 #include <stdbool.h>

@@ -32,19 +32,4 @@ void jscope_line_table_put_file_number(struct jscope_buf *out,
 
 void jscope_line_table_put_lines(struct jscope_buf *out, const struct jscope_line_table *files);
 
-/* Debuggers print names as they are, so control characters are escaped. */
-static inline void jscope_fragment_put_string(struct jscope_buf *out, const char *text)
-{
-    jscope_buf_put_escaped(out, text, strlen(text));
-    jscope_buf_put_u8(out, 0);
-}
-
-/* Notes a link at the end of `out`. */
-static inline void jscope_fragment_put_link(struct jscope_buf *links, const struct jscope_buf *out,
-                                            enum jscope_fragment_part base, uint32_t value)
-{
-    struct jscope_fragment_link link = {(uint32_t)out->size, base, value};
-    jscope_buf_put(links, &link, sizeof link);
-}
-
 #endif

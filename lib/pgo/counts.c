@@ -1,28 +1,9 @@
-/* Reading live counts: for the JIT, which sees all that is known, and for files, which get only
- * what this process counted. */
-#include <errno.h>
+#include "pgo/counts.h"
 
-#include "core/lock.h"
-#include "pgo/state.h"
+#include <errno.h>
 
 /* While a call site is read, a callee is its profile or, with this bit, a loaded jscope_name. */
 #define COUNTS_NAME_ONLY 1u
-
-void jscope_profile_sum(const struct jitscope_profile *profile, uint32_t first, uint32_t count,
-                        uint64_t *sums)
-{
-    for (uint32_t i = 0; i < count; i++)
-        sums[i] = jscope_count_peek(&profile->counters[first + i]);
-    const struct jscope_host_counters *host = profile->host;
-    if (!host)
-        return;
-    for (uint32_t i = 0; i < count; i++)
-        sums[i] = jscope_count_add(sums[i], host->retired[first + i]);
-    uint64_t *const *arrays = (const void *)host->arrays.data;
-    for (size_t array = 0; array < host->arrays.size / sizeof *arrays; array++)
-        for (uint32_t i = 0; i < count; i++)
-            sums[i] = jscope_count_add(sums[i], jscope_count_peek(&arrays[array][first + i]));
-}
 
 static void counts_own_counters(const struct jscope_shape *shape, uint32_t first, uint32_t count,
                                 uint64_t *counters)
@@ -79,7 +60,7 @@ int jitscope_profile_read(struct jitscope_profile *profile, uint64_t *counts, si
         counts[i] = 0;
     if (!profile)
         return 0;
-    int error = jscope_lock(profile->scope);
+    int error = jscope_lock(&profile->scope->lock);
     if (error)
         return error;
     if (count > profile->shape.counter_count)
@@ -89,7 +70,7 @@ int jitscope_profile_read(struct jitscope_profile *profile, uint64_t *counts, si
         jscope_count_table_find(&profile->scope->pgo->loaded, &profile->shape);
     for (size_t i = 0; loaded && i < count; i++)
         counts[i] = jscope_count_add(counts[i], loaded->counters[i]);
-    return jscope_unlock(profile->scope, 0);
+    return jscope_unlock(&profile->scope->lock, 0);
 }
 
 /* Files name a callee but not its shape, so the latest profile of that name stands for it. */
@@ -155,11 +136,11 @@ int jitscope_site_read(struct jitscope_site *site, struct jitscope_value *values
         *total = 0;
     if (!site)
         return 0;
-    int error = jscope_lock(site->profile->scope);
+    int error = jscope_lock(&site->profile->scope->lock);
     if (error)
         return error;
     uint64_t recorded = counts_read_site(site, values, count);
     if (total)
         *total = recorded;
-    return jscope_unlock(site->profile->scope, 0);
+    return jscope_unlock(&site->profile->scope->lock, 0);
 }

@@ -3,12 +3,11 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "core/export.h"
-#include "core/lock.h"
+#include "base/whole_file.h"
 #include "os/lock.h"
+#include "pgo/counts.h"
 #include "pgo/profraw.h"
 #include "pgo/proftext.h"
-#include "pgo/state.h"
 
 #define PGO_FILE_LIMIT (UINT64_C(1) << 30) /* bytes; a file is read whole */
 
@@ -67,7 +66,7 @@ int jscope_pgo_write_coverage(struct jitscope *scope, struct jscope_writer *writ
     const struct jscope_name *hidden = NULL;
     int error = jscope_covmap_write(&pgo->symtab, pgo_file_covmap, writer, &hidden);
     if (hidden)
-        jscope_complain(scope, -EEXIST,
+        jscope_complain(&scope->log, -EEXIST,
                         "coverage shows only the latest function named '%.100s'; give each its own "
                         "name, such as FILE:NAME",
                         hidden->text);
@@ -146,14 +145,14 @@ int jitscope_profiles_load(struct jitscope *scope, const char *path)
 {
     if (!scope)
         return -ENOENT;
-    int error = path ? jscope_lock(scope) : -EINVAL;
+    int error = path ? jscope_lock(&scope->lock) : -EINVAL;
     if (error)
         return error;
     struct jscope_reason reason;
     error = pgo_file_explain(&reason, pgo_file_load(scope, path, &reason));
     if (error && error != -ENOENT)
-        jscope_log(scope, error, "cannot load the profile %.300s: %s", path, reason.text);
-    return jscope_unlock(scope, error);
+        jscope_log(&scope->log, error, "cannot load the profile %.300s: %s", path, reason.text);
+    return jscope_unlock(&scope->lock, error);
 }
 
 static struct jscope_merged *pgo_file_merged(struct jitscope *scope, const char *path)
@@ -195,7 +194,8 @@ static int pgo_file_update(struct jitscope *scope, uint32_t version,
         error = jscope_count_table_add(&file, &counts, &merged->table, &cause);
     if (error == 0) {
         struct pgo_file_contents contents = {jscope_count_table_counts(&file), version};
-        error = jscope_export_atomically(scope, merged->path, pgo_file_encode, &contents, reason);
+        error =
+            jscope_write_atomically(&scope->heap, merged->path, pgo_file_encode, &contents, reason);
     } else if (error != -ENOMEM) {
         jscope_reason_set(reason, error, "cannot merge into %.300s: %s; move that file away",
                           merged->path, cause.text);

@@ -3,6 +3,8 @@
 #ifndef JSCOPE_PGO_FILES_H
 #define JSCOPE_PGO_FILES_H
 
+#include "base/reason.h"
+#include "base/writer.h"
 #include "core/scope.h"
 
 #define JSCOPE_PGO_TEXT 0u /* in place of a raw version */

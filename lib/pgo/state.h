@@ -47,6 +47,11 @@ struct jscope_pgo {
 /* Makes scope->profiles if this is their first use. NULL if memory is short. */
 struct jscope_pgo *jscope_pgo_of(struct jitscope *scope);
 
+/* The bytes to allocate for a profile, and for its `host`. */
+size_t jscope_profile_size(const struct jscope_shape *shape, uint32_t site_values);
+size_t jscope_host_counters_size(const struct jitscope_profile *profile);
+void jscope_profile_free(const struct jscope_heap *heap, struct jitscope_profile *profile);
+
 static inline struct jitscope_profile *jscope_profile_of(const struct jscope_shape *shape)
 {
     return (struct jitscope_profile *)shape;
@@ -73,8 +78,5 @@ static inline uint64_t jscope_count_peek(const uint64_t *counter)
 /* Counts since the last reset, the inherited ones included, and none of those loaded. */
 void jscope_profile_sum(const struct jitscope_profile *profile, uint32_t first, uint32_t count,
                         uint64_t *sums);
-
-/* What this process has counted. */
-struct jscope_counts jscope_pgo_counts(const struct jscope_pgo *pgo);
 
 #endif

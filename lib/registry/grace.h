@@ -26,6 +26,14 @@ static inline void jscope_grace_leave(struct jscope_grace *grace, unsigned side)
     atomic_fetch_sub_explicit(&grace->readers[side], 1, memory_order_release);
 }
 
+/* For a forked child, in which the threads that were reading do not exist. */
+static inline void jscope_grace_forget_readers(struct jscope_grace *grace)
+{
+    grace->readers[0] = 0;
+    grace->readers[1] = 0;
+}
+
+/* False if a reader is still in the way. */
 static inline bool jscope_grace_step(struct jscope_grace *grace)
 {
     unsigned idle = !atomic_load_explicit(&grace->side, memory_order_relaxed);

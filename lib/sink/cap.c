@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "core/scope.h"
-
 struct jscope_option jscope_cap_option(struct jscope_cap *cap)
 {
     cap->left = UINT64_MAX;
@@ -14,7 +12,7 @@ struct jscope_option jscope_cap_option(struct jscope_cap *cap)
 void jscope_cap_refuse(struct jscope_cap *cap, struct jscope_output *output)
 {
     if (!cap->reached)
-        jscope_log(output->scope, -EFBIG,
+        jscope_log(&output->scope->log, -EFBIG,
                    "%s has reached its size cap, and later records are dropped; raise %s:max=",
                    output->path, output->sink->name);
     cap->left = 0;

@@ -2,7 +2,7 @@
 #ifndef JSCOPE_SINK_CAP_H
 #define JSCOPE_SINK_CAP_H
 
-#include "core/output.h"
+#include "core/sink.h"
 
 struct jscope_cap {
     uint64_t left; /* bytes */

@@ -1,5 +1,5 @@
 /* The object file that llvm-cov needs beside a profile. */
-#include "core/export.h"
+#include "base/whole_file.h"
 #include "sink/pgo_output.h"
 #include "sink/sinks.h"
 
@@ -23,8 +23,8 @@ static int coverage_flush(struct jscope_output *output, bool last)
     int error = jscope_pgo_output_name(output);
     if (error)
         return error;
-    return jscope_export_atomically(output->scope, output->path, coverage_fill, output,
-                                    &output->reason);
+    return jscope_write_atomically(&output->scope->heap, output->path, coverage_fill, output,
+                                   &output->reason);
 }
 
 static int coverage_snapshot(struct jitscope *scope, struct jscope_span options,

@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/scope.h"
-
 enum {
     DUMP_HEADER = sizeof(struct jscope_jitdump_header),
     DUMP_RESTARTS_MAX = 8, /* in one write */
@@ -63,7 +61,7 @@ int jscope_dump_file_open(struct jscope_dump_file *file, struct jscope_output *o
     if (error) {
         char cause[128];
         jscope_os_error_text(error, cause, sizeof cause);
-        jscope_log(output->scope, error,
+        jscope_log(&output->scope->log, error,
                    "perf will not find %s, since its marker cannot be mapped: %s; set JITSCOPE_DIR "
                    "to a folder that is not mounted noexec",
                    file->dump.path, cause);

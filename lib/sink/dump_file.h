@@ -3,7 +3,7 @@
 #ifndef JSCOPE_SINK_DUMP_FILE_H
 #define JSCOPE_SINK_DUMP_FILE_H
 
-#include "core/output.h"
+#include "core/sink.h"
 #include "format/jitdump_layout.h"
 #include "os/os.h"
 

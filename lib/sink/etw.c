@@ -7,8 +7,6 @@
  */
 #include <errno.h>
 
-#include "core/lock.h"
-#include "core/scope.h"
 #include "format/etw_payload.h"
 #include "os/etw.h"
 #include "sink/sinks.h"
@@ -130,7 +128,7 @@ static void etw_run_down(struct jscope_output *output, const struct etw_event_se
     state->payload.size = 0;
     etw_send(output, &events->begin);
     etw_send_context(output, events);
-    jscope_replay(output->scope, JITSCOPE_REPLAY_LIVE, etw_rundown_change,
+    jscope_replay(&output->scope->registry, JITSCOPE_REPLAY_LIVE, etw_rundown_change,
                   &(struct etw_rundown){output, events});
     state->payload.size = 0;
     etw_send(output, &events->end);
@@ -158,11 +156,10 @@ static void etw_on_request(void *context)
     struct jitscope *scope = output->scope;
     unsigned request = ++state->requested;
     while (state->takes_requests && (int)(request - state->served) > 0) {
-        if (jscope_lock_is_held_here(scope)) /* a hook or callback is the controller */
+        if (jscope_lock_is_held_here(&scope->lock)) /* a hook or callback is the controller */
             return;
-        if (jscope_mutex_try(&scope->mutex)) {
-            jscope_lock_adopt(scope);
-            jscope_unlock(scope, etw_serve(output));
+        if (jscope_lock_try(&scope->lock)) {
+            jscope_unlock(&scope->lock, etw_serve(output));
         } else {
             jscope_os_nap();
         }

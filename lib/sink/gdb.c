@@ -11,8 +11,8 @@
  * any removal that no addition follows. */
 #include <errno.h>
 
-#include "core/scope.h"
 #include "debuginfo/elf_image.h"
+#include "debuginfo/function.h"
 #include "os/debugger.h"
 #include "sink/grouping.h"
 #include "sink/sinks.h"

@@ -2,7 +2,7 @@
  */
 #include <errno.h>
 
-#include "core/scope.h"
+#include "core/wants.h"
 #include "format/jitdump.h"
 #include "sink/cap.h"
 #include "sink/dump_file.h"
@@ -141,8 +141,8 @@ static int jitdump_open(struct jscope_output *output, struct jscope_span options
     if (error == 0)
         state->cap.left -= JSCOPE_STAGING_SIZE;
     else if (mode == JITDUMP_STAGED)
-        jscope_log(output->scope, error, "%s is written directly: its file system cannot stage it",
-                   output->path);
+        jscope_log(&output->scope->log, error,
+                   "%s is written directly: its file system cannot stage it", output->path);
     return 0;
 }
 
@@ -204,7 +204,7 @@ static int jitdump_change_in_full(void *context, const struct jscope_change *cha
     }
     if (record && record->length > JITDUMP_CODE_MAX) {
         jscope_output_drop(output);
-        jscope_complain(output->scope, -EFBIG,
+        jscope_complain(&output->scope->log, -EFBIG,
                         "'%.200s' is left out of the jitdump, which takes code of up to 1 GiB",
                         record->label);
     } else if (record && record->ir_count &&
@@ -222,7 +222,8 @@ static JSCOPE_RARE int jitdump_refill(struct jscope_output *output)
 {
     struct jitdump_state *state = output->state;
     state->file.was_emptied = false;
-    return jscope_replay(output->scope, JITSCOPE_REPLAY_LIVE, jitdump_change_in_full, output);
+    return jscope_replay(&output->scope->registry, JITSCOPE_REPLAY_LIVE, jitdump_change_in_full,
+                         output);
 }
 
 static int jitdump_change(struct jscope_output *output, const struct jscope_change *change)
@@ -268,7 +269,8 @@ static int jitdump_snapshot(struct jitscope *scope, struct jscope_span options,
     jitdump_start(&encoder, scope, writer);
     error = jscope_writer_put_buf(writer, &encoder.records);
     if (error == 0)
-        error = jscope_replay(scope, JITSCOPE_REPLAY_LIVE, jitdump_snapshot_change, &encoder);
+        error = jscope_replay(&scope->registry, JITSCOPE_REPLAY_LIVE, jitdump_snapshot_change,
+                              &encoder);
     jscope_buf_free(&encoder.records);
     return error;
 }

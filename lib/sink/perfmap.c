@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/scope.h"
 #include "format/perfmap.h"
 #include "sink/cap.h"
 #include "sink/sinks.h"
@@ -119,7 +118,8 @@ static int perfmap_snapshot(struct jitscope *scope, struct jscope_span options,
     struct perfmap_snapshot snapshot = {writer, {.heap = &scope->heap}};
     int error = jscope_options_parse(options, NULL, 0, reason);
     if (error == 0)
-        error = jscope_replay(scope, JITSCOPE_REPLAY_LIVE, perfmap_snapshot_change, &snapshot);
+        error = jscope_replay(&scope->registry, JITSCOPE_REPLAY_LIVE, perfmap_snapshot_change,
+                              &snapshot);
     jscope_buf_free(&snapshot.line);
     return error;
 }

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/export.h"
+#include "base/whole_file.h"
 #include "os/path.h"
 #include "pgo/profraw.h"
 
@@ -23,7 +23,7 @@ int jscope_pgo_output_name(struct jscope_output *output)
 {
     struct jscope_pgo_output *state = output->state;
     char name[JSCOPE_PATH_MAX];
-    int error = jscope_export_path(jscope_span_of(state->pattern), name, &output->reason);
+    int error = jscope_path_expand(jscope_span_of(state->pattern), name, &output->reason);
     if (error)
         return error;
     if (snprintf(state->path, JSCOPE_PATH_MAX, "%s%s", state->folder, name) >= JSCOPE_PATH_MAX)
@@ -115,8 +115,8 @@ int jscope_pgo_output_flush(struct jscope_output *output, bool last)
     if (state->merge)
         return jscope_pgo_merge(output->scope, (uint32_t)state->version, state->path,
                                 &output->reason);
-    return jscope_export_atomically(output->scope, state->path, pgo_output_fill, output,
-                                    &output->reason);
+    return jscope_write_atomically(&output->scope->heap, state->path, pgo_output_fill, output,
+                                   &output->reason);
 }
 
 int jscope_pgo_output_snapshot(struct jitscope *scope, struct jscope_span options, uint32_t version,

@@ -3,6 +3,7 @@
 #ifndef JSCOPE_SINK_PGO_OUTPUT_H
 #define JSCOPE_SINK_PGO_OUTPUT_H
 
+#include "core/sink.h"
 #include "pgo/files.h"
 
 struct jscope_pgo_output {

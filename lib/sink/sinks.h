@@ -2,7 +2,7 @@
 #ifndef JSCOPE_SINK_SINKS_H
 #define JSCOPE_SINK_SINKS_H
 
-#include "core/output.h"
+#include "core/sink.h"
 
 extern const struct jscope_sink jscope_sink_jitdump;
 extern const struct jscope_sink jscope_sink_perfmap;

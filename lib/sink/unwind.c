@@ -8,7 +8,6 @@
  * stands down when it finds one. */
 #include <errno.h>
 
-#include "core/scope.h"
 #include "debuginfo/eh_write.h"
 #include "debuginfo/frames.h"
 #include "os/unwinder.h"
@@ -200,7 +199,7 @@ static void unwind_warn_if_uncovered(struct jscope_output *output, uint64_t addr
         jscope_unwinders_find_other(&state->unwinders, address, NULL, 0) != JSCOPE_FDE_NONE)
         return;
     state->has_warned = true;
-    jscope_log(output->scope, -EEXIST,
+    jscope_log(&output->scope->log, -EEXIST,
                "unwind stands down, since our frames would hide those that this program registers "
                "itself; exceptions pass only through code that it has registered");
 }

@@ -6,7 +6,6 @@
 
 #include "base/hash.h"
 #include "base/map.h"
-#include "core/scope.h"
 #include "debuginfo/win64.h"
 #include "os/function_table.h"
 #include "sink/sinks.h"
@@ -145,7 +144,7 @@ static int tables_add(struct jscope_output *output, const struct jitscope_record
     if (error != -ERANGE)
         return error;
     jscope_output_drop(output);
-    jscope_complain(output->scope, error,
+    jscope_complain(&output->scope->log, error,
                     "'%.200s' cannot be unwound: leave 64 KiB unreserved within 4 GiB above it",
                     record->name);
     return 0;

@@ -4,7 +4,6 @@
 
 #include "base/map.h"
 #include "base/utf8.h"
-#include "core/lock.h"
 #include "format/itt.h"
 #include "sink/sinks.h"
 
@@ -66,7 +65,7 @@ static int vtune_open(struct jscope_output *output, struct jscope_span options)
     int error = jscope_options_parse(options, NULL, 0, &output->reason);
     if (error)
         return error;
-    const char *path = jscope_getenv(output->scope, JSCOPE_OS_VTUNE_VARIABLE);
+    const char *path = jscope_getenv(&output->scope->env, JSCOPE_OS_VTUNE_VARIABLE);
     if (!path)
         return jscope_reason_set(&output->reason, -ENOENT,
                                  "there is no collector; start the program from VTune, or set %s",
@@ -105,7 +104,7 @@ static void vtune_unload(struct vtune_state *state, const struct jitscope_record
 static int vtune_change(struct jscope_output *output, const struct jscope_change *change)
 {
     const struct jitscope_event *event = &change->event;
-    jscope_lock_defer_cancel(output->scope); /* the collector may write files */
+    jscope_lock_defer_cancel(&output->scope->lock); /* the collector may write files */
     if (event->type == JITSCOPE_EVENT_REMOVE || event->type == JITSCOPE_EVENT_MOVE)
         vtune_unload(output->state, event->old ? event->old : event->record);
     if (event->type == JITSCOPE_EVENT_ADD || event->type == JITSCOPE_EVENT_MOVE)
