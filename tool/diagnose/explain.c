@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/message.h"
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 
 const char *recording_home(const struct recording *recording)
 {

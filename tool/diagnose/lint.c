@@ -11,7 +11,7 @@
 #include "jitfiles/file_names.h"
 #include "jitfiles/perfmap.h"
 #include "perfdata/reader.h"
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 
 #define SECOND UINT64_C(1000000000)
 #define CLOCK_SLACK (600 * SECOND) /* a process may idle between its samples and its loads */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/message.h"
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 
 enum {
     MAX_JIT_LINES = 5,

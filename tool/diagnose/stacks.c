@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/message.h"
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 
 enum {
     /* Samples in a prologue or in the dynamic linker break a few stacks of any program. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 #include "runtime/names.h"
 
 enum {

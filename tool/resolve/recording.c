@@ -8,7 +8,7 @@
 #include "base/message.h"
 #include "base/path.h"
 #include "base/terminal.h"
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 
 enum {
     /* Records are played once they weigh this much. Before that it is better to wait, and to know

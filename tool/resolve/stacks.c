@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/terminal.h"
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 
 enum {
     PROGRESS_STEP = 1024

@@ -4,7 +4,7 @@
 
 #include "base/number.h"
 #include "jitfiles/jitdump.h"
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 #include "runtime/names.h"
 
 enum {

@@ -9,7 +9,7 @@
 #include "jitfiles/file_names.h"
 #include "jitfiles/perfinfo.h"
 #include "jitfiles/perfmap.h"
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 
 #define NANOSECONDS INT64_C(1000000000)
 

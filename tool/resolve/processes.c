@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "jitfiles/file_names.h"
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 
 /* Starts an address space, in place of any other with its pid. */
 static uint32_t add_process(struct recording *recording, struct profile_process process)

@@ -1,7 +1,7 @@
 /* Says what an address of a process held at some time: JIT code, part of a file, or neither. */
 #include <string.h>
 
-#include "resolve/private.h"
+#include "resolve/evidence.h"
 
 uint64_t recording_code_time(const struct recording *recording, uint32_t process, uint64_t time)
 {
