@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "diagnose/explain.h"
 #include "jitfiles/file_names.h"
 #include "perfdata/reader.h"
 #include "resolve/recording.h"

@@ -32,7 +32,7 @@ def test_frames_follow_the_hottest_function(host, options):
 
 def test_a_process_without_the_library():
     with started_without_library() as python:
-        with background(TOOL, "top", "-p", python.pid, "-i", "0.2") as tool:
+        with background(TOOL, "top", "-p", python.pid, "-i", "0.2", "--switches") as tool:
             assert "python" in read_until(tool.stdout, " native ").lower()
 
 

@@ -12,15 +12,15 @@ enum {
     PID = 5000001 /* above any real pid */
 };
 
-static struct recording *open_stream(const char *folder)
+static struct recording *open_stream(const char *folder, const struct recording_options *options)
 {
     struct perf_event_attr attr = {
         .size = sizeof attr, .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME};
-    return recording_open_stream(&attr, sizeof attr, folder, NULL);
+    return recording_open_stream(&attr, sizeof attr, folder, options);
 }
 
-/* Feeds one sample, a byte at a time, and gives its name. */
-static const char *name_at(struct recording *recording, uint64_t address, uint64_t time)
+/* Feeds one sample, a byte at a time. */
+static void feed(struct recording *recording, uint64_t address, uint64_t time)
 {
     struct {
         struct perf_event_header header;
@@ -32,6 +32,11 @@ static const char *name_at(struct recording *recording, uint64_t address, uint64
     for (size_t i = 0; i < sizeof sample; i++)
         assert_true(recording_feed(recording, (const char *)&sample + i, 1));
     recording_update(recording);
+}
+
+static const char *name_at(struct recording *recording, uint64_t address, uint64_t time)
+{
+    feed(recording, address, time);
     struct profile *profile = recording_profile(recording);
     assert_int_equal(profile->samples.count, 1);
     profile->samples.count = 0;
@@ -51,7 +56,7 @@ TEST(a_map_that_appears_and_grows_is_followed)
     char folder[] = "stream-XXXXXX";
     assert_non_null(mkdtemp(folder));
     char *map = xformat("%s/perf-%d.map", folder, PID);
-    struct recording *recording = open_stream(folder);
+    struct recording *recording = open_stream(folder, NULL);
     assert_string_equal(name_at(recording, 0x1010, 1), "[unknown]");
     append(map, "1000 100 early\n");
     assert_string_equal(name_at(recording, 0x1010, 2), "early");
@@ -86,7 +91,7 @@ TEST(a_growing_dump_is_read_from_where_it_stopped)
         .magic = JSCOPE_JITDUMP_MAGIC, .version = 1, .size = sizeof header, .pid = PID};
     fwrite(&header, sizeof header, 1, dump);
     append_load(dump, 1, "earlier");
-    struct recording *recording = open_stream(folder);
+    struct recording *recording = open_stream(folder, NULL);
     assert_string_equal(name_at(recording, 0x1004, 2), "earlier");
 
     fseek(dump, -16, SEEK_CUR); /* a second reading would see this name */
@@ -103,7 +108,7 @@ TEST(a_growing_dump_is_read_from_where_it_stopped)
 
 TEST(code_from_the_caller_is_used)
 {
-    struct recording *recording = open_stream(NULL);
+    struct recording *recording = open_stream(NULL, NULL);
     assert_string_equal(name_at(recording, 0x1010, 1), "[unknown]");
     code_table_load(recording_code(recording, PID), 2, 0x1000, 0x100, "given", 5);
     assert_string_equal(name_at(recording, 0x1010, 3), "given");
@@ -112,11 +117,30 @@ TEST(code_from_the_caller_is_used)
     recording_free(recording);
 }
 
+static void note_name(void *name, const struct profile *profile,
+                      const struct profile_sample *sample)
+{
+    *(const char **)name = profile_stack_symbol(profile, sample->stack)->name;
+}
+
+TEST(a_sink_gets_the_samples_in_place_of_the_profile)
+{
+    const char *name = "";
+    struct recording *recording =
+        open_stream(NULL, &(struct recording_options){.sink = {note_name, &name}});
+    code_table_load(recording_code(recording, PID), 1, 0x1000, 0x100, "given", 5);
+    feed(recording, 0x1010, 2);
+    assert_string_equal(name, "given");
+    assert_int_equal(recording_profile(recording)->samples.count, 0);
+    recording_free(recording);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_that_appears_and_grows_is_followed),
         cmocka_unit_test(a_growing_dump_is_read_from_where_it_stopped),
+        cmocka_unit_test(a_sink_gets_the_samples_in_place_of_the_profile),
         cmocka_unit_test(code_from_the_caller_is_used)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,6 +10,7 @@
 #include "cmd/commands.h"
 #include "cmd/filters.h"
 #include "cmd/natives.h"
+#include "diagnose/explain.h"
 #include "jitfiles/jitdump.h"
 #include "resolve/recording.h"
 #include "runtime/names.h"

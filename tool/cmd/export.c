@@ -12,6 +12,7 @@
 #include "cmd/export_live.h"
 #include "cmd/filters.h"
 #include "cmd/natives.h"
+#include "diagnose/explain.h"
 #include "export/export.h"
 #include "jitfiles/file_names.h"
 #include "jitfiles/tracks.h"

@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "cmd/commands.h"
 #include "cmd/view.h"
+#include "diagnose/explain.h"
 
 static const char help[] =
     "Usage: jitscope report [OPTION...] [RECORDING]\n\n"

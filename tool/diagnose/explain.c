@@ -1,24 +1,11 @@
-/* Tells what is wrong with a recording as a whole. */
+#include "diagnose/explain.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/message.h"
-#include "resolve/evidence.h"
-
-const char *recording_home(const struct recording *recording)
-{
-    const char *folder = recording->folder;
-    return folder && strcmp(folder, ".") != 0 ? folder : "the working folder";
-}
-
-void recording_tell(const struct recording *recording, uint64_t count, const char *text)
-{
-    const char *label = recording->label ? recording->label : "";
-    message_note("%" PRIu64 " %s%ssample%s (%.1f%%) %s", count, label, *label ? " " : "",
-                 count == 1 ? "" : "s",
-                 100 * (double)count / (double)recording->profile.samples.count, text);
-}
+#include "diagnose/names.h"
+#include "diagnose/stacks.h"
 
 static uint64_t recorded_samples(const struct profile *profile)
 {
@@ -28,25 +15,25 @@ static uint64_t recorded_samples(const struct profile *profile)
     return count;
 }
 
-static void explain_losses(const struct recording *recording)
+static void explain_losses(const struct diagnosis *diagnosis)
 {
-    const struct profile *profile = &recording->profile;
-    const char *damage = perfdata_damage(recording->reader);
+    const struct profile *profile = diagnosis->evidence.profile;
+    const char *damage = diagnosis->evidence.damage;
     uint64_t recorded = recorded_samples(profile);
     if (damage)
-        message_warn("%s: %s; the %" PRIu64 " samples before that point are used", recording->path,
-                     damage, recorded);
-    if (recording->info->malformed)
+        message_warn("%s: %s; the %" PRIu64 " samples before that point are used",
+                     diagnosis->evidence.source->path, damage, recorded);
+    if (diagnosis->evidence.source->info->malformed)
         message_warn("%s: skipped %" PRIu64 " records that are too short for their fields; record "
                      "it again",
-                     recording->path, recording->info->malformed);
+                     diagnosis->evidence.source->path, diagnosis->evidence.source->info->malformed);
     if (profile->lost_samples)
         message_warn("%" PRIu64 " samples (%.1f%%) were lost while recording; sample less often, "
                      "such as with -F 250",
                      profile->lost_samples,
                      100 * (double)profile->lost_samples /
                          ((double)profile->lost_samples + (double)recorded));
-    if (recording->live || profile->samples.count)
+    if (diagnosis->evidence.source->live || profile->samples.count)
         return;
     if (recorded)
         message_note("the filters leave none of the %" PRIu64 " samples, which span %.2f s; "
@@ -54,36 +41,36 @@ static void explain_losses(const struct recording *recording)
                      recorded, (double)(profile->end_time - profile->start_time) / 1e9);
     else
         message_note("%s has no samples; let the program run for longer, or raise -F",
-                     recording->path);
+                     diagnosis->evidence.source->path);
 }
 
-static void explain_events(const struct recording *recording)
+static void explain_events(const struct diagnosis *diagnosis)
 {
-    const struct profile *profile = &recording->profile;
+    const struct profile *profile = diagnosis->evidence.profile;
     const char *first = NULL, *second = NULL;
     size_t count = 0;
     for (size_t i = 0; i < profile->events.count; i++)
         if (profile->events.items[i].samples && count++ < 2)
             *(first ? &second : &first) = profile->events.items[i].name;
-    if (count > 1 && !recording->options.event)
+    if (count > 1 && !diagnosis->evidence.options->event)
         message_note("the samples of %zu events (%s, %s%s) are counted together; choose one with "
                      "--event EVENT",
                      count, first, second, count > 2 ? ", ..." : "");
 }
 
 /* Each is said for the first process that it applies to. */
-static void explain_side_files(const struct recording *recording)
+static void explain_side_files(const struct diagnosis *diagnosis)
 {
     const char *unmarked = NULL, *missing = NULL;
     bool estimated = false;
-    for (size_t i = recording->states.count; i-- > 0;) {
-        const struct process_state *state = &recording->states.items[i];
-        unmarked = state->unmarked_dump ? state->unmarked_dump : unmarked;
-        missing = state->missing_dump ? state->missing_dump : missing;
-        estimated |= state->clock_estimated;
+    for (size_t i = diagnosis->evidence.profile->processes.count; i-- > 0;) {
+        const struct process_files *files = side_files_of(diagnosis->evidence.files, (uint32_t)i);
+        unmarked = files->unmarked_dump ? files->unmarked_dump : unmarked;
+        missing = files->missing_dump ? files->missing_dump : missing;
+        estimated |= files->dumps.clock_estimated;
     }
     if (missing)
-        message_warn("the jitdump %s is gone; put it in %s", missing, recording_home(recording));
+        message_warn("the jitdump %s is gone; put it in %s", missing, diagnosis_folder(diagnosis));
     if (unmarked)
         message_note("%s is used because its name has the right pid, but the process never mapped "
                      "it as a marker, so perf would miss it; the runtime should mmap it with "
@@ -95,24 +82,25 @@ static void explain_side_files(const struct recording *recording)
                      "'jitscope record'");
 }
 
-void recording_explain(const struct recording *recording)
+void recording_explain_as(const struct recording *recording, const char *label)
 {
-    const struct profile *profile = &recording->profile;
-    explain_losses(recording);
-    explain_events(recording);
-    explain_side_files(recording);
+    struct diagnosis diagnosis = {.evidence = recording_evidence(recording), .label = label};
+    const struct profile *profile = diagnosis.evidence.profile;
     uint64_t *stack_samples = xcalloc(profile->stacks.count, sizeof *stack_samples);
     for (size_t i = 0; i < profile->samples.count; i++)
         stack_samples[profile->samples.items[i].stack]++;
+    diagnosis.stack_samples = stack_samples;
+    explain_losses(&diagnosis);
+    explain_events(&diagnosis);
+    explain_side_files(&diagnosis);
     if (profile->samples.count) {
-        recording_explain_names(recording, stack_samples);
-        recording_explain_stacks(recording, stack_samples);
+        explain_names(&diagnosis);
+        explain_stacks(&diagnosis);
     }
     free(stack_samples);
 }
 
-void recording_explain_as(struct recording *recording, const char *label)
+void recording_explain(const struct recording *recording)
 {
-    recording->label = label;
-    recording_explain(recording);
+    recording_explain_as(recording, "");
 }

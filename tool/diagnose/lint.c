@@ -24,7 +24,7 @@ struct backed_range {
 };
 
 struct linter {
-    struct recording *recording;
+    struct evidence evidence;
     struct findings *findings;
     struct interner checked; /* real paths */
     struct interner dump_names;
@@ -87,8 +87,8 @@ bool lint_file(struct input *input, struct findings *findings, struct jitdump_su
 
 static void check_counter(struct linter *linter, const char *path, uint64_t time)
 {
-    const struct perfdata_info *info = linter->recording->info;
-    uint64_t near = linter->recording->profile.start_time;
+    const struct perfdata_info *info = linter->evidence.source->info;
+    uint64_t near = linter->evidence.profile->start_time;
     uint64_t converted = info->counter.multiplier ? perfdata_counter_time(&info->counter, time) : 0;
     if (number_distance(time, near) < number_distance(converted, near))
         findings_add(linter->findings, FINDING_CLOCK_MISMATCH, path, 32,
@@ -111,13 +111,13 @@ static void report_gap(struct linter *linter, const char *path, uint64_t gap, co
 static void check_clock(struct linter *linter, const char *path, uint64_t process_start,
                         const struct jitdump_summary *summary)
 {
-    const struct recording *recording = linter->recording;
-    uint64_t end = recording->profile.end_time;
+    uint64_t end = linter->evidence.profile->end_time;
     if (summary->counter_time)
         check_counter(linter, path, summary->first_time);
-    else if (recording->info->events.items[0].clock != CLOCK_MONOTONIC)
-        findings_add(linter->findings, FINDING_SAMPLE_CLOCK, recording->path, FINDING_NO_OFFSET,
-                     "the samples are not on CLOCK_MONOTONIC, the clock of %s", path);
+    else if (linter->evidence.source->info->events.items[0].clock != CLOCK_MONOTONIC)
+        findings_add(linter->findings, FINDING_SAMPLE_CLOCK, linter->evidence.source->path,
+                     FINDING_NO_OFFSET, "the samples are not on CLOCK_MONOTONIC, the clock of %s",
+                     path);
     else if (summary->first_time > end + CLOCK_SLACK)
         report_gap(linter, path, summary->first_time - end, "after the last sample");
     else if (process_start > CLOCK_SLACK && summary->last_time < process_start - CLOCK_SLACK)
@@ -131,10 +131,10 @@ static uint32_t dump_name_id(struct linter *linter, const char *path)
 
 static void list_announcers(struct linter *linter)
 {
-    for (uint32_t process = 0; process < linter->recording->states.count; process++) {
-        const struct process_state *state = &linter->recording->states.items[process];
-        for (size_t i = 0; i < state->markers.count; i++)
-            if (dump_name_id(linter, state->markers.items[i].path) == linter->announcers.count)
+    for (uint32_t process = 0; process < linter->evidence.profile->processes.count; process++) {
+        const struct process_facts *facts = &linter->evidence.facts[process];
+        for (size_t i = 0; i < facts->markers.count; i++)
+            if (dump_name_id(linter, facts->markers.items[i].path) == linter->announcers.count)
                 *vec_push(&linter->announcers) = process;
     }
 }
@@ -142,14 +142,14 @@ static void list_announcers(struct linter *linter)
 static void check_dump(struct linter *linter, const char *path,
                        const struct jitdump_summary *summary)
 {
-    const struct profile *profile = &linter->recording->profile;
+    const struct profile *profile = linter->evidence.profile;
     uint32_t id = dump_name_id(linter, path);
     const struct profile_process *process =
         id < linter->announcers.count ? &profile->processes.items[linter->announcers.items[id]]
                                       : NULL;
     if (!process)
         findings_add(linter->findings, FINDING_NO_MARKER, path, FINDING_NO_OFFSET,
-                     "%s has no marker mapping of this dump", linter->recording->path);
+                     "%s has no marker mapping of this dump", linter->evidence.source->path);
     else if (process->pid != path_dump_pid(path))
         findings_add(linter->findings, FINDING_MARKER_PID, path, FINDING_NO_OFFSET,
                      "the marker mapping is in process %" PRIu32
@@ -192,22 +192,22 @@ static void check_side_file(struct linter *linter, const char *given)
 /* A report reads only the files of processes that have samples. */
 static void check_side_files(struct linter *linter)
 {
-    struct recording *recording = linter->recording;
-    for (size_t i = 0; recording_side_file(recording, i); i++)
-        check_side_file(linter, recording_side_file(recording, i));
-    for (size_t process = 0; process < recording->states.count; process++) {
-        const struct process_state *state = &recording->states.items[process];
-        for (size_t i = 0; i < state->markers.count; i++) {
-            const struct marker *marker = &state->markers.items[i];
-            const char *path = search_moved(&recording->search, marker->path, marker->inode);
+    for (size_t i = 0; side_files_at(linter->evidence.files, i); i++)
+        check_side_file(linter, side_files_at(linter->evidence.files, i));
+    for (uint32_t process = 0; process < linter->evidence.profile->processes.count; process++) {
+        const struct process_facts *facts = &linter->evidence.facts[process];
+        for (size_t i = 0; i < facts->markers.count; i++) {
+            const struct marker *marker = &facts->markers.items[i];
+            const char *path = side_files_find_dump(linter->evidence.files, marker);
             if (path)
                 check_side_file(linter, path);
             else
                 findings_add(linter->findings, FINDING_MISSING_DUMP, marker->path,
                              FINDING_NO_OFFSET, "the dump has a marker mapping, but was not found");
         }
-        if (state->stale_map)
-            findings_add(linter->findings, FINDING_MAP_STALE, state->stale_map, FINDING_NO_OFFSET,
+        const struct process_files *files = side_files_of(linter->evidence.files, process);
+        if (files->stale_map)
+            findings_add(linter->findings, FINDING_MAP_STALE, files->stale_map, FINDING_NO_OFFSET,
                          "the map was not written while its process ran");
     }
 }
@@ -241,21 +241,21 @@ static const char *backing_of(const struct linter *linter, uint32_t pid, uint64_
 /* Judges each process by the first sampled address that only its map names. */
 static void check_map_use(struct linter *linter)
 {
-    const struct recording *recording = linter->recording;
-    bool *judged = xcalloc(recording->states.count, sizeof *judged);
-    for (size_t i = 0; i < recording->profile.frames.count; i++) {
-        const struct profile_frame *frame = &recording->profile.frames.items[i];
+    bool *judged = xcalloc(linter->evidence.profile->processes.count, sizeof *judged);
+    for (size_t i = 0; i < linter->evidence.profile->frames.count; i++) {
+        const struct profile_frame *frame = &linter->evidence.profile->frames.items[i];
         if (!frame->code || !(frame->code->flags & CODE_FROM_MAP) || judged[frame->process])
             continue;
         judged[frame->process] = true;
-        const struct process_state *state = &recording->states.items[frame->process];
-        uint32_t pid = recording->profile.processes.items[frame->process].pid;
+        const struct process_facts *facts = &linter->evidence.facts[frame->process];
+        const struct process_files *files = side_files_of(linter->evidence.files, frame->process);
+        uint32_t pid = linter->evidence.profile->processes.items[frame->process].pid;
         const char *backing = backing_of(linter, pid, frame->address);
-        if (state->map && backing)
-            findings_add(linter->findings, FINDING_MAP_UNUSED, state->map, FINDING_NO_OFFSET,
+        if (files->map && backing)
+            findings_add(linter->findings, FINDING_MAP_UNUSED, files->map, FINDING_NO_OFFSET,
                          "only this map names %s, which lies in %s", frame->code->name, backing);
-        else if (state->map && state->markers.count)
-            findings_add(linter->findings, FINDING_MAP_HIDDEN, state->map, FINDING_NO_OFFSET,
+        else if (files->map && facts->markers.count)
+            findings_add(linter->findings, FINDING_MAP_HIDDEN, files->map, FINDING_NO_OFFSET,
                          "only this map names %s, but its process also has a dump",
                          frame->code->name);
     }
@@ -267,24 +267,34 @@ static void check_maps(struct linter *linter)
 {
     const struct perfdata_visitor visitor = {.change = note_mapping, .context = linter};
     struct perfdata *reader = perfdata_new(&visitor);
-    struct input *input = input_open(linter->recording->path, "perf.data", INPUT_QUIET);
+    struct input *input = input_open(linter->evidence.source->path, "perf.data", INPUT_QUIET);
     if (input && perfdata_read(reader, input))
         check_map_use(linter);
     input_close(input);
     perfdata_free(reader);
 }
 
+/* The checks need the frames, but not the samples. */
+static void drop_sample(void *context, const struct profile *profile,
+                        const struct profile_sample *sample)
+{
+    (void)context;
+    (void)profile;
+    (void)sample;
+}
+
 bool lint_recording(const char *path, struct findings *findings)
 {
     findings_mute(true); /* they are about to be found again */
-    struct linter linter = {.recording = recording_load(path, NULL), .findings = findings};
+    struct recording *loaded =
+        recording_load(path, &(struct recording_options){.sink.take = drop_sample});
     findings_mute(false);
-    if (!linter.recording)
+    if (!loaded)
         return false;
-    const char *damage = perfdata_damage(linter.recording->reader);
-    if (damage)
-        findings_add(findings, FINDING_SAMPLES_DAMAGED, linter.recording->path, FINDING_NO_OFFSET,
-                     "%s", damage);
+    struct linter linter = {.evidence = recording_evidence(loaded), .findings = findings};
+    if (linter.evidence.damage)
+        findings_add(findings, FINDING_SAMPLES_DAMAGED, linter.evidence.source->path,
+                     FINDING_NO_OFFSET, "%s", linter.evidence.damage);
     list_announcers(&linter);
     check_side_files(&linter);
     check_maps(&linter);
@@ -292,6 +302,6 @@ bool lint_recording(const char *path, struct findings *findings)
     free(linter.announcers.items);
     interner_free(&linter.dump_names);
     interner_free(&linter.checked);
-    recording_free(linter.recording);
+    recording_free(loaded);
     return true;
 }

@@ -1,9 +1,9 @@
-/* Tells why samples have no name, or a doubtful one, and what to do about it. */
+#include "diagnose/names.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/message.h"
-#include "resolve/evidence.h"
 
 enum {
     MAX_JIT_LINES = 5,
@@ -25,78 +25,82 @@ static bool is_native(enum cause cause)
 }
 
 /* The process whose files were to name this one's code: itself, or one that it was forked from. */
-static const struct process_state *files_owner(const struct recording *recording, uint32_t process)
+static const struct process_files *files_owner(const struct diagnosis *diagnosis, uint32_t process)
 {
-    const struct process_state *states = recording->states.items;
     for (uint32_t at = process, level = 0; at != PROFILE_NONE && level <= MAX_ANCESTORS;
-         at = recording->profile.processes.items[at].parent, level++)
-        if (states[at].side_files.count || states[at].missing_dump || states[at].stale_map)
-            return &states[at];
-    return &states[process];
+         at = diagnosis->evidence.profile->processes.items[at].parent, level++) {
+        const struct process_files *files = side_files_of(diagnosis->evidence.files, at);
+        if (files->used.count || files->missing_dump || files->stale_map)
+            return files;
+    }
+    return side_files_of(diagnosis->evidence.files, process);
 }
 
 /* A runtime that has loaded one of our adapters needs no switch of its own, only an output. */
-static const char *remedy_for(const struct process_state *state, bool has_files)
+static const char *remedy_for(const struct process_facts *facts, bool has_files)
 {
-    if (state->has_library && !has_files)
+    if (facts->has_library && !has_files)
         return "it has loaded jitscope, so set JITSCOPE=jitdump, or start it under `jitscope "
                "record` and without --no-env";
-    return (state->runtime ? state->runtime : runtime_library())->unnamed_remedy;
+    return (facts->runtime ? facts->runtime : runtime_library())->unnamed_remedy;
 }
 
-static char *describe_unreported(const struct recording *recording, uint32_t process)
+static char *describe_unreported(const struct diagnosis *diagnosis, uint32_t process)
 {
-    const struct process_state *state = files_owner(recording, process);
-    const struct runtime *runtime = recording->states.items[process].runtime;
-    const char *remedy = remedy_for(&recording->states.items[process], state->side_files.count);
-    const char *name = runtime ? runtime->name : recording->profile.processes.items[process].name;
-    if (state->missing_dump)
+    const struct process_files *files = files_owner(diagnosis, process);
+    const struct runtime *runtime = diagnosis->evidence.facts[process].runtime;
+    const char *remedy = remedy_for(&diagnosis->evidence.facts[process], files->used.count);
+    const char *name =
+        runtime ? runtime->name : diagnosis->evidence.profile->processes.items[process].name;
+    if (files->missing_dump)
         return xformat("in JIT code with no name, because %s is gone; put it in %s",
-                       state->missing_dump, recording_home(recording));
-    if (state->unreadable_file)
+                       files->missing_dump, diagnosis_folder(diagnosis));
+    if (files->unreadable_file)
         return xformat("in JIT code with no name, because %s could not be read (see above)",
-                       state->unreadable_file);
-    if (state->cut_dump)
+                       files->unreadable_file);
+    if (files->dumps.cut_off)
         return xformat("in JIT code with no name, because %s is cut off: the runtime had not "
                        "written out its newest records; let it exit normally, or %s",
-                       state->cut_dump, remedy);
-    if (state->damaged_dump)
+                       files->dumps.cut_off, remedy);
+    if (files->dumps.damaged)
         return xformat("in JIT code with no name, because %s is damaged; 'jitscope lint %s' tells "
                        "where and why",
-                       state->damaged_dump, state->damaged_dump);
-    if (state->stale_map)
+                       files->dumps.damaged, files->dumps.damaged);
+    if (files->stale_map)
         return xformat(
             "in JIT code with no name: by its date, %s is a stale map of another process "
             "with the same pid; if it is the right one, copy it to %s, or else %s",
-            state->stale_map, recording_home(recording), remedy);
-    if (state->side_files.count)
-        return xformat("in JIT code that %s does not list; %s", state->side_files.items[0], remedy);
+            files->stale_map, diagnosis_folder(diagnosis), remedy);
+    if (files->used.count)
+        return xformat("in JIT code that %s does not list; %s", files->used.items[0], remedy);
     return xformat("in JIT code with no name, because %s left no jitdump or perf map; %s", name,
                    remedy);
 }
 
-static char *describe_early(const struct recording *recording, uint32_t process)
+static char *describe_early(const struct diagnosis *diagnosis, uint32_t process)
 {
-    const struct process_state *state = &recording->states.items[process];
-    if (state->mistimed_dump)
+    const struct process_files *files = side_files_of(diagnosis->evidence.files, process);
+    const struct runtime *runtime = diagnosis->evidence.facts[process].runtime;
+    if (files->dumps.mistimed)
         return xformat("with no name, because the times in %s begin %.1f s after the last sample: "
                        "it is from another run, or on another clock than CLOCK_MONOTONIC; "
                        "'jitscope lint %s' tells more",
-                       state->mistimed_dump, (double)state->mistiming / 1e9, recording->path);
-    if (state->clock_estimated)
+                       files->dumps.mistimed, (double)files->dumps.mistiming / 1e9,
+                       diagnosis->evidence.source->path);
+    if (files->dumps.clock_estimated)
         return xstrdup("in JIT code before it seems to be loaded, because the clocks differ; "
                        "record with 'perf record -k mono' or 'jitscope record'");
-    const char *note = state->runtime ? state->runtime->late_note : NULL;
+    const char *note = runtime ? runtime->late_note : NULL;
     return xformat("in JIT code that was reported only later; the runtime must report code, and "
                    "read the clock for it, before the code can run%s%s",
                    note ? ". " : "", note ? note : "");
 }
 
-static char *describe(const struct recording *recording, const struct group *group)
+static char *describe(const struct diagnosis *diagnosis, const struct group *group)
 {
-    const struct profile *profile = &recording->profile;
+    const struct profile *profile = diagnosis->evidence.profile;
     const struct profile_frame *frame = &profile->frames.items[group->frame];
-    const struct process_state *owner = files_owner(recording, frame->process);
+    const struct process_files *owner = files_owner(diagnosis, frame->process);
     uint32_t function = profile->symbols.items[frame->symbol].function;
     switch (group->cause) {
     case CAUSE_AMBIGUOUS:
@@ -104,9 +108,9 @@ static char *describe(const struct recording *recording, const struct group *gro
                        "so the last is used; 'jitscope record' gets a jitdump, which has times",
                        owner->map ? owner->map : "the perf map");
     case CAUSE_UNREPORTED:
-        return describe_unreported(recording, frame->process);
+        return describe_unreported(diagnosis, frame->process);
     case CAUSE_TOO_EARLY:
-        return describe_early(recording, frame->process);
+        return describe_early(diagnosis, frame->process);
     case CAUSE_UNLOADED:
         return xstrdup("in JIT code that had been unloaded; the runtime must report new code "
                        "before it runs, and remove old code only when no thread is in it");
@@ -160,7 +164,7 @@ static size_t merge(struct group *groups, size_t count, int (*compare)(const voi
     return kept;
 }
 
-static void tell_groups(const struct recording *recording, const struct group *groups, size_t count,
+static void tell_groups(const struct diagnosis *diagnosis, const struct group *groups, size_t count,
                         bool native)
 {
     size_t lines = 0;
@@ -169,26 +173,26 @@ static void tell_groups(const struct recording *recording, const struct group *g
         if (is_native(groups[i].cause) != native)
             continue;
         if (lines++ < (native ? MAX_NATIVE_LINES : MAX_JIT_LINES))
-            recording_tell(recording, groups[i].count, groups[i].text);
+            diagnosis_tell(diagnosis, groups[i].count, groups[i].text);
         else
             rest += groups[i].count;
     }
     if (rest)
-        recording_tell(recording, rest,
+        diagnosis_tell(diagnosis, rest,
                        native ? "with no name in other files, shown in [brackets]; they need the "
                                 "same builds on this machine, with their debug symbols"
                               : "with no name in other processes; --pid PID tells why for each");
 }
 
 /* An interpreter with its switch off has no unnamed samples, and none of the user's functions. */
-static void tell_silent_runtime(const struct recording *recording, const uint64_t *frame_samples)
+static void tell_silent_runtime(const struct diagnosis *diagnosis, const uint64_t *frame_samples)
 {
-    const struct profile *profile = &recording->profile;
-    const struct process_state *first = NULL; /* with a known runtime */
+    const struct profile *profile = diagnosis->evidence.profile;
+    const struct process_facts *first = NULL; /* with a known runtime */
     uint64_t count = 0;
     for (size_t i = 0; i < profile->frames.count; i++) {
         const struct profile_frame *frame = &profile->frames.items[i];
-        const struct process_state *own = &recording->states.items[frame->process];
+        const struct process_facts *own = &diagnosis->evidence.facts[frame->process];
         enum frame_kind kind = profile->symbols.items[frame->symbol].kind;
         if (kind == FRAME_JIT || (kind == FRAME_UNKNOWN && frame_samples[i]))
             return;
@@ -196,15 +200,15 @@ static void tell_silent_runtime(const struct recording *recording, const uint64_
             first = own;
         count += first && own->runtime == first->runtime ? frame_samples[i] : 0;
     }
-    if (first && count > profile->samples.count / 2 && !recording->side_files.count)
+    if (first && count > profile->samples.count / 2 && !side_files_at(diagnosis->evidence.files, 0))
         message_note("%s reported no code, so only its native functions show; %s",
                      first->runtime->name, remedy_for(first, false));
 }
 
 /* Where a runtime cannot tell the line, its reader gave none, and left the reason with the code. */
-static void tell_missing_lines(const struct recording *recording, const uint64_t *frame_samples)
+static void tell_missing_lines(const struct diagnosis *diagnosis, const uint64_t *frame_samples)
 {
-    const struct profile *profile = &recording->profile;
+    const struct profile *profile = diagnosis->evidence.profile;
     VEC(struct group) groups = {0};
     vec_reserve(&groups, 1);
     for (size_t i = 0; i < profile->frames.count; i++) {
@@ -217,22 +221,22 @@ static void tell_missing_lines(const struct recording *recording, const uint64_t
                                                 .text = xformat("with no line: %s", reason)};
     }
     for (size_t i = 0, count = merge(groups.items, groups.count, by_text); i < count; i++) {
-        recording_tell(recording, groups.items[i].count, groups.items[i].text);
+        diagnosis_tell(diagnosis, groups.items[i].count, groups.items[i].text);
         free(groups.items[i].text);
     }
     free(groups.items);
 }
 
-void recording_explain_names(const struct recording *recording, const uint64_t *stack_samples)
+void explain_names(const struct diagnosis *diagnosis)
 {
-    const struct profile *profile = &recording->profile;
+    const struct profile *profile = diagnosis->evidence.profile;
     uint64_t *frame_samples = xcalloc(profile->frames.count, sizeof *frame_samples);
     for (size_t i = 0; i < profile->stacks.count; i++)
-        frame_samples[profile->stacks.items[i].frame] += stack_samples[i];
+        frame_samples[profile->stacks.items[i].frame] += diagnosis->stack_samples[i];
     VEC(struct group) groups = {0};
     vec_reserve(&groups, 1);
     for (uint32_t i = 0; i < profile->frames.count; i++) {
-        enum cause cause = recording->causes.items[i];
+        enum cause cause = diagnosis->evidence.causes[i];
         if (cause == CAUSE_NONE || !frame_samples[i])
             continue;
         const struct profile_frame *frame = &profile->frames.items[i];
@@ -241,14 +245,14 @@ void recording_explain_names(const struct recording *recording, const uint64_t *
     }
     size_t count = merge(groups.items, groups.count, by_subject);
     for (size_t i = 0; i < count; i++)
-        groups.items[i].text = describe(recording, &groups.items[i]);
+        groups.items[i].text = describe(diagnosis, &groups.items[i]);
     count = merge(groups.items, count, by_text);
     qsort(groups.items, count, sizeof *groups.items, by_count);
-    tell_silent_runtime(recording, frame_samples);
-    tell_groups(recording, groups.items, count, false);
-    tell_groups(recording, groups.items, count, true);
-    if (recording->options.jit_lines)
-        tell_missing_lines(recording, frame_samples);
+    tell_silent_runtime(diagnosis, frame_samples);
+    tell_groups(diagnosis, groups.items, count, false);
+    tell_groups(diagnosis, groups.items, count, true);
+    if (diagnosis->evidence.options->jit_lines)
+        tell_missing_lines(diagnosis, frame_samples);
     for (size_t i = 0; i < count; i++)
         free(groups.items[i].text);
     free(groups.items);

@@ -1,10 +1,10 @@
-/* Tells why stacks stop before their outermost frame, which makes total times too low. */
+#include "diagnose/stacks.h"
+
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/message.h"
-#include "resolve/evidence.h"
 
 enum {
     /* Samples in a prologue or in the dynamic linker break a few stacks of any program. */
@@ -43,11 +43,11 @@ static bool starts_thread(const char *name)
 
 /* A stack that ends in a file with no names is given the benefit of the doubt, unless it is nothing
  * but the sampled frame: the C library is often stripped. */
-static enum breakage judge(const struct recording *recording, struct lineage lineage)
+static enum breakage judge(const struct diagnosis *diagnosis, struct lineage lineage)
 {
-    const struct profile *profile = &recording->profile;
+    const struct profile *profile = diagnosis->evidence.profile;
     const struct runtime *runtime =
-        recording->states.items[profile->frames.items[lineage.root].process].runtime;
+        diagnosis->evidence.facts[profile->frames.items[lineage.root].process].runtime;
     const char *own_root = runtime ? runtime->stack_root : NULL;
     const struct profile_symbol *root =
         &profile->symbols.items[profile->frames.items[lineage.root].symbol];
@@ -61,11 +61,11 @@ static enum breakage judge(const struct recording *recording, struct lineage lin
     return whole ? WHOLE : ENDS_IN_NATIVE;
 }
 
-static void tell_breakage(const struct recording *recording, enum breakage breakage, uint64_t count,
+static void tell_breakage(const struct diagnosis *diagnosis, enum breakage breakage, uint64_t count,
                           const struct profile_frame *example)
 {
-    const struct profile *profile = &recording->profile;
-    const struct runtime *runtime = recording->states.items[example->process].runtime;
+    const struct profile *profile = diagnosis->evidence.profile;
+    const struct runtime *runtime = diagnosis->evidence.facts[example->process].runtime;
     const char *name =
         profile->functions.items[profile->symbols.items[example->symbol].function].name;
     const char *remedy = "record with --call-graph dwarf, or build with -fno-omit-frame-pointer";
@@ -79,18 +79,18 @@ static void tell_breakage(const struct recording *recording, enum breakage break
     else
         text = xformat("with a stack that stops in %s code (%.60s), so totals may be low; %s",
                        breakage == ENDS_IN_JIT ? "JIT" : "native", name, remedy);
-    recording_tell(recording, count, text);
+    diagnosis_tell(diagnosis, count, text);
     free(text);
 }
 
-static void explain_frame_pointers(const struct recording *recording, const uint64_t *stack_samples)
+static void explain_frame_pointers(const struct diagnosis *diagnosis)
 {
-    const struct profile *profile = &recording->profile;
+    const struct profile *profile = diagnosis->evidence.profile;
     struct lineage *lineages = xreallocarray(NULL, profile->stacks.count, sizeof *lineages);
     struct {
         uint64_t count, example_count;
         uint32_t example;
-    } tallies[BREAKAGES] = {0};
+    } totals[BREAKAGES] = {0};
     uint8_t *verdicts = xcalloc(profile->frames.count, 1); /* of deep stacks' roots, plus one */
     for (size_t i = 0; i < profile->stacks.count; i++) {
         struct profile_stack stack = profile->stacks.items[i];
@@ -98,24 +98,35 @@ static void explain_frame_pointers(const struct recording *recording, const uint
                                                               : lineages[stack.caller];
         lineage.depth += !profile->frames.items[stack.frame].inlined;
         lineages[i] = lineage;
-        if (!stack_samples[i])
+        if (!diagnosis->stack_samples[i])
             continue;
         bool typical = lineage.depth > 1 && lineage.depth + DEPTH_SLACK < KERNEL_DEPTH_LIMIT;
         if (typical && !verdicts[lineage.root])
-            verdicts[lineage.root] = (uint8_t)(1 + judge(recording, lineage));
-        enum breakage breakage = typical ? verdicts[lineage.root] - 1U : judge(recording, lineage);
-        tallies[breakage].count += stack_samples[i];
-        if (stack_samples[i] > tallies[breakage].example_count) {
-            tallies[breakage].example_count = stack_samples[i];
-            tallies[breakage].example = lineage.root;
+            verdicts[lineage.root] = (uint8_t)(1 + judge(diagnosis, lineage));
+        enum breakage breakage = typical ? verdicts[lineage.root] - 1U : judge(diagnosis, lineage);
+        totals[breakage].count += diagnosis->stack_samples[i];
+        if (diagnosis->stack_samples[i] > totals[breakage].example_count) {
+            totals[breakage].example_count = diagnosis->stack_samples[i];
+            totals[breakage].example = lineage.root;
         }
     }
     for (enum breakage breakage = ENDS_IN_JIT; breakage < BREAKAGES; breakage++)
-        if (worth_telling(profile, tallies[breakage].count))
-            tell_breakage(recording, breakage, tallies[breakage].count,
-                          &profile->frames.items[tallies[breakage].example]);
+        if (worth_telling(profile, totals[breakage].count))
+            tell_breakage(diagnosis, breakage, totals[breakage].count,
+                          &profile->frames.items[totals[breakage].example]);
     free(verdicts);
     free(lineages);
+}
+
+/* Whether the frame is of JIT code whose unwinding record shows that it has no frame pointer. */
+static bool hides_caller(const struct profile *profile, struct unwinder *unwinder,
+                         const struct profile_frame *frame)
+{
+    if (!frame->code || frame->inlined || !(frame->code->flags & CODE_HAS_UNWINDING))
+        return false;
+    struct unwind_place place = {0};
+    unwind_place_code(frame->code, &place);
+    return unwind_lacks_frame(unwinder, profile_machine(profile), &place, frame->address);
 }
 
 /* The innermost frame of a stack whose caller the frame pointers passed over, or PROFILE_NONE. */
@@ -123,15 +134,15 @@ static uint32_t frameless_frame(const struct profile *profile, struct unwinder *
                                 uint32_t stack)
 {
     for (; stack != PROFILE_NONE; stack = profile->stacks.items[stack].caller)
-        if (recording_hides_caller(profile, unwinder, profile_stack_frame(profile, stack)))
+        if (hides_caller(profile, unwinder, profile_stack_frame(profile, stack)))
             return profile->stacks.items[stack].frame;
     return PROFILE_NONE;
 }
 
 /* Such stacks look whole, and only the dump can tell that they are not. */
-static void explain_frameless(const struct recording *recording)
+static void explain_frameless(const struct diagnosis *diagnosis)
 {
-    const struct profile *profile = &recording->profile;
+    const struct profile *profile = diagnosis->evidence.profile;
     uint64_t all = profile->samples.count, checked = all < CHECKED_SAMPLES ? all : CHECKED_SAMPLES;
     uint64_t count = 0;
     uint32_t *counts = xcalloc(profile->functions.count, sizeof *counts), commonest = 0;
@@ -153,43 +164,43 @@ static void explain_frameless(const struct recording *recording)
     char *text = xformat("with callers missing from the stack, so totals are too low: JIT code "
                          "(%.60s) runs with no frame pointer; record with --call-graph dwarf",
                          profile->functions.items[commonest].name);
-    recording_tell(recording, count * all / checked, text);
+    diagnosis_tell(diagnosis, count * all / checked, text);
     free(text);
 }
 
-static bool has_unwinding_records(const struct recording *recording)
+static bool has_unwinding_records(const struct diagnosis *diagnosis)
 {
-    for (size_t i = 0; i < recording->profile.frames.count; i++) {
-        const struct code *code = recording->profile.frames.items[i].code;
+    for (size_t i = 0; i < diagnosis->evidence.profile->frames.count; i++) {
+        const struct code *code = diagnosis->evidence.profile->frames.items[i].code;
         if (code && code->flags & CODE_HAS_UNWINDING)
             return true;
     }
     return false;
 }
 
-static void explain_unwinding(const struct recording *recording)
+static void explain_unwinding(const struct diagnosis *diagnosis)
 {
     for (enum unwind_end end = UNWIND_WHOLE + 1; end < UNWIND_END_COUNT; end++) {
-        if (!worth_telling(&recording->profile, recording->unwind_ends[end]))
+        if (!worth_telling(diagnosis->evidence.profile, diagnosis->evidence.unwinding->ends[end]))
             continue;
-        char *text =
-            xformat("with an incomplete stack: %s", unwind_explain(end, recording->walked));
-        recording_tell(recording, recording->unwind_ends[end], text);
+        char *text = xformat("with an incomplete stack: %s",
+                             unwind_explain(end, diagnosis->evidence.unwinding->walked));
+        diagnosis_tell(diagnosis, diagnosis->evidence.unwinding->ends[end], text);
         free(text);
     }
 }
 
-void recording_explain_stacks(const struct recording *recording, const uint64_t *stack_samples)
+void explain_stacks(const struct diagnosis *diagnosis)
 {
     uint64_t fields = 0;
-    for (size_t i = 0; i < recording->info->events.count; i++)
-        fields |= recording->info->events.items[i].sample_type;
-    if (fields & PERF_SAMPLE_STACK_USER || recording->walked) {
-        explain_unwinding(recording);
+    for (size_t i = 0; i < diagnosis->evidence.source->info->events.count; i++)
+        fields |= diagnosis->evidence.source->info->events.items[i].sample_type;
+    if (fields & PERF_SAMPLE_STACK_USER || diagnosis->evidence.unwinding->walked) {
+        explain_unwinding(diagnosis);
     } else if (fields & PERF_SAMPLE_CALLCHAIN) {
-        explain_frame_pointers(recording, stack_samples);
-        if (has_unwinding_records(recording))
-            explain_frameless(recording);
+        explain_frame_pointers(diagnosis);
+        if (has_unwinding_records(diagnosis))
+            explain_frameless(diagnosis);
     } else {
         message_note("no stacks were recorded, so total time equals self time; record with "
                      "'perf record -g' or 'jitscope record'");

@@ -1,5 +1,6 @@
 #include "model/profile.h"
 
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -144,4 +145,13 @@ void profile_free(struct profile *profile)
     index_free(&profile->stack_index);
     index_free(&profile->tier_index);
     *profile = (struct profile){0};
+}
+
+uint16_t profile_machine(const struct profile *profile)
+{
+#if defined(__aarch64__)
+    return profile->machine ? profile->machine : EM_AARCH64;
+#else
+    return profile->machine ? profile->machine : EM_X86_64;
+#endif
 }

@@ -159,6 +159,9 @@ bool *profile_match_symbols(const struct profile *profile, const char *text);
 
 struct name_parts profile_function_parts(const struct profile_function *function);
 
+/* A stream, or a file whose recorder was killed, is taken to come from our own kind of CPU. */
+uint16_t profile_machine(const struct profile *profile);
+
 void profile_free(struct profile *profile);
 
 #endif

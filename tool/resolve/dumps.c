@@ -1,10 +1,9 @@
-/* Reads a dump on the samples' clock. Dumps use CLOCK_MONOTONIC or the CPU's counter; samples may
- * be on perf's default clock, and no file says how that relates to CLOCK_MONOTONIC. */
+#include "resolve/dumps.h"
+
 #include <time.h>
 
 #include "base/number.h"
 #include "jitfiles/jitdump.h"
-#include "resolve/evidence.h"
 #include "runtime/names.h"
 
 enum {
@@ -33,82 +32,82 @@ static uint64_t convert_time(void *context, uint64_t time, bool counter)
 }
 
 /* What the samples that lie in a dump's code say about the offset. */
-struct evidence {
+struct offset_bound {
     int64_t least; /* at which none of them comes before its code */
     uint64_t count, early;
 };
 
-static struct evidence weigh_samples(struct recording *recording, uint32_t process)
+static struct offset_bound weigh_samples(const struct dump_request *request)
 {
-    struct evidence evidence = {.least = INT64_MIN};
-    struct code_table *table = recording->profile.processes.items[process].code;
-    const struct queue *queue = &recording->queue;
+    struct offset_bound bound = {.least = INT64_MIN};
+    struct code_table *table = request->profile->processes.items[request->process].code;
+    const struct queue *queue = request->queue;
     for (size_t i = 0, probes = 0; i < queue->samples.count && probes < MAX_PROBES; i++) {
         const struct queued_sample *sample = &queue->samples.items[i];
-        if (recording->profile.threads.items[sample->thread].process != process)
+        if (request->profile->threads.items[sample->thread].process != request->process)
             continue;
         probes++;
         const struct code *first = code_table_find(table, sample->ip, 0).later;
         if (!first)
             continue;
         int64_t lead = (int64_t)(first->loaded - sample->time);
-        evidence.least = lead > evidence.least ? lead : evidence.least;
-        evidence.count++;
-        evidence.early += lead > 0;
+        bound.least = lead > bound.least ? lead : bound.least;
+        bound.count++;
+        bound.early += lead > 0;
     }
-    return evidence;
+    return bound;
 }
 
 /* The first record comes after `opened`, and code is loaded before it is sampled: that bounds the
  * offset on both sides. The clocks are usually close, so 0 is kept if it is possible. */
-static int64_t estimate_offset(struct recording *recording, uint32_t process, uint64_t opened,
+static int64_t estimate_offset(const struct dump_request *request, uint64_t opened,
                                uint64_t first_record)
 {
-    struct evidence evidence = weigh_samples(recording, process);
+    struct offset_bound bound = weigh_samples(request);
     if (!opened)
-        return evidence.count && evidence.early == evidence.count ? evidence.least : 0;
+        return bound.count && bound.early == bound.count ? bound.least : 0;
     int64_t most = (int64_t)(first_record - opened);
-    if (evidence.least <= 0 && most >= 0)
+    if (bound.least <= 0 && most >= 0)
         return 0;
-    return evidence.count >= ENOUGH_PROBES && evidence.least < most ? evidence.least : most;
+    return bound.count >= ENOUGH_PROBES && bound.least < most ? bound.least : most;
 }
 
-void recording_read_dump(struct recording *recording, uint32_t process, const char *path,
-                         uint64_t marker_time)
+bool dumps_read(const struct dump_request *request, struct dump_outcome *outcome)
 {
-    struct profile_process *owner = &recording->profile.processes.items[process];
-    struct process_state *state = &recording->states.items[process];
-    uint64_t opened = marker_time ? marker_time : owner->start_time;
-    struct conversion conversion = {.counter = &recording->info->counter,
-                                    .near = opened ? opened : recording->profile.start_time};
+    struct profile_process *owner = &request->profile->processes.items[request->process];
+    const char *path = request->path;
+    uint64_t opened = request->marker_time ? request->marker_time : owner->start_time;
+    struct conversion conversion = {.counter = &request->source->info->counter,
+                                    .near = opened ? opened : request->profile->start_time};
     struct jitdump_options options = {
         .convert_time = convert_time, .context = &conversion, .split_name = name_split};
     struct jitdump_summary summary = {0};
-    struct jitdump_follower *follower = recording->live ? jitdump_follow(owner->code, path) : NULL;
+    struct jitdump_follower *follower =
+        request->source->live ? jitdump_follow(owner->code, path) : NULL;
     if (follower) {
         jitdump_poll(follower, &options, &summary);
-    } else if (recording->live || !jitdump_read(owner->code, path, &options, &summary)) {
-        state->unreadable_file = path;
-        return;
+    } else if (request->source->live || !jitdump_read(owner->code, path, &options, &summary)) {
+        return false;
     }
-    if (summary.cut_off && !recording->live)
-        state->cut_dump = path;
+    if (summary.cut_off)
+        outcome->cut_off = path;
     if (summary.damaged)
-        state->damaged_dump = path;
-    if (!summary.loads || state->has_dump)
-        return;
-    state->has_dump = true;
+        outcome->damaged = path;
+    if (!summary.loads || outcome->has_code)
+        return true;
+    outcome->has_code = true;
 
     uint64_t first = convert_time(&conversion, summary.first_time, summary.counter_time);
-    const struct perfdata_event *event = &recording->info->events.items[0];
-    if (!recording->profile.end_time) {
+    const struct perfdata_event *event = &request->source->info->events.items[0];
+    if (!request->profile->end_time) {
         owner->clock_offset = INT64_MAX; /* samples with no time see the last code */
-        state->clock_estimated = true;
+        outcome->clock_estimated = true;
     } else if (event->clock != (conversion.convert ? PERFDATA_DEFAULT_CLOCK : CLOCK_MONOTONIC)) {
-        owner->clock_offset = estimate_offset(recording, process, opened, first);
-        state->clock_estimated = true;
-    } else if (first > recording->profile.end_time) {
-        state->mistimed_dump = path;
-        state->mistiming = first - recording->profile.end_time;
+        owner->clock_offset = estimate_offset(request, opened, first);
+        outcome->clock_estimated = true;
+    } else if (first > request->profile->end_time) {
+        outcome->mistimed = path;
+        outcome->mistiming = first - request->profile->end_time;
     }
+    return true;
 }

@@ -1,46 +1,66 @@
-/* Turns an address into frames, with their symbols, functions and tiers. */
+#include "resolve/frames.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"
-#include "resolve/evidence.h"
 #include "runtime/names.h"
 
 enum {
     MAX_INLINE_DEPTH = 256
 };
 
-static const char *keep(struct recording *recording, const char *text)
+/* Lets an inlined callee find its own compiled version, which knows where it is defined. */
+struct definitions {
+    struct code_table *table;
+    struct index index;
+};
+
+struct frame_resolver {
+    struct profile *profile;
+    struct locator *locator;
+    const struct recording_options *options;
+
+    VEC(struct resolved_address) addresses;
+    struct index address_index;
+    VEC(uint8_t) causes;
+    struct number_map cut_stacks;   /* a process -> its stack, plus one */
+    struct number_map code_symbols; /* a struct code -> its symbol, plus one */
+    VEC(struct definitions) definitions;
+    struct number_map definition_places; /* a code table -> its place in those, plus one */
+};
+
+static const char *keep(struct frame_resolver *frames, const char *text)
 {
-    return intern(&recording->profile.strings, text);
+    return intern(&frames->profile->strings, text);
 }
 
-static const char *keep_span(struct recording *recording, struct name_span span)
+static const char *keep_span(struct frame_resolver *frames, struct name_span span)
 {
-    return span.length ? intern_n(&recording->profile.strings, span.text, span.length) : NULL;
+    return span.length ? intern_n(&frames->profile->strings, span.text, span.length) : NULL;
 }
 
 /* With no `tier`, the kind is the tier. */
-static uint32_t add_symbol(struct recording *recording, const char *name, const char *tier,
+static uint32_t add_symbol(struct frame_resolver *frames, const char *name, const char *tier,
                            const struct profile_function *function, bool unnamed)
 {
-    struct profile *profile = &recording->profile;
+    struct profile *profile = frames->profile;
     struct profile_symbol symbol = {
         .name = name,
         .function = profile_add_function(profile, function),
-        .tier = profile_add_tier(profile,
-                                 tier ? tier : keep(recording, frame_kind_name(function->kind))),
+        .tier =
+            profile_add_tier(profile, tier ? tier : keep(frames, frame_kind_name(function->kind))),
         .kind = function->kind,
         .unnamed = unnamed,
     };
     return profile_add_symbol(profile, &symbol);
 }
 
-static void add_frame(struct recording *recording, const struct profile_frame *frame,
+static void add_frame(struct frame_resolver *frames, const struct profile_frame *frame,
                       enum cause cause)
 {
-    *vec_push(&recording->profile.frames) = *frame;
-    *vec_push(&recording->causes) = (uint8_t)cause;
+    *vec_push(&frames->profile->frames) = *frame;
+    *vec_push(&frames->causes) = (uint8_t)cause;
 }
 
 /* ---- JIT code ---- */
@@ -53,24 +73,23 @@ static enum symbol_role role_of_kind(uint32_t kind)
     return kind == JITSCOPE_KIND_INTERPRETER ? ROLE_INTERPRETER : ROLE_FUNCTION;
 }
 
-static uint32_t code_symbol(struct recording *recording, const struct code *code)
+static uint32_t code_symbol(struct frame_resolver *frames, const struct code *code)
 {
-    uint64_t known = number_map_get(&recording->code_symbols, (uintptr_t)code);
+    uint64_t known = number_map_get(&frames->code_symbols, (uintptr_t)code);
     if (known)
         return (uint32_t)(known - 1);
 
     struct name_parts parts;
     code_parts(code, &parts);
-    const char *name = keep(recording, code->name), *own = keep_span(recording, parts.function);
+    const char *name = keep(frames, code->name), *own = keep_span(frames, parts.function);
     struct profile_function function = {.name = own ? own : name,
-                                        .file = keep_span(recording, parts.file),
+                                        .file = keep_span(frames, parts.file),
                                         .line = parts.line,
                                         .column = parts.column,
                                         .kind = FRAME_JIT};
-    uint32_t symbol =
-        add_symbol(recording, name, keep_span(recording, parts.tier), &function, false);
-    recording->profile.symbols.items[symbol].role = role_of_kind(parts.kind);
-    number_map_set(&recording->code_symbols, (uintptr_t)code, symbol + 1);
+    uint32_t symbol = add_symbol(frames, name, keep_span(frames, parts.tier), &function, false);
+    frames->profile->symbols.items[symbol].role = role_of_kind(parts.kind);
+    number_map_set(&frames->code_symbols, (uintptr_t)code, symbol + 1);
     return symbol;
 }
 
@@ -100,14 +119,14 @@ static bool find_definition(const struct definitions *definitions, struct name_p
     return false;
 }
 
-static const struct definitions *definitions_of(struct recording *recording,
+static const struct definitions *definitions_of(struct frame_resolver *frames,
                                                 struct code_table *table)
 {
-    uint64_t place = number_map_get(&recording->definition_places, (uintptr_t)table);
+    uint64_t place = number_map_get(&frames->definition_places, (uintptr_t)table);
     if (place)
-        return &recording->definitions.items[place - 1];
-    struct definitions *definitions = vec_push(&recording->definitions);
-    number_map_set(&recording->definition_places, (uintptr_t)table, recording->definitions.count);
+        return &frames->definitions.items[place - 1];
+    struct definitions *definitions = vec_push(&frames->definitions);
+    number_map_set(&frames->definition_places, (uintptr_t)table, frames->definitions.count);
     *definitions = (struct definitions){.table = table};
     for (size_t i = 0, count = code_table_count(table); i < count; i++) {
         struct name_parts parts;
@@ -123,10 +142,10 @@ static const struct definitions *definitions_of(struct recording *recording,
 
 /* A callee has the tier of the code that holds it, and is one function with its own compiled
  * versions, in this process or in one that it was forked from. */
-static uint32_t inlined_symbol(struct recording *recording, const struct profile_frame *holder,
+static uint32_t inlined_symbol(struct frame_resolver *frames, const struct profile_frame *holder,
                                const struct code_frame *callee)
 {
-    const struct profile *profile = &recording->profile;
+    const struct profile *profile = frames->profile;
     struct name_parts parts = {.function = {callee->name, strlen(callee->name)},
                                .file = {callee->file, strlen(callee->file)}};
     bool found = callee->definition != NULL;
@@ -140,29 +159,29 @@ static uint32_t inlined_symbol(struct recording *recording, const struct profile
          process != PROFILE_NONE && level <= MAX_ANCESTORS && !found;
          process = profile->processes.items[process].parent, level++) {
         struct code_table *tables[] = {profile->processes.items[process].code,
-                                       recording->states.items[process].given_code};
+                                       locator_given_code(frames->locator, process, false)};
         for (size_t i = 0; i < COUNT_OF(tables) && !found; i++)
-            found = tables[i] && find_definition(definitions_of(recording, tables[i]), &parts);
+            found = tables[i] && find_definition(definitions_of(frames, tables[i]), &parts);
     }
-    struct profile_function function = {.name = keep(recording, callee->name),
-                                        .file = keep_span(recording, parts.file),
+    struct profile_function function = {.name = keep(frames, callee->name),
+                                        .file = keep_span(frames, parts.file),
                                         .line = parts.line,
                                         .column = parts.column,
                                         .kind = FRAME_JIT};
     const char *tier = profile->tiers.items[profile->symbols.items[holder->symbol].tier];
-    return add_symbol(recording, function.name, tier, &function, false);
+    return add_symbol(frames, function.name, tier, &function, false);
 }
 
-static void add_code_frames(struct recording *recording, struct profile_frame frame,
+static void add_code_frames(struct frame_resolver *frames, struct profile_frame frame,
                             const struct location *location)
 {
     const struct code *code = location->code;
     frame.code = code;
     frame.offset = frame.address - code->start;
-    frame.symbol = code_symbol(recording, code);
-    bool lines = recording->options.jit_lines;
+    frame.symbol = code_symbol(frames, code);
+    bool lines = frames->options->jit_lines;
     if (!lines && !(code->flags & CODE_HAS_NOTES)) {
-        add_frame(recording, &frame, location->cause);
+        add_frame(frames, &frame, location->cause);
         return;
     }
     struct code_frame levels[MAX_INLINE_DEPTH];
@@ -170,95 +189,82 @@ static void add_code_frames(struct recording *recording, struct profile_frame fr
         const struct code_frame *level = &levels[i];
         frame.inlined = level->name != NULL;
         if (frame.inlined)
-            frame.symbol = inlined_symbol(recording, &frame, level);
+            frame.symbol = inlined_symbol(frames, &frame, level);
         frame.line = lines && *level->file ? level->line : 0;
-        frame.file = frame.line ? keep(recording, level->file) : NULL;
-        add_frame(recording, &frame, location->cause);
+        frame.file = frame.line ? keep(frames, level->file) : NULL;
+        add_frame(frames, &frame, location->cause);
     }
 }
 
 /* ---- Native code ---- */
 
-static uint32_t plain_symbol(struct recording *recording, const char *name, const char *module,
+static uint32_t plain_symbol(struct frame_resolver *frames, const char *name, const char *module,
                              enum frame_kind kind, bool unnamed)
 {
-    struct profile_function function = {.name = keep(recording, name),
-                                        .module = module ? keep(recording, module) : NULL,
-                                        .kind = kind};
-    return add_symbol(recording, function.name, NULL, &function, unnamed);
+    struct profile_function function = {
+        .name = keep(frames, name), .module = module ? keep(frames, module) : NULL, .kind = kind};
+    return add_symbol(frames, function.name, NULL, &function, unnamed);
 }
 
-static uint32_t module_symbol(struct recording *recording, const char *module, enum frame_kind kind)
+static uint32_t module_symbol(struct frame_resolver *frames, const char *module,
+                              enum frame_kind kind)
 {
     char *name = *module == '[' ? xstrdup(module) : xformat("[%s]", path_base_name(module));
-    uint32_t symbol = plain_symbol(recording, name, module, kind, true);
+    uint32_t symbol = plain_symbol(frames, name, module, kind, true);
     free(name);
     return symbol;
 }
 
-static void add_native_frames(struct recording *recording, struct profile_frame frame,
+static void add_native_frames(struct frame_resolver *frames, struct profile_frame frame,
                               const char *module, enum frame_kind kind)
 {
     struct native_symbol *symbol = native_symbol_at(frame.image, frame.offset);
     if (symbol && !symbol->user)
-        symbol->user = 1 + plain_symbol(recording, symbol->name, module, kind, false);
-    frame.symbol = symbol ? symbol->user - 1 : module_symbol(recording, module, kind);
+        symbol->user = 1 + plain_symbol(frames, symbol->name, module, kind, false);
+    frame.symbol = symbol ? symbol->user - 1 : module_symbol(frames, module, kind);
     enum cause cause = symbol ? CAUSE_NONE : kind == FRAME_KERNEL ? CAUSE_KERNEL : CAUSE_NATIVE;
 
     struct native_line levels[NATIVE_INLINE_MAX];
     size_t count = 0;
-    if (recording->options.native_lines && kind == FRAME_NATIVE)
+    if (frames->options->native_lines && kind == FRAME_NATIVE)
         count = native_lines_at(frame.image, frame.offset, levels);
     if (count == 0)
-        add_frame(recording, &frame, cause);
+        add_frame(frames, &frame, cause);
     for (size_t i = count; i-- > 0;) {
         const struct native_line *level = &levels[i];
         frame.inlined = i + 1 < count;
         if (frame.inlined)
-            frame.symbol = plain_symbol(recording, level->function ? level->function : "[inlined]",
+            frame.symbol = plain_symbol(frames, level->function ? level->function : "[inlined]",
                                         module, kind, false);
         frame.line = level->file ? level->line : 0;
-        frame.file = frame.line ? keep(recording, level->file) : NULL;
-        add_frame(recording, &frame, frame.inlined ? CAUSE_NONE : cause);
+        frame.file = frame.line ? keep(frames, level->file) : NULL;
+        add_frame(frames, &frame, frame.inlined ? CAUSE_NONE : cause);
     }
 }
 
-uint32_t recording_cut_stack(struct recording *recording, uint32_t process)
-{
-    struct process_state *state = &recording->states.items[process];
-    if (!state->cut_stack) {
-        uint32_t symbol = plain_symbol(recording, "[stack cut]", NULL, FRAME_UNKNOWN, true);
-        add_frame(recording, &(struct profile_frame){.symbol = symbol, .process = process},
-                  CAUSE_NONE);
-        state->cut_stack = 1 + profile_add_stack(&recording->profile, PROFILE_NONE,
-                                                 (uint32_t)recording->profile.frames.count - 1);
-    }
-    return state->cut_stack - 1;
-}
+/* ---- Addresses ---- */
 
-/* ---- Sites ---- */
-
-static void add_frames(struct recording *recording, const struct site *site,
+static void add_frames(struct frame_resolver *frames, const struct resolved_address *resolved,
                        const struct location *location)
 {
-    struct profile_frame frame = {.address = site->address, .process = site->process};
-    if (site->space == SPACE_GUEST) {
-        frame.symbol = plain_symbol(recording, "[guest]", NULL, FRAME_UNKNOWN, true);
-        add_frame(recording, &frame, CAUSE_GUEST);
-    } else if (site->space == SPACE_KERNEL) {
-        frame.image = recording_kernel(recording);
-        frame.offset = site->address;
-        add_native_frames(recording, frame, "[kernel]", FRAME_KERNEL);
+    struct profile_frame frame = {.address = resolved->address, .process = resolved->process};
+    if (resolved->mode == MODE_GUEST) {
+        frame.symbol = plain_symbol(frames, "[guest]", NULL, FRAME_UNKNOWN, true);
+        add_frame(frames, &frame, CAUSE_GUEST);
+    } else if (resolved->mode == MODE_KERNEL) {
+        frame.image = locator_kernel(frames->locator);
+        frame.offset = resolved->address;
+        add_native_frames(frames, frame, "[kernel]", FRAME_KERNEL);
     } else if (location->code) {
-        add_code_frames(recording, frame, location);
+        add_code_frames(frames, frame, location);
     } else if (location->file != MAPPING_ANONYMOUS) {
-        frame.image = recording_image(recording, location->file);
+        frame.image = locator_image(frames->locator, location->file);
         frame.offset = location->offset;
-        add_native_frames(recording, frame, recording->files.items[location->file].file.path,
+        add_native_frames(frames, frame, locator_path(frames->locator, location->file),
                           FRAME_NATIVE);
     } else {
-        frame.symbol = plain_symbol(recording, "[unknown]", NULL, FRAME_UNKNOWN, true);
-        add_frame(recording, &frame, location->cause);
+        frame.symbol = plain_symbol(frames, "[unknown]", NULL, FRAME_UNKNOWN, true);
+        add_frame(frames, &frame, location->cause);
     }
 }
 
@@ -269,70 +275,113 @@ static bool same_frame(const struct profile_frame *old, const struct profile_fra
            old->line == new->line;
 }
 
-/* Takes back the frames from `first` on if they only repeat the site's, which is the usual case. */
-static bool keep_old_frames(struct recording *recording, const struct site *site, size_t first)
+/* Takes back the frames from `first` on if they only repeat the old ones, which is the usual case.
+ */
+static bool keep_old_frames(struct frame_resolver *frames, const struct resolved_address *resolved,
+                            size_t first)
 {
-    struct profile_frame *frames = recording->profile.frames.items;
-    if (recording->profile.frames.count - first != site->frame_count ||
-        recording->causes.items[first] != recording->causes.items[site->first_frame])
+    struct profile_frame *all = frames->profile->frames.items;
+    if (frames->profile->frames.count - first != resolved->frame_count ||
+        frames->causes.items[first] != frames->causes.items[resolved->first_frame])
         return false;
-    for (size_t i = 0; i < site->frame_count; i++)
-        if (!same_frame(&frames[site->first_frame + i], &frames[first + i]))
+    for (size_t i = 0; i < resolved->frame_count; i++)
+        if (!same_frame(&all[resolved->first_frame + i], &all[first + i]))
             return false;
-    memcpy(&frames[site->first_frame], &frames[first], site->frame_count * sizeof *frames);
-    recording->profile.frames.count = recording->causes.count = first;
+    memcpy(&all[resolved->first_frame], &all[first], resolved->frame_count * sizeof *all);
+    frames->profile->frames.count = frames->causes.count = first;
     return true;
 }
 
-static void resolve(struct recording *recording, struct site *site, uint64_t time)
+static void resolve(struct frame_resolver *frames, struct resolved_address *resolved, uint64_t time)
 {
     struct location location = {
-        .validity = {0, UINT64_MAX, recording->states.items[site->process].generation}};
-    if (site->space == SPACE_USER)
-        location = recording_locate(recording, site->process, site->address, time);
-    site->validity = location.validity;
-    site->cause = (uint8_t)location.cause;
-    size_t first = recording->profile.frames.count;
-    add_frames(recording, site, &location);
-    if (!keep_old_frames(recording, site, first)) {
-        site->first_frame = (uint32_t)first;
-        site->frame_count = (uint16_t)(recording->profile.frames.count - first);
+        .validity = {0, UINT64_MAX, locator_generation(frames->locator, resolved->process)}};
+    if (resolved->mode == MODE_USER)
+        location = locator_find(frames->locator, resolved->process, resolved->address, time);
+    resolved->validity = location.validity;
+    resolved->cause = (uint8_t)location.cause;
+    size_t first = frames->profile->frames.count;
+    add_frames(frames, resolved, &location);
+    if (!keep_old_frames(frames, resolved, first)) {
+        resolved->first_frame = (uint32_t)first;
+        resolved->frame_count = (uint16_t)(frames->profile->frames.count - first);
     }
 }
 
-const struct site *recording_site(struct recording *recording, uint32_t process, enum space space,
-                                  uint64_t address, uint64_t time)
+const struct resolved_address *frame_resolver_find(struct frame_resolver *frames, uint32_t process,
+                                                   enum cpu_mode mode, uint64_t address,
+                                                   uint64_t time)
 {
     uint64_t hash = hash_word(process, address);
-    struct index_probe probe = index_probe(&recording->site_index, hash);
-    struct site *site = NULL;
-    for (uint32_t id; !site && index_next(&probe, &id);) {
-        site = &recording->sites.items[id];
-        if (site->address != address || site->process != process || site->space != space)
-            site = NULL;
+    struct index_probe probe = index_probe(&frames->address_index, hash);
+    struct resolved_address *resolved = NULL;
+    for (uint32_t id; !resolved && index_next(&probe, &id);) {
+        resolved = &frames->addresses.items[id];
+        if (resolved->address != address || resolved->process != process || resolved->mode != mode)
+            resolved = NULL;
     }
-    if (!site) {
-        index_add(&recording->site_index, hash, (uint32_t)recording->sites.count);
-        site = vec_push(&recording->sites);
-        *site = (struct site){.address = address, .process = process, .space = (uint8_t)space};
+    if (!resolved) {
+        index_add(&frames->address_index, hash, (uint32_t)frames->addresses.count);
+        resolved = vec_push(&frames->addresses);
+        *resolved = (struct resolved_address){
+            .address = address, .process = process, .mode = (uint8_t)mode};
     }
-    if (!validity_holds(&site->validity, recording->states.items[process].generation, time))
-        resolve(recording, site, time);
-    return site;
+    if (!validity_holds(&resolved->validity, locator_generation(frames->locator, process), time))
+        resolve(frames, resolved, time);
+    return resolved;
 }
 
-void recording_forget_code(struct recording *recording)
+uint32_t frame_resolver_cut_stack(struct frame_resolver *frames, uint32_t process)
 {
-    for (size_t i = 0; i < recording->profile.frames.count; i++)
-        recording->profile.frames.items[i].code = NULL;
-    for (size_t i = 0; i < recording->states.count; i++)
-        recording->states.items[i].generation = ++recording->generations;
-    number_map_free(&recording->code_symbols);
-    number_map_free(&recording->definition_places);
-    for (size_t i = 0; i < recording->definitions.count; i++)
-        index_free(&recording->definitions.items[i].index);
-    recording->definitions.count = 0;
-    if (recording->unwinder)
-        unwinder_free(recording->unwinder);
-    recording->unwinder = NULL;
+    uint64_t known = number_map_get(&frames->cut_stacks, process);
+    if (known)
+        return (uint32_t)(known - 1);
+    uint32_t symbol = plain_symbol(frames, "[stack cut]", NULL, FRAME_UNKNOWN, true);
+    add_frame(frames, &(struct profile_frame){.symbol = symbol, .process = process}, CAUSE_NONE);
+    uint32_t stack = profile_add_stack(frames->profile, PROFILE_NONE,
+                                       (uint32_t)frames->profile->frames.count - 1);
+    number_map_set(&frames->cut_stacks, process, stack + 1);
+    return stack;
+}
+
+const uint8_t *frame_resolver_causes(const struct frame_resolver *frames)
+{
+    return frames->causes.items;
+}
+
+static void drop_code_caches(struct frame_resolver *frames)
+{
+    number_map_free(&frames->code_symbols);
+    number_map_free(&frames->definition_places);
+    for (size_t i = 0; i < frames->definitions.count; i++)
+        index_free(&frames->definitions.items[i].index);
+    frames->definitions.count = 0;
+}
+
+void frame_resolver_forget_code(struct frame_resolver *frames)
+{
+    for (size_t i = 0; i < frames->profile->frames.count; i++)
+        frames->profile->frames.items[i].code = NULL;
+    for (uint32_t process = 0; process < frames->profile->processes.count; process++)
+        locator_invalidate(frames->locator, process);
+    drop_code_caches(frames);
+}
+
+struct frame_resolver *frame_resolver_new(struct profile *profile, struct locator *locator,
+                                          const struct recording_options *options)
+{
+    struct frame_resolver *frames = xmalloc(sizeof *frames);
+    *frames = (struct frame_resolver){.profile = profile, .locator = locator, .options = options};
+    return frames;
+}
+
+void frame_resolver_free(struct frame_resolver *frames)
+{
+    drop_code_caches(frames);
+    free(frames->definitions.items);
+    free(frames->addresses.items);
+    index_free(&frames->address_index);
+    free(frames->causes.items);
+    number_map_free(&frames->cut_stacks);
+    free(frames);
 }

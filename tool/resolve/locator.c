@@ -1,11 +1,84 @@
-/* Says what an address of a process held at some time: JIT code, part of a file, or neither. */
+#include "resolve/locator.h"
+
+#include <stdlib.h>
 #include <string.h>
 
-#include "resolve/evidence.h"
+struct address_space {
+    struct mappings mappings;
+    struct code_table *given_code;
+    uint64_t generation;
+    bool saw_unmapped; /* an address was resolved to no mapping in this generation */
+};
 
-uint64_t recording_code_time(const struct recording *recording, uint32_t process, uint64_t time)
+struct mapped_file {
+    struct native_file file;
+    struct native_image *image; /* made at first use */
+};
+
+struct locator {
+    const struct recording_source *source;
+    const struct processes *processes;
+
+    VEC(struct address_space) spaces; /* by process */
+    uint64_t generations;
+    struct mapping_pool mapping_pool;
+    VEC(struct mapped_file) files;
+    struct index file_index, file_id_index;
+    struct native_set *natives;
+    struct native_image *kernel;
+};
+
+struct locator *locator_new(const struct recording_source *source,
+                            const struct processes *processes)
 {
-    int64_t offset = recording->profile.processes.items[process].clock_offset;
+    struct locator *locator = xmalloc(sizeof *locator);
+    *locator = (struct locator){.source = source, .processes = processes};
+    return locator;
+}
+
+void locator_free(struct locator *locator)
+{
+    for (size_t i = 0; i < locator->spaces.count; i++)
+        code_table_free(locator->spaces.items[i].given_code);
+    free(locator->spaces.items);
+    free(locator->mapping_pool.nodes.items);
+    free(locator->files.items);
+    index_free(&locator->file_index);
+    index_free(&locator->file_id_index);
+    native_set_free(locator->natives);
+    free(locator);
+}
+
+/* The result lasts until a later process is asked for. */
+static struct address_space *space_of(struct locator *locator, uint32_t process)
+{
+    while (locator->spaces.count <= process)
+        *vec_push(&locator->spaces) = (struct address_space){.generation = ++locator->generations};
+    return &locator->spaces.items[process];
+}
+
+uint64_t locator_generation(struct locator *locator, uint32_t process)
+{
+    return space_of(locator, process)->generation;
+}
+
+void locator_invalidate(struct locator *locator, uint32_t process)
+{
+    struct address_space *space = space_of(locator, process);
+    space->generation = ++locator->generations;
+}
+
+struct code_table *locator_given_code(struct locator *locator, uint32_t process, bool make)
+{
+    struct address_space *space = space_of(locator, process);
+    if (make && !space->given_code)
+        space->given_code = code_table_new();
+    return space->given_code;
+}
+
+uint64_t locator_code_time(const struct locator *locator, uint32_t process, uint64_t time)
+{
+    int64_t offset = locator->processes->profile->processes.items[process].clock_offset;
     uint64_t shifted = time + (uint64_t)offset;
     return offset < 0 && shifted > time ? 0 : shifted;
 }
@@ -18,7 +91,7 @@ static void set_build_id(struct native_file *file, const struct perfdata_build_i
     file->build_id_size = id->size;
 }
 
-static uint32_t file_of(struct recording *recording, const struct perfdata_change *change)
+static uint32_t file_of(struct locator *locator, const struct perfdata_change *change)
 {
     if (mapping_name_is_anonymous(change->name))
         return MAPPING_ANONYMOUS;
@@ -28,50 +101,67 @@ static uint32_t file_of(struct recording *recording, const struct perfdata_chang
     set_build_id(&file, &change->build_id);
     uint64_t hash = hash_word((uintptr_t)file.path, file.inode);
     hash = hash_bytes(hash, file.build_id, sizeof file.build_id);
-    struct index_probe probe = index_probe(&recording->file_index, hash);
+    struct index_probe probe = index_probe(&locator->file_index, hash);
     uint32_t id = 0;
     while (index_next(&probe, &id)) {
-        const struct native_file *known = &recording->files.items[id].file;
+        const struct native_file *known = &locator->files.items[id].file;
         if (known->path == file.path && known->inode == file.inode &&
             memcmp(known->build_id, file.build_id, sizeof file.build_id) == 0)
             return id;
     }
-    id = (uint32_t)recording->files.count;
-    *vec_push(&recording->files) = (struct mapped_file){.file = file};
-    index_add(&recording->file_index, hash, id);
+    id = (uint32_t)locator->files.count;
+    *vec_push(&locator->files) = (struct mapped_file){.file = file};
+    index_add(&locator->file_index, hash, id);
     return id;
 }
 
-void recording_add_mapping(struct recording *recording, const struct queued_change *queued)
+static void add_mapping(struct locator *locator, const struct queued_change *queued)
 {
     const struct perfdata_change *change = &queued->change;
-    struct process_state *state = &recording->states.items[queued->process];
-    struct mapping_pool *pool = &recording->mapping_pool;
+    struct address_space *space = space_of(locator, queued->process);
+    struct mapping_pool *pool = &locator->mapping_pool;
     struct mapping mapping = {change->start, change->start + change->length, change->offset,
-                              file_of(recording, change)};
+                              file_of(locator, change)};
 
     /* A JIT that flips the protection of its pages repeats its mappings without end. */
-    const struct mapping *old = mappings_find(pool, state->mappings, mapping.start);
+    const struct mapping *old = mappings_find(pool, space->mappings, mapping.start);
     if (old && old->file == MAPPING_ANONYMOUS && mapping.file == MAPPING_ANONYMOUS &&
         mapping.end <= old->end)
         return;
     /* Memory that is only new changes no name, so what was resolved can stay. */
-    const struct mapping *next = mappings_next(pool, state->mappings, mapping.start);
+    const struct mapping *next = mappings_next(pool, space->mappings, mapping.start);
     if (mapping.file != MAPPING_ANONYMOUS || (next && next->start < mapping.end) ||
-        state->saw_unmapped) {
-        state->generation = ++recording->generations;
-        state->saw_unmapped = false;
+        space->saw_unmapped) {
+        space->generation = ++locator->generations;
+        space->saw_unmapped = false;
     }
-    mappings_add(pool, &state->mappings, mapping);
+    mappings_add(pool, &space->mappings, mapping);
+}
+
+void locator_apply(struct locator *locator, const struct queued_change *queued)
+{
+    const struct perfdata_change *change = &queued->change;
+    if (change->type == PERFDATA_MAP && !change->kernel) {
+        add_mapping(locator, queued);
+    } else if (change->type == PERFDATA_FORK && change->pid != change->parent_pid) {
+        uint32_t parent = locator->processes->profile->processes.items[queued->process].parent;
+        struct address_space *child = space_of(locator, queued->process);
+        child->mappings = mappings_fork(&space_of(locator, parent)->mappings);
+    }
 }
 
 /* ---- Images ---- */
 
-/* Build ids that are not in the mappings themselves are listed once, by path. */
-static void look_up_build_id(struct recording *recording, struct native_file *file)
+const char *locator_path(const struct locator *locator, uint32_t file)
 {
-    const struct perfdata_info *info = recording->info;
-    struct index *index = &recording->file_id_index;
+    return locator->files.items[file].file.path;
+}
+
+/* Build ids that are not in the mappings themselves are listed once, by path. */
+static void look_up_build_id(struct locator *locator, struct native_file *file)
+{
+    const struct perfdata_info *info = locator->source->info;
+    struct index *index = &locator->file_id_index;
     while (index->count < info->file_ids.count) {
         const char *path = info->file_ids.items[index->count].path;
         index_add(index, hash_bytes(0, path, strlen(path)), (uint32_t)index->count);
@@ -82,38 +172,38 @@ static void look_up_build_id(struct recording *recording, struct native_file *fi
             set_build_id(file, &info->file_ids.items[id].build_id);
 }
 
-static struct native_set *natives(struct recording *recording)
+static struct native_set *natives(struct locator *locator)
 {
-    struct native_origin origin = {recording->folder, recording->info->kernel_release,
-                                   recording->finished};
-    if (!recording->natives)
-        recording->natives = native_set_new(&origin);
-    return recording->natives;
+    struct native_origin origin = {locator->source->folder, locator->source->info->kernel_release,
+                                   locator->source->finished};
+    if (!locator->natives)
+        locator->natives = native_set_new(&origin);
+    return locator->natives;
 }
 
-struct native_image *recording_image(struct recording *recording, uint32_t file)
+struct native_image *locator_image(struct locator *locator, uint32_t file)
 {
-    struct mapped_file *mapped = &recording->files.items[file];
+    struct mapped_file *mapped = &locator->files.items[file];
     if (!mapped->image) {
         struct native_file described = mapped->file;
-        look_up_build_id(recording, &described);
-        mapped->image = native_image(natives(recording), &described);
+        look_up_build_id(locator, &described);
+        mapped->image = native_image(natives(locator), &described);
     }
     return mapped->image;
 }
 
-struct native_image *recording_kernel(struct recording *recording)
+struct native_image *locator_kernel(struct locator *locator)
 {
-    if (recording->kernel)
-        return recording->kernel;
-    const struct perfdata_change *mapping = &recording->kernel_mapping;
+    if (locator->kernel)
+        return locator->kernel;
+    const struct perfdata_change *mapping = &locator->processes->kernel_mapping;
     struct native_file file = {.path = "[kernel.kallsyms]"};
     set_build_id(&file, &mapping->build_id);
-    look_up_build_id(recording, &file);
+    look_up_build_id(locator, &file);
     const char *bracket = mapping->name ? strchr(mapping->name, ']') : NULL;
     const char *anchor = bracket && bracket[1] ? bracket + 1 : NULL;
-    recording->kernel = native_kernel(natives(recording), &file, anchor, mapping->offset);
-    return recording->kernel;
+    locator->kernel = native_kernel(natives(locator), &file, anchor, mapping->offset);
+    return locator->kernel;
 }
 
 /* ---- JIT code ---- */
@@ -139,33 +229,32 @@ static void consult(struct code_hit *best, struct code_table *table, uint64_t ad
         best->later = hit.later;
 }
 
-static struct code_hit find_code(struct recording *recording, uint32_t process, uint64_t address,
+static struct code_hit find_code(struct locator *locator, uint32_t process, uint64_t address,
                                  uint64_t time, struct validity *validity)
 {
-    const struct profile_process *processes = recording->profile.processes.items;
+    const struct profile_process *processes = locator->processes->profile->processes.items;
     struct code_hit best = {0};
-    consult(&best, recording->states.items[process].given_code, address, time, validity);
+    consult(&best, space_of(locator, process)->given_code, address, time, validity);
     consult(&best, processes[process].code, address, time, validity);
     for (unsigned level = 0; level < MAX_ANCESTORS && !is_timed(&best); level++) {
         uint32_t parent = processes[process].parent;
         if (parent == PROFILE_NONE)
             break;
-        uint64_t forked = recording_code_time(recording, parent, processes[process].start_time);
+        uint64_t forked = locator_code_time(locator, parent, processes[process].start_time);
         consult(&best, processes[parent].code, address, forked, NULL);
         process = parent;
     }
     return best;
 }
 
-struct location recording_locate(struct recording *recording, uint32_t process, uint64_t address,
-                                 uint64_t time)
+struct location locator_find(struct locator *locator, uint32_t process, uint64_t address,
+                             uint64_t time)
 {
-    struct process_state *state = &recording->states.items[process];
+    struct address_space *space = space_of(locator, process);
     struct location location = {.file = MAPPING_ANONYMOUS,
-                                .validity = {0, UINT64_MAX, state->generation}};
-    struct code_hit hit = find_code(recording, process, address, time, &location.validity);
-    const struct mapping *mapping =
-        mappings_find(&recording->mapping_pool, state->mappings, address);
+                                .validity = {0, UINT64_MAX, space->generation}};
+    struct code_hit hit = find_code(locator, process, address, time, &location.validity);
+    const struct mapping *mapping = mappings_find(&locator->mapping_pool, space->mappings, address);
     if (mapping) {
         location.file = mapping->file;
         location.offset = address - mapping->start + mapping->offset;
@@ -180,7 +269,9 @@ struct location recording_locate(struct recording *recording, uint32_t process, 
     else if (hit.later)
         location.cause = CAUSE_TOO_EARLY;
     else
-        location.cause = mapping || !state->has_mappings ? CAUSE_UNREPORTED : CAUSE_UNMAPPED;
-    state->saw_unmapped |= location.cause == CAUSE_UNMAPPED;
+        location.cause = mapping || !locator->processes->facts.items[process].has_mappings
+                             ? CAUSE_UNREPORTED
+                             : CAUSE_UNMAPPED;
+    space->saw_unmapped |= location.cause == CAUSE_UNMAPPED;
     return location;
 }

@@ -1,165 +1,166 @@
-/* Follows processes and threads through forks and execs. */
+#include "resolve/processes.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 #include "jitfiles/file_names.h"
-#include "resolve/evidence.h"
+#include "model/mappings.h"
 
 /* Starts an address space, in place of any other with its pid. */
-static uint32_t add_process(struct recording *recording, struct profile_process process)
+static uint32_t add_process(struct processes *processes, struct profile_process process)
 {
-    struct profile *profile = &recording->profile;
+    struct profile *profile = processes->profile;
     uint32_t id = (uint32_t)profile->processes.count;
-    uint64_t replaced = number_map_set(&recording->latest_processes, process.pid, id + 1);
-    bool pid_had_marker = replaced && recording->states.items[replaced - 1].pid_had_marker;
+    uint64_t replaced = number_map_set(&processes->latest, process.pid, id + 1);
+    bool pid_had_marker = replaced && processes->facts.items[replaced - 1].pid_had_marker;
     if (replaced)
-        recording->states.items[replaced - 1].replaced = true;
+        processes->facts.items[replaced - 1].replaced = true;
     process.name = intern(&profile->strings, process.name);
     *vec_push(&profile->processes) = process;
-    struct process_state state = {.generation = ++recording->generations,
-                                  .runtime = runtime_recognise(process.name),
+    struct process_facts facts = {.runtime = runtime_recognise(process.name),
                                   .pid_had_marker = pid_had_marker};
     if (process.parent != PROFILE_NONE) {
-        const struct process_state *parent = &recording->states.items[process.parent];
-        state.runtime = parent->runtime;
-        state.has_mappings = parent->has_mappings;
-        state.has_library = parent->has_library;
+        const struct process_facts *parent = &processes->facts.items[process.parent];
+        facts.runtime = parent->runtime;
+        facts.has_mappings = parent->has_mappings;
+        facts.has_library = parent->has_library;
     }
-    *vec_push(&recording->states) = state;
+    *vec_push(&processes->facts) = facts;
     return id;
 }
 
-uint32_t recording_process(struct recording *recording, uint32_t pid)
+uint32_t processes_find(struct processes *processes, uint32_t pid)
 {
-    uint64_t latest = number_map_get(&recording->latest_processes, pid);
+    uint64_t latest = number_map_get(&processes->latest, pid);
     if (latest)
         return (uint32_t)(latest - 1);
-    return add_process(recording, (struct profile_process){.pid = pid,
+    return add_process(processes, (struct profile_process){.pid = pid,
                                                            .parent = PROFILE_NONE,
                                                            .name = pid ? "[unknown]" : "[idle]"});
 }
 
-static uint32_t thread_of(struct recording *recording, uint32_t process, uint32_t tid)
+static uint32_t thread_of(struct processes *processes, uint32_t process, uint32_t tid)
 {
-    struct profile *profile = &recording->profile;
+    struct profile *profile = processes->profile;
     uint64_t hash = hash_word(process, tid);
-    struct index_probe probe = index_probe(&recording->thread_index, hash);
+    struct index_probe probe = index_probe(&processes->thread_index, hash);
     uint32_t id = 0;
     while (index_next(&probe, &id))
         if (profile->threads.items[id].tid == tid && profile->threads.items[id].process == process)
             return id;
     id = (uint32_t)profile->threads.count;
-    if (id == recording->options.max_threads) {
-        recording->too_large = true;
+    if (id == processes->options->max_threads) {
+        processes->too_many_threads = true;
         return 0;
     }
     *vec_push(&profile->threads) =
         (struct profile_thread){tid, process, profile->processes.items[process].name};
-    index_add(&recording->thread_index, hash, id);
+    index_add(&processes->thread_index, hash, id);
     return id;
 }
 
-static void name_thread(struct recording *recording, uint32_t process, uint32_t tid,
+static void name_thread(struct processes *processes, uint32_t process, uint32_t tid,
                         const char *name)
 {
-    uint32_t thread = thread_of(recording, process, tid);
-    recording->profile.threads.items[thread].name = name;
-    if (recording->profile.processes.items[process].pid == tid)
-        recording->profile.processes.items[process].name = name;
+    uint32_t thread = thread_of(processes, process, tid);
+    processes->profile->threads.items[thread].name = name;
+    if (processes->profile->processes.items[process].pid == tid)
+        processes->profile->processes.items[process].name = name;
 }
 
-static uint32_t play_fork(struct recording *recording, const struct perfdata_change *change)
+static uint32_t follow_fork(struct processes *processes, const struct perfdata_change *change)
 {
-    uint32_t process = recording_process(recording, change->parent_pid);
-    uint32_t creator = thread_of(recording, process, change->parent_tid);
-    const char *name = recording->profile.threads.items[creator].name;
+    uint32_t process = processes_find(processes, change->parent_pid);
+    uint32_t creator = thread_of(processes, process, change->parent_tid);
+    const char *name = processes->profile->threads.items[creator].name;
     if (change->pid != change->parent_pid)
-        process = add_process(recording, (struct profile_process){.pid = change->pid,
+        process = add_process(processes, (struct profile_process){.pid = change->pid,
                                                                   .parent = process,
                                                                   .name = name,
                                                                   .start_time = change->time});
-    name_thread(recording, process, change->tid, name);
+    name_thread(processes, process, change->tid, name);
     return process;
 }
 
-static void add_marker(struct recording *recording, struct process_state *state,
+static void add_marker(struct processes *processes, struct process_facts *facts,
                        const struct perfdata_change *change, size_t length)
 {
-    const char *path = intern_n(&recording->profile.strings, change->name, length);
+    const char *path = intern_n(&processes->profile->strings, change->name, length);
     /* Protecting or remapping a marker repeats it. */
-    if (state->markers.count && state->markers.items[state->markers.count - 1].path == path)
+    if (facts->markers.count && facts->markers.items[facts->markers.count - 1].path == path)
         return;
-    state->pid_had_marker = true;
-    *vec_push(&state->markers) = (struct marker){path, change->inode, change->time};
+    facts->pid_had_marker = true;
+    *vec_push(&facts->markers) = (struct marker){path, change->inode, change->time};
 }
 
-static void note_mapping(struct recording *recording, uint32_t process,
+static void note_mapping(struct processes *processes, uint32_t process,
                          const struct perfdata_change *change)
 {
     static const char deleted[] = ".dump (deleted)";
-    struct process_state *state = &recording->states.items[process];
+    struct process_facts *facts = &processes->facts.items[process];
     const char *name = change->name, *gone = strstr(name, deleted);
     size_t length = gone ? (size_t)(gone - name) + strlen(".dump") : strlen(name);
-    if (path_dump_pid(gone ? intern_n(&recording->profile.strings, name, length) : name)) {
-        add_marker(recording, state, change, length);
+    if (path_dump_pid(gone ? intern_n(&processes->profile->strings, name, length) : name)) {
+        add_marker(processes, facts, change, length);
         return;
     }
-    state->has_mappings = true;
+    facts->has_mappings = true;
     if (mapping_name_is_anonymous(name)) {
-        state->has_anonymous_code = true;
+        facts->has_anonymous_code = true;
         return;
     }
     const struct runtime *runtime = runtime_recognise(name);
-    state->has_library |= runtime == runtime_library();
-    state->runtime = runtime_prefer(state->runtime, runtime);
-    if (!state->searched)
-        *vec_push(&state->file_mappings) =
-            (struct offline_mapping){name, change->start, change->length, change->offset};
+    facts->has_library |= runtime == runtime_library();
+    facts->runtime = runtime_prefer(facts->runtime, runtime);
+    *vec_push(&facts->file_mappings) =
+        (struct offline_mapping){name, change->start, change->length, change->offset};
 }
 
-static void play_change(struct recording *recording, struct queued_change *queued)
+static void follow_change(struct processes *processes, struct queued_change *queued)
 {
     const struct perfdata_change *change = &queued->change;
     if (change->kernel) {
         if (strncmp(change->name, "[kernel.kallsyms", 16) == 0)
-            recording->kernel_mapping = *change;
+            processes->kernel_mapping = *change;
         return;
     }
     if (change->type == PERFDATA_FORK)
-        queued->process = play_fork(recording, change);
+        queued->process = follow_fork(processes, change);
     else if (change->type == PERFDATA_EXEC)
-        queued->process = add_process(recording, (struct profile_process){
+        queued->process = add_process(processes, (struct profile_process){
                                                      .pid = change->pid,
                                                      .parent = PROFILE_NONE,
                                                      .name = change->name,
                                                      .start_time = change->time,
                                                  });
     else
-        queued->process = recording_process(recording, change->pid);
+        queued->process = processes_find(processes, change->pid);
 
     if (change->type == PERFDATA_MAP)
-        note_mapping(recording, queued->process, change);
+        note_mapping(processes, queued->process, change);
     else if (change->type != PERFDATA_FORK)
-        name_thread(recording, queued->process, change->tid,
-                    intern(&recording->profile.strings, change->name));
+        name_thread(processes, queued->process, change->tid,
+                    intern(&processes->profile->strings, change->name));
 }
 
-static void want(struct recording *recording, uint32_t process)
+static void want(struct processes *processes, uint32_t process)
 {
-    for (; process != PROFILE_NONE && !recording->states.items[process].wanted;
-         process = recording->profile.processes.items[process].parent)
-        recording->states.items[process].wanted = true;
+    for (; process != PROFILE_NONE && !processes->facts.items[process].wanted;
+         process = processes->profile->processes.items[process].parent)
+        processes->facts.items[process].wanted = true;
 }
 
-static void play_sample(struct recording *recording, struct queued_sample *sample)
+static void follow_sample(struct processes *processes, struct queue *queue,
+                          struct queued_sample *sample)
 {
-    struct profile *profile = &recording->profile;
-    struct chain *chain = &recording->queue.chains.items[sample->chain];
+    struct profile *profile = processes->profile;
+    struct chain *chain = &queue->chains.items[sample->chain];
     if (chain->thread == PROFILE_NONE ||
-        recording->states.items[profile->threads.items[chain->thread].process].replaced) {
-        uint32_t process = recording_process(recording, chain->pid);
-        chain->thread = thread_of(recording, process, chain->tid);
-        if (recording_ids_select(&recording->options.pids, chain->pid))
-            want(recording, process);
+        processes->facts.items[profile->threads.items[chain->thread].process].replaced) {
+        uint32_t process = processes_find(processes, chain->pid);
+        chain->thread = thread_of(processes, process, chain->tid);
+        if (recording_ids_select(&processes->options->pids, chain->pid))
+            want(processes, process);
     }
     sample->thread = chain->thread;
     profile->events.items[chain->event].samples++;
@@ -169,18 +170,28 @@ static void play_sample(struct recording *recording, struct queued_sample *sampl
         profile->end_time = sample->time;
 }
 
-void recording_play_tasks(struct recording *recording)
+void processes_follow(struct processes *processes, struct queue *queue)
 {
-    struct queue *queue = &recording->queue;
     size_t next = 0;
     for (size_t i = 0; i < queue->samples.count; i++) {
         struct queued_sample *sample = &queue->samples.items[i];
         while (next < queue->changes.count &&
                queue->changes.items[next].change.time <= sample->time)
-            play_change(recording, &queue->changes.items[next++]);
+            follow_change(processes, &queue->changes.items[next++]);
         queue_prefetch(queue, i);
-        play_sample(recording, sample);
+        follow_sample(processes, queue, sample);
     }
     while (next < queue->changes.count)
-        play_change(recording, &queue->changes.items[next++]);
+        follow_change(processes, &queue->changes.items[next++]);
+}
+
+void processes_free(struct processes *processes)
+{
+    for (size_t i = 0; i < processes->facts.count; i++) {
+        free(processes->facts.items[i].markers.items);
+        free(processes->facts.items[i].file_mappings.items);
+    }
+    free(processes->facts.items);
+    number_map_free(&processes->latest);
+    index_free(&processes->thread_index);
 }

@@ -89,7 +89,7 @@ void queue_change(struct queue *queue, const struct perfdata_change *change)
     *vec_push(&queue->changes) = queued;
 }
 
-size_t queue_weight(const struct queue *queue)
+size_t queue_bytes(const struct queue *queue)
 {
     return queue->words.count * WORD + queue->chains.count * sizeof(struct chain);
 }

@@ -5,12 +5,7 @@
 
 #include "base/index.h"
 #include "perfdata/reader.h"
-
-/* For how long something that was resolved stays true. */
-struct validity {
-    uint64_t from, until; /* on the clock of the process's code */
-    uint64_t generation;  /* of the process; never 0 */
-};
+#include "resolve/validity.h"
 
 /* All of a sample but its time, weight and own address. */
 struct chain {
@@ -30,13 +25,13 @@ struct chain {
 struct queued_sample {
     uint64_t time, weight, ip;
     uint32_t chain;
-    uint32_t thread; /* set when it is played */
+    uint32_t thread; /* set by processes_follow */
 };
 
 struct queued_change {
     struct perfdata_change change;
     size_t arrival;
-    uint32_t process; /* set when it is played */
+    uint32_t process; /* set by processes_follow */
 };
 
 /* Zero is empty. */
@@ -63,7 +58,7 @@ static inline void queue_prefetch(const struct queue *queue, size_t sample)
 }
 
 /* The memory that chains take. */
-size_t queue_weight(const struct queue *queue);
+size_t queue_bytes(const struct queue *queue);
 
 /* Sorts by time, and moves whatever is later than `time` to a new queue. */
 struct queue queue_sort_and_split(struct queue *queue, uint64_t time);

@@ -1,28 +1,49 @@
-/* Opens a recording, and plays its records in batches. */
+/* Reads records into a queue, and resolves them in batches. A batch is sorted by time, and then:
+ *
+ *   processes.c    follows its processes and threads, and collects their markers
+ *   side_files.c   reads the dumps and maps of the processes that have samples
+ *   stacks.c       gives each sample a stack, from frames.c, which asks locator.c
+ */
+#include "resolve/recording.h"
+
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/allocator.h"
 #include "base/message.h"
-#include "base/path.h"
 #include "base/terminal.h"
 #include "resolve/evidence.h"
+#include "resolve/filter.h"
 
 enum {
-    /* Records are played once they weigh this much. Before that it is better to wait, and to know
-     * all of a process's markers and mappings before its side files are read. */
-    BATCH_WEIGHT = 32 << 20,
+    /* A batch is resolved once its call chains take this many bytes. Until then it is better to
+     * wait, and to know all of a process's markers and mappings before its side files are read. */
+    BATCH_BYTES = 32 << 20,
     MAX_SAMPLES = 1 << 28,
-    FOLDER_ENTRIES = 1000000, /* searched for side files in a recording's folder */
-    NEARBY_ENTRIES = 20000    /* and around a bare perf.data, which may be anywhere */
+    PROGRESS_STEP = 1024
+};
+
+struct recording {
+    struct recording_options options;
+    struct recording_source source;
+    struct profile profile;
+    struct perfdata *reader;
+
+    struct queue queue;
+    uint64_t settled_time; /* no record that is older than this is still to come */
+    size_t carried_bytes;  /* that the last batch left in the queue */
+    uint64_t sample_count;
+
+    struct processes processes;
+    struct side_files *files;
+    struct locator *locator;
+    struct frame_resolver *frames;
+    struct stacks *stacks;
 };
 
 static void describe(struct recording *recording)
 {
     struct profile *profile = &recording->profile;
-    const struct perfdata_info *info = recording->info;
+    const struct perfdata_info *info = recording->source.info;
     while (profile->events.count < info->events.count)
         *vec_push(&profile->events) = (struct profile_event){0};
     for (size_t i = 0; i < info->events.count; i++) {
@@ -36,28 +57,82 @@ static void describe(struct recording *recording)
         info->lost_samples > info->lost_records ? info->lost_samples : info->lost_records;
 }
 
-static void play(struct recording *recording, uint64_t until)
+static void keep_sample(void *context, const struct profile *profile,
+                        const struct profile_sample *sample)
+{
+    struct recording *recording = context;
+    (void)profile;
+    *vec_push(&recording->profile.samples) = *sample;
+}
+
+static void resolve_sample(struct recording *recording, const struct queued_sample *queued)
+{
+    const struct recording_options *options = &recording->options;
+    const struct profile *profile = &recording->profile;
+    struct profile_sample sample = {
+        .time = queued->time,
+        .weight = queued->weight ? queued->weight : 1,
+        .thread = queued->thread & (PROFILE_MAX_THREADS - 1),
+        .event = recording->queue.chains.items[queued->chain].event & (PROFILE_MAX_EVENTS - 1),
+    };
+    if (!filter_keeps(options, profile, &sample))
+        return;
+    uint32_t stack = stacks_resolve(recording->stacks, &recording->queue, queued);
+    sample.stack = filter_stack(options, profile, stack);
+    options->sink.take(options->sink.context, profile, &sample);
+}
+
+/* Each sample is resolved with the mappings of its own time. */
+static void resolve_samples(struct recording *recording, bool show_progress)
+{
+    const struct queue *queue = &recording->queue;
+    size_t next = 0;
+    for (size_t i = 0; i < queue->samples.count; i++) {
+        const struct queued_sample *sample = &queue->samples.items[i];
+        while (next < queue->changes.count &&
+               queue->changes.items[next].change.time <= sample->time)
+            locator_apply(recording->locator, &queue->changes.items[next++]);
+        queue_prefetch(queue, i);
+        resolve_sample(recording, sample);
+        if (i % PROGRESS_STEP == 0 && show_progress)
+            terminal_progress("naming samples", i, queue->samples.count);
+    }
+    while (next < queue->changes.count)
+        locator_apply(recording->locator, &queue->changes.items[next++]);
+}
+
+static void on_code_changed(void *locator, uint32_t process)
+{
+    locator_invalidate(locator, process);
+}
+
+static void resolve_batch(struct recording *recording, uint64_t until)
 {
     struct queue later = queue_sort_and_split(&recording->queue, until);
     describe(recording);
-    recording_play_tasks(recording);
-    recording_read_side_files(recording);
-    recording_play_samples(recording);
+    processes_follow(&recording->processes, &recording->queue);
+    side_files_read(recording->files, on_code_changed, recording->locator);
+    resolve_samples(recording, until == UINT64_MAX && !recording->source.live);
     queue_free(&recording->queue);
     recording->queue = later;
+}
+
+static bool is_too_large(const struct recording *recording)
+{
+    return recording->sample_count > recording->options.max_samples ||
+           recording->processes.too_many_threads;
 }
 
 static void on_sample(void *context, const struct perfdata_sample *sample)
 {
     struct recording *recording = context;
-    if (!recording->live && ++recording->sample_count > recording->options.max_samples)
-        recording->too_large = true;
-    if (recording->too_large) {
+    recording->sample_count += !recording->source.live;
+    if (is_too_large(recording)) {
         perfdata_stop(recording->reader, "it is over the limit");
         return;
     }
-    if (sample->time > recording->latest_time)
-        recording->latest_time = sample->time;
+    if (sample->time > recording->source.latest_time)
+        recording->source.latest_time = sample->time;
     queue_sample(&recording->queue, sample);
 }
 
@@ -71,14 +146,17 @@ static void on_round(void *context)
 {
     struct recording *recording = context;
     const struct queue *queue = &recording->queue;
-    if (!recording->live && queue_weight(queue) > BATCH_WEIGHT + recording->carried_weight * 2) {
-        play(recording, recording->settled_time);
-        recording->carried_weight = queue_weight(queue);
+    if (!recording->source.live &&
+        queue_bytes(queue) > BATCH_BYTES + recording->carried_bytes * 2) {
+        resolve_batch(recording, recording->settled_time);
+        recording->carried_bytes = queue_bytes(queue);
     }
-    recording->settled_time = recording->latest_time;
+    recording->settled_time = recording->source.latest_time;
 }
 
-static struct recording *recording_new(const struct recording_options *options)
+/* Takes over the source's texts. */
+static struct recording *recording_new(const struct recording_source *source,
+                                       const struct recording_options *options)
 {
     struct recording *recording = xcalloc(1, sizeof *recording);
     if (options)
@@ -87,103 +165,46 @@ static struct recording *recording_new(const struct recording_options *options)
         recording->options.max_samples = MAX_SAMPLES;
     if (!recording->options.max_threads)
         recording->options.max_threads = PROFILE_MAX_THREADS;
-    struct perfdata_visitor visitor = {on_sample, on_change, on_round, recording};
-    recording->reader = perfdata_new(&visitor);
-    recording->info = perfdata_info(recording->reader);
-    recording->search.entry_limit = NEARBY_ENTRIES;
+    if (!recording->options.sink.take)
+        recording->options.sink = (struct sample_sink){keep_sample, recording};
+    recording->reader =
+        perfdata_new(&(struct perfdata_visitor){on_sample, on_change, on_round, recording});
+    recording->source = *source;
+    recording->source.info = perfdata_info(recording->reader);
+
+    struct profile *profile = &recording->profile;
+    source = &recording->source;
+    recording->processes = (struct processes){.profile = profile, .options = &recording->options};
+    recording->files = side_files_new(source, profile, &recording->processes, &recording->queue);
+    recording->locator = locator_new(source, &recording->processes);
+    recording->frames = frame_resolver_new(profile, recording->locator, &recording->options);
+    recording->stacks = stacks_new(profile, source->info, recording->locator, recording->frames);
     return recording;
-}
-
-/* Goes down into the folder at `path` if it holds `name`. */
-static bool descend(char **path, const char *name)
-{
-    char *inner = xformat("%s/%s", *path, name);
-    bool found = access(inner, F_OK) == 0;
-    free(found ? *path : inner);
-    if (found)
-        *path = inner;
-    return found;
-}
-
-/* The side files of a pipe are looked for in the working folder. */
-static char *folder_of(const char *path)
-{
-    bool is_pipe = strncmp(path, "/dev/fd/", 8) == 0 || strcmp(path, "/dev/stdin") == 0;
-    return is_pipe ? xstrdup(".") : path_folder(path);
-}
-
-static bool locate(struct recording *recording, const char *given)
-{
-    if (!given && access("jitscope.out", F_OK) != 0 && access("perf.data", F_OK) != 0) {
-        message_fail("there is no jitscope.out or perf.data here; name a recording, or make one "
-                     "with 'jitscope record -- COMMAND'");
-        return false;
-    }
-    if (!given)
-        given = access("jitscope.out", F_OK) == 0 ? "jitscope.out" : "perf.data";
-    size_t length = strlen(given);
-    while (length > 1 && given[length - 1] == '/')
-        length--;
-    recording->path = xstrndup(given, length);
-    recording->own_folder =
-        path_is_folder(recording->path) && descend(&recording->path, "perf.data");
-    if (recording->own_folder)
-        recording->search.entry_limit = FOLDER_ENTRIES;
-
-    recording->search.folder = recording->folder = folder_of(recording->path);
-    if (path_is_folder(recording->path) && !descend(&recording->path, "data")) {
-        message_fail("%s is not a recording: %s", given,
-                     access(given, X_OK) == 0
-                         ? "it has no perf.data; make one with 'jitscope record -- COMMAND'"
-                         : "you may not look inside it; ask its owner, or use sudo");
-        return false;
-    }
-    return true;
-}
-
-static bool check_event(const struct recording *recording)
-{
-    const struct profile *profile = &recording->profile;
-    char *names = xstrdup("");
-    bool found = !recording->options.event;
-    for (size_t i = 0; i < profile->events.count && !found; i++) {
-        const char *name = profile->events.items[i].name;
-        found = recording_event_matches(name, recording->options.event);
-        char *longer = xformat("%s%s%s", names, i ? ", " : "", name);
-        free(names);
-        names = longer;
-    }
-    if (!found)
-        message_fail("%s has no event '%s'; it has %s", recording->path, recording->options.event,
-                     names);
-    free(names);
-    return found;
 }
 
 static bool read_samples(struct recording *recording)
 {
-    struct stat status;
-    if (stat(recording->path, &status) == 0 && S_ISREG(status.st_mode))
-        recording->finished = status.st_mtime;
-    struct input *input = input_open(recording->path, "perf.data", INPUT_MAY_BE_PIPE);
+    struct input *input = input_open(recording->source.path, "perf.data", INPUT_MAY_BE_PIPE);
     bool usable = input && perfdata_read(recording->reader, input);
     input_close(input);
-    recording->last_batch = true;
-    if (usable && !recording->too_large)
-        play(recording, UINT64_MAX);
+    if (usable && !is_too_large(recording))
+        resolve_batch(recording, UINT64_MAX);
     terminal_progress_end();
-    if (recording->too_large)
+    if (is_too_large(recording))
         message_fail("%s is over the limit of %u samples or %u threads; record for a shorter time",
-                     recording->path, recording->options.max_samples,
+                     recording->source.path, recording->options.max_samples,
                      recording->options.max_threads);
-    return usable && !recording->too_large;
+    return usable && !is_too_large(recording);
 }
 
 struct recording *recording_load(const char *path, const struct recording_options *options)
 {
     allocator_prefer_speed();
-    struct recording *recording = recording_new(options);
-    if (locate(recording, path) && read_samples(recording) && check_event(recording))
+    struct recording_source source = {0};
+    bool found = source_find(&source, path);
+    struct recording *recording = recording_new(&source, options);
+    if (found && read_samples(recording) &&
+        filter_check_event(&recording->options, &recording->profile, source.path))
         return recording;
     recording_free(recording);
     return NULL;
@@ -196,21 +217,35 @@ struct profile *recording_profile(struct recording *recording)
 
 const char *recording_path(const struct recording *recording)
 {
-    return recording->path;
+    return recording->source.path;
 }
 
 const char *recording_side_file(const struct recording *recording, size_t i)
 {
-    return i < recording->side_files.count ? recording->side_files.items[i] : NULL;
+    return side_files_at(recording->files, i);
+}
+
+struct evidence recording_evidence(const struct recording *recording)
+{
+    return (struct evidence){
+        .profile = &recording->profile,
+        .options = &recording->options,
+        .source = &recording->source,
+        .damage = perfdata_damage(recording->reader),
+        .facts = recording->processes.facts.items,
+        .files = recording->files,
+        .causes = frame_resolver_causes(recording->frames),
+        .unwinding = stacks_unwind_counts(recording->stacks),
+    };
 }
 
 struct recording *recording_open_stream(const void *attr, size_t attr_size, const char *folder,
                                         const struct recording_options *options)
 {
-    struct recording *recording = recording_new(options);
-    recording->live = true;
-    recording->path = xstrdup("the stream of samples");
-    recording->search.folder = recording->folder = folder ? xstrdup(folder) : NULL;
+    struct recording_source source = {.path = xstrdup("the stream of samples"),
+                                      .folder = folder ? xstrdup(folder) : NULL,
+                                      .live = true};
+    struct recording *recording = recording_new(&source, options);
     perfdata_add_event(recording->reader, attr, attr_size);
     describe(recording);
     return recording;
@@ -223,55 +258,30 @@ bool recording_feed(struct recording *recording, const void *bytes, size_t size)
 
 void recording_update(struct recording *recording)
 {
-    /* The caller may have changed the code that it gave. */
-    recording_forget_code(recording);
-    play(recording, UINT64_MAX);
+    /* The caller may have changed the code that it gave, and maps may be read again. */
+    frame_resolver_forget_code(recording->frames);
+    stacks_forget_code(recording->stacks);
+    resolve_batch(recording, UINT64_MAX);
 }
 
 struct code_table *recording_code(struct recording *recording, uint32_t pid)
 {
-    uint32_t process = recording_process(recording, pid);
-    struct process_state *state = &recording->states.items[process];
-    if (!state->given_code)
-        state->given_code = code_table_new();
-    return state->given_code;
+    return locator_given_code(recording->locator, processes_find(&recording->processes, pid), true);
 }
 
 void recording_free(struct recording *recording)
 {
     if (!recording)
         return;
-    recording->profile.frames.count = recording->sites.count = 0;
-    recording_forget_code(recording);
-    for (size_t i = 0; i < recording->states.count; i++) {
-        struct process_state *state = &recording->states.items[i];
-        code_table_free(recording->profile.processes.items[i].code);
-        code_table_free(state->given_code);
-        free(state->markers.items);
-        free(state->file_mappings.items);
-        free(state->side_files.items);
-    }
-    free(recording->states.items);
-    number_map_free(&recording->latest_processes);
-    index_free(&recording->thread_index);
+    stacks_free(recording->stacks);
+    frame_resolver_free(recording->frames);
+    locator_free(recording->locator);
+    side_files_free(recording->files);
+    processes_free(&recording->processes);
     queue_free(&recording->queue);
-    search_free(&recording->search);
-    free(recording->side_files.items);
-    free(recording->mapping_pool.nodes.items);
-    free(recording->files.items);
-    index_free(&recording->file_index);
-    index_free(&recording->file_id_index);
-    if (recording->natives)
-        native_set_free(recording->natives);
-    free(recording->sites.items);
-    index_free(&recording->site_index);
-    free(recording->definitions.items);
-    free(recording->causes.items);
-    free(recording->callers.items);
     profile_free(&recording->profile);
     perfdata_free(recording->reader);
-    free(recording->path);
-    free(recording->folder);
-    free(recording->unwound);
+    free(recording->source.path);
+    free(recording->source.folder);
     free(recording);
 }

@@ -4,7 +4,7 @@
  *     if (!recording)
  *         return STATUS_FAILED;
  *     show(recording_profile(recording));
- *     recording_explain(recording);
+ *     recording_explain(recording);    (diagnose/explain.h)
  *     recording_free(recording);
  */
 #ifndef TOOL_RESOLVE_RECORDING_H
@@ -33,6 +33,12 @@ static inline bool recording_ids_select(const struct recording_ids *ids, uint32_
     return ids->count == 0;
 }
 
+/* Gets each resolved sample, in order of time. Its stack, with names, is in the profile. */
+struct sample_sink {
+    void (*take)(void *context, const struct profile *profile, const struct profile_sample *sample);
+    void *context;
+};
+
 /* Zero keeps every sample, and gives no lines. cmd/filters.h fills the filters. */
 struct recording_options {
     struct recording_ids pids, tids;
@@ -44,6 +50,7 @@ struct recording_options {
     bool jit_lines;    /* give JIT frames their file and line */
     bool native_lines; /* the same for native frames, with inlined callees; reads debug data */
 
+    struct sample_sink sink;           /* if set, it gets the samples in place of profile.samples */
     uint32_t max_samples, max_threads; /* lower limits than those in docs/report.md */
 };
 
@@ -62,13 +69,6 @@ const char *recording_path(const struct recording *recording);
 /* The side files that were read, for i from 0 until the result is NULL. */
 const char *recording_side_file(const struct recording *recording, size_t i);
 
-/* Tells on standard error of damaged files, lost and unnamed samples and broken stacks, each with
- * its remedy. Call it after printing the results. */
-void recording_explain(const struct recording *recording);
-
-/* The same for one of several recordings: its counts read "12 LABEL samples". */
-void recording_explain_as(struct recording *recording, const char *label);
-
 /* Takes NULL too. */
 void recording_free(struct recording *recording);
 
@@ -83,8 +83,8 @@ struct recording *recording_open_stream(const void *attr, size_t attr_size, cons
  * inside a record. Gives false if the stream is damaged. */
 bool recording_feed(struct recording *recording, const void *bytes, size_t size);
 
-/* Reads what the side files have gained, and appends all samples fed so far to the profile. A live
- * view may then set profile->samples.count to 0, to keep its memory flat. */
+/* Reads what the side files have gained, and resolves all samples fed so far. A live view may then
+ * set profile->samples.count to 0, to keep its memory flat. */
 void recording_update(struct recording *recording);
 
 /* The JIT code of a process that has been fed, made if need be, for a caller that learns of code

@@ -1,0 +1,19 @@
+/* What the explanations of one recording work from, and how they are worded. */
+#ifndef TOOL_DIAGNOSE_DIAGNOSIS_H
+#define TOOL_DIAGNOSE_DIAGNOSIS_H
+
+#include "resolve/evidence.h"
+
+struct diagnosis {
+    struct evidence evidence;
+    const char *label;             /* of the recording, or "" */
+    const uint64_t *stack_samples; /* the number of samples with each stack */
+};
+
+/* The folder in which the user should put a side file. */
+const char *diagnosis_folder(const struct diagnosis *diagnosis);
+
+/* Says "N samples (P%) TEXT". */
+void diagnosis_tell(const struct diagnosis *diagnosis, uint64_t count, const char *text);
+
+#endif
