@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -132,6 +133,32 @@ pid_t proc_inner_pid(pid_t pid)
     return inner ? inner : pid;
 }
 
+static ino_t namespace_of(pid_t pid, const char *kind)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/ns/%s", pid, kind);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+/* The file describes the namespace of the process's children, which is nearly always its own. */
+static int64_t clock_offset(pid_t pid)
+{
+    if (namespace_of(pid, "time") != namespace_of(pid, "time_for_children"))
+        return 0;
+    char text[128];
+    read_and_close(proc_open(pid, "timens_offsets", O_RDONLY), text, sizeof text);
+    int64_t seconds = 0, nanoseconds = 0;
+    int fields = sscanf(text, "monotonic %" SCNd64 " %" SCNd64, &seconds, &nanoseconds);
+    return fields == 2 ? seconds * 1000000000 + nanoseconds : 0;
+}
+
+int64_t proc_clock_lead(pid_t pid)
+{
+    bool shared = namespace_of(getpid(), "time") == namespace_of(pid, "time");
+    return shared ? 0 : clock_offset(pid) - clock_offset(getpid());
+}
+
 bool proc_has_ended(pid_t pid)
 {
     struct proc_stat stat;
@@ -217,7 +244,7 @@ static bool parse_mapping(char *line, bool tables, struct proc_mapping *mapping)
     if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n", &range.address,
                &end, &range.offset, &range.major, &range.minor, &range.inode, &used) != 6)
         return false;
-    if (access[3] != 'x' && !record_may_hold_tables(&range))
+    if (access[3] != 'x' && !mapping_may_hold_tables(&range))
         return false;
     range.length = end - range.address;
     char *path = line + used;

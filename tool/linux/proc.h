@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "base/memory.h"
-#include "perfdata/records.h"
+#include "linux/mapping.h"
 
 struct proc_stat {
     char name[16];
@@ -57,8 +57,12 @@ uint64_t proc_status(pid_t pid, const char *key, int base);
 /* The pid by which a process knows itself, which differs in a pid namespace. */
 pid_t proc_inner_pid(pid_t pid);
 
+/* By how many nanoseconds its CLOCK_MONOTONIC is ahead of ours, through time namespaces. */
+int64_t proc_clock_lead(pid_t pid);
+
 /* Whether every thread has exited. */
 bool proc_has_ended(pid_t pid);
+
 /* Whether we have the access that reading its memory needs, Yama aside. */
 bool proc_is_readable(pid_t pid);
 
@@ -70,7 +74,7 @@ bool proc_has_argument(pid_t pid, const char *prefix);
 proc_ids proc_threads(pid_t pid);
 proc_ids proc_children(pid_t pid);
 
-/* The executable mappings, and with `tables` those of record_may_hold_tables, by address. */
+/* The executable mappings, and with `tables` those of mapping_may_hold_tables, by address. */
 proc_mappings proc_read_mappings(pid_t pid, bool tables);
 void proc_free_mappings(proc_mappings *mappings);
 

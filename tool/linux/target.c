@@ -15,8 +15,7 @@ void target_add(struct target *target, pid_t pid, pid_t parent)
         if (target->processes.items[i].pid == pid)
             return;
     int end_fd = parent ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
-    *vec_push(&target->processes) =
-        (struct target_process){pid, parent, end_fd, memory_of_process(pid)};
+    *vec_push(&target->processes) = (struct target_process){pid, parent, end_fd};
     target->named += !parent;
 }
 

@@ -3,14 +3,12 @@
 #ifndef TOOL_LINUX_TARGET_H
 #define TOOL_LINUX_TARGET_H
 
-#include "linux/memory.h"
 #include "linux/proc.h"
 
 struct target_process {
     pid_t pid;
     pid_t parent; /* 0 for a process that was named */
     int end_fd;   /* of a named one: readable once it has ended; -1 before Linux 5.3 */
-    struct memory memory;
 };
 
 struct target {

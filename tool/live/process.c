@@ -1,16 +1,13 @@
 /* A running process as a live_host: its memory, its clock, and the notes in its loaded files. The
  * notes are read from memory, so deleted files and other mount namespaces make no difference. */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
+#include "linux/memory.h"
+#include "linux/proc.h"
 #include "live/notes.h"
 
 struct process {
@@ -21,20 +18,11 @@ struct process {
     live_addresses anchors;
 };
 
-static FILE *open_text(int folder, const char *name)
-{
-    int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? NULL : fdopen(fd, "r");
-}
-
 /* Gives 0 or an errno. */
 static int read_thread(pid_t thread, uint64_t address, void *into, size_t size)
 {
-    struct iovec ours = {into, size}, theirs = {(void *)(uintptr_t)address, size};
-    ssize_t count = process_vm_readv(thread, &ours, 1, &theirs, 1, 0);
-    if (count < 0)
-        return errno;
-    return (size_t)count == size ? 0 : EFAULT;
+    struct memory memory = memory_of_process(thread);
+    return memory_read(&memory, address, into, size) ? 0 : errno;
 }
 
 /* Gives 0 if the thread has memory that we may read, and otherwise an errno. */
@@ -48,17 +36,16 @@ static int probe(pid_t thread)
 /* A thread that has not exited, or 0. */
 static pid_t find_thread(const struct process *process)
 {
-    int fd = openat(process->folder, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *threads = fd < 0 ? NULL : fdopendir(fd);
-    if (!threads)
+    if (faccessat(process->folder, "stat", F_OK, 0) < 0)
         return 0;
+    if (probe(process->host.pid) != ESRCH)
+        return process->host.pid;
+    proc_ids threads = proc_threads(process->host.pid);
     pid_t found = 0;
-    for (struct dirent *entry; !found && (entry = readdir(threads));) {
-        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (thread > 0 && probe(thread) != ESRCH)
-            found = thread;
-    }
-    closedir(threads);
+    for (size_t i = 0; i < threads.count && !found; i++)
+        if (probe(threads.items[i]) != ESRCH)
+            found = threads.items[i];
+    free(threads.items);
     return found;
 }
 
@@ -78,84 +65,46 @@ static bool has_ended(const struct live_host *host)
 }
 
 /* Gives where each file with code has its start mapped, and a hash of which files those are. */
-static uint64_t find_modules(FILE *maps, live_addresses *bases)
+static uint64_t find_modules(const proc_mappings *mappings, live_addresses *bases)
 {
     uint64_t hash = 1, base = 0, base_inode = 0;
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, maps) > 0) {
-        uint64_t start, offset, inode;
-        char access[5];
-        if (sscanf(line, "%" SCNx64 "-%*x %4s %" SCNx64 " %*s %" SCNu64, &start, access, &offset,
-                   &inode) != 4 ||
-            inode == 0)
+    for (size_t i = 0; i < mappings->count; i++) {
+        const struct record_mapping *range = &mappings->items[i].range;
+        uint64_t inode = range->inode;
+        if (inode == 0)
             continue;
-        if (offset == 0 && access[0] == 'r' && access[3] == 'p') {
+        if (range->offset == 0 && range->protection & PROT_READ && !(range->flags & MAP_SHARED)) {
             if (inode == base_inode) /* a small file's segments may share its first page */
                 *vec_push(bases) = base;
-            base = start;
+            base = range->address;
             base_inode = inode;
         }
-        if (access[2] == 'x' && inode == base_inode) {
+        if (range->protection & PROT_EXEC && inode == base_inode) {
             *vec_push(bases) = base;
             hash = hash_word(hash_word(hash, base), inode);
             base_inode = 0;
         }
     }
-    free(line);
     return hash;
 }
 
 static const live_addresses *find_anchors(struct live_host *host)
 {
     struct process *process = (struct process *)host;
-    char name[48];
     if (probe(process->thread) == ESRCH)
         process->thread = find_thread(process);
-    snprintf(name, sizeof name, "task/%d/maps", process->thread);
-    FILE *maps = open_text(process->folder, name);
+    proc_mappings mappings = proc_read_mappings(process->thread, true);
     live_addresses bases = {0};
-    uint64_t modules = maps ? find_modules(maps, &bases) : 0;
+    uint64_t modules = find_modules(&mappings, &bases);
     if (modules != process->modules) {
         process->modules = modules;
         process->anchors.count = 0;
         for (size_t i = 0; i < bases.count; i++)
             live_find_notes(host, bases.items[i], &process->anchors);
     }
-    if (maps)
-        fclose(maps);
+    proc_free_mappings(&mappings);
     free(bases.items);
     return &process->anchors;
-}
-
-static ino_t namespace_of(int folder, const char *name)
-{
-    struct stat status;
-    return fstatat(folder, name, &status, 0) == 0 ? status.st_ino : 0;
-}
-
-/* The file describes the namespace of the process's children, which is nearly always its own. */
-static int64_t clock_offset(int folder)
-{
-    if (namespace_of(folder, "ns/time") != namespace_of(folder, "ns/time_for_children"))
-        return 0;
-    FILE *offsets = open_text(folder, "timens_offsets");
-    if (!offsets)
-        return 0;
-    int64_t seconds = 0, nanoseconds = 0;
-    int fields = fscanf(offsets, "monotonic %" SCNd64 " %" SCNd64, &seconds, &nanoseconds);
-    fclose(offsets);
-    return fields == 2 ? seconds * 1000000000 + nanoseconds : 0;
-}
-
-static int64_t clock_lead(int folder)
-{
-    int self = open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool shared = namespace_of(self, "ns/time") == namespace_of(folder, "ns/time");
-    int64_t lead = shared ? 0 : clock_offset(folder) - clock_offset(self);
-    if (self >= 0)
-        close(self);
-    return lead;
 }
 
 static void close_process(struct live_host *host)
@@ -168,14 +117,12 @@ static void close_process(struct live_host *host)
 
 struct live_host *live_host_open(pid_t pid)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d", pid);
-    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int folder = proc_open(pid, ".", O_PATH | O_DIRECTORY);
     if (folder < 0)
         return NULL;
     struct process *process = xcalloc(1, sizeof *process);
-    process->host = (struct live_host){pid,          clock_lead(folder), read_memory,
-                                       find_anchors, has_ended,          close_process};
+    process->host = (struct live_host){pid,       proc_clock_lead(pid), read_memory, find_anchors,
+                                       has_ended, close_process};
     process->folder = folder;
     process->thread = find_thread(process);
     int error = probe(process->thread ? process->thread : pid);

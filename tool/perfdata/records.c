@@ -6,11 +6,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-bool record_may_hold_tables(const struct record_mapping *mapping)
-{
-    return mapping->inode && mapping->protection == PROT_READ && !(mapping->flags & MAP_SHARED);
-}
-
 struct record_id record_id_of(const struct perf_event_header *record)
 {
     if (record->type == PERF_RECORD_SAMPLE)

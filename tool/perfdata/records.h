@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "linux/mapping.h"
+
 /* perf's own type: nothing after it is older than what came before the previous one. */
 #define RECORD_FINISHED_ROUND 68u
 
@@ -49,13 +51,6 @@ struct record_capture {
     uint64_t words[];
 };
 
-struct record_mapping {
-    uint64_t address, length, offset;
-    uint32_t major, minor;
-    uint64_t inode, generation;
-    uint32_t protection, flags;
-};
-
 struct record_mmap { /* PERF_RECORD_MMAP2 */
     struct perf_event_header header;
     uint32_t pid, tid;
@@ -79,10 +74,6 @@ struct record_lost {
     struct perf_event_header header;
     uint64_t event_id, count;
 };
-
-/* Stock perf finds unwinding tables only through the mappings that hold them. So with DWARF
- * stacks the samplers also report those that pass this test, flagged PERF_RECORD_MISC_MMAP_DATA. */
-bool record_may_hold_tables(const struct record_mapping *mapping);
 
 struct record_id record_id_of(const struct perf_event_header *record);
 

@@ -32,7 +32,7 @@ static void take_from_ring(void *context, const struct perf_event_header *record
         return;
     }
     if (record->type == PERF_RECORD_MMAP2 && record->misc & PERF_RECORD_MISC_MMAP_DATA &&
-        !record_may_hold_tables(&((const struct record_mmap *)record)->mapping))
+        !mapping_may_hold_tables(&((const struct record_mmap *)record)->mapping))
         return;
     if (record->type == PERF_RECORD_LOST)
         merge->lost += ((const struct record_lost *)record)->count;
