@@ -13,7 +13,7 @@ BEGIN {
     allow("model linux")
     allow("perfdata jitfiles native unwind live")
     allow("runtime")
-    allow("resolve sample walk")
+    allow("resolve sample walk view")
     allow("record diagnose annotate export ui")
     allow("cmd main.c")
 }

@@ -2,7 +2,7 @@
 #ifndef TOOL_UI_REPORT_H
 #define TOOL_UI_REPORT_H
 
-#include "model/comparison.h"
+#include "view/comparison.h"
 #include "model/summary.h"
 #include "ui/table.h"
 

@@ -1,6 +1,6 @@
 /* Between two runs pids differ, sources move to other folders and functions to other lines. So rows
  * are paired in rounds, each by a looser key than the one before. */
-#include "model/comparison.h"
+#include "view/comparison.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Pairs the rows of two summaries. */
-#ifndef TOOL_MODEL_COMPARISON_H
-#define TOOL_MODEL_COMPARISON_H
+#ifndef TOOL_VIEW_COMPARISON_H
+#define TOOL_VIEW_COMPARISON_H
 
 #include "model/summary.h"
 
