@@ -10,6 +10,7 @@
 #include "resolve/recording.h"
 #include "resolve/search.h"
 #include "ui/report.h"
+#include "view/view.h"
 
 enum {
     PID = 5000000 /* above any real pid */
@@ -99,9 +100,12 @@ static void show(struct profile *profile, enum summary_by by, enum table_format 
     assert(samples == profile->samples.count);
 
     struct report_style style = {.format = format};
-    struct comparison comparison = comparison_make(&summary, &summary);
-    assert(comparison.rows.count == summary.rows.count);
-    report_write(stdout, profile, &summary, &style);
+    const struct summary both[] = {summary, summary};
+    struct comparison comparison = comparison_make(both, 2, 1, ORDER_BY_CAUSE);
+    assert(comparison.rows.count <= summary.rows.count);
+    for (size_t i = 0; i < comparison.rows.count; i++)
+        assert(comparison_row_verdict(&comparison.rows.items[i]) == VERDICT_SAME);
+    report_write(stdout, &summary, &style);
     report_write_comparison(stdout, &comparison, &style);
     free(comparison.rows.items);
     summary_free(&summary);
@@ -119,6 +123,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct recording_options options = {.credit_jit = size % 2, .jit_lines = true};
     struct recording *recording = recording_load(folder, &options);
     assert(recording);
+    view_apply(recording_profile(recording),
+               &(struct view_options){.frames = size % 3, .needs_activity = true});
     show(recording_profile(recording), size / 2 % BY_COUNT, size / 12 % TABLE_FORMATS);
     recording_explain(recording);
     recording_free(recording);

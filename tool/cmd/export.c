@@ -16,6 +16,7 @@
 #include "export/export.h"
 #include "jitfiles/file_names.h"
 #include "jitfiles/tracks.h"
+#include "view/program.h"
 
 static const char help[] =
     "Usage: jitscope export [OPTION...] [RECORDING | -p PID] -o FILE\n"
@@ -36,7 +37,8 @@ static const char help[] =
     "  -p PID             write the perf map of a running process that embeds the library;\n"
     "                     to choose a process of a recording, use --pid\n"
     "  --follow           with -p, keep the map up to date until the process ends or Ctrl-C\n"
-    "  --live-only        leave code that was unloaded out of a perf map\n" FILTER_HELP "\n"
+    "  --live-only        leave code that was unloaded out of a perf map\n" FRAME_HELP FILTER_HELP
+    "\n"
     "Examples:\n"
     "  jitscope export -o profile.html\n"
     "  jitscope export perf.data --format folded -o - | flamegraph.pl > profile.svg\n"
@@ -48,6 +50,7 @@ struct request {
     const char *output;
     const struct export_format *format;
     struct recording_options options;
+    struct view_options frames;
     pid_t pid; /* to read in place of a recording, or 0 */
     bool live_only, follow, has_filter;
 };
@@ -72,6 +75,7 @@ static void parse(int argc, char **argv, struct request *request)
         {"format", required_argument, NULL, OPTION_FORMAT},
         {"live-only", no_argument, NULL, OPTION_LIVE_ONLY},
         {"follow", no_argument, NULL, OPTION_FOLLOW},
+        FRAME_OPTIONS,
         FILTER_OPTIONS,
         {0},
     };
@@ -88,7 +92,8 @@ static void parse(int argc, char **argv, struct request *request)
         else if (option == OPTION_FOLLOW)
             request->follow = true;
         else
-            request->has_filter |= filter_option(&args, option, &request->options);
+            request->has_filter |= frame_option(&args, option, &request->frames) ||
+                                   filter_option(&args, option, &request->options);
     }
     if (args_operands(&args, 0, 1, "RECORDING") > 0)
         request->input = argv[optind];
@@ -244,6 +249,9 @@ static void gather(const struct request *request, const char *perf_data,
 static int write_profile(const struct request *request, struct recording *recording)
 {
     struct profile *profile = recording_profile(recording);
+    view_apply(profile, &request->frames);
+    if (view_is_program(profile, &request->frames))
+        program_merge_tiers(profile);
     if (profile->samples.count == 0)
         return message_fail(
             "%s: there are no samples to export; record for longer, or loosen the filters",

@@ -74,6 +74,38 @@ bool filter_option(const struct args *args, int option, struct recording_options
     }
 }
 
+static const regex_t *parse_pattern(const struct args *args, const char *option, regex_t *pattern,
+                                    const regex_t *earlier)
+{
+    char reason[128];
+    if (earlier)
+        exit(message_usage(args->words[0], "give %s once, and join its patterns with |", option));
+    int error = regcomp(pattern, optarg, REG_EXTENDED | REG_NOSUB);
+    if (!error)
+        return pattern;
+    regerror(error, pattern, reason, sizeof reason);
+    exit(message_usage(args->words[0],
+                       "%s '%s' is no regular expression: %s; put \\ before a character that is to "
+                       "stand for itself",
+                       option, optarg, reason));
+}
+
+bool frame_option(const struct args *args, int option, struct view_options *options)
+{
+    static const char *const frames[] = {"program", "all"};
+    static regex_t focus, hide;
+    if (option == FILTER_FRAMES)
+        options->frames =
+            args_choice(args, "--frames", frames, COUNT_OF(frames)) ? FRAMES_ALL : FRAMES_PROGRAM;
+    else if (option == FILTER_FOCUS)
+        options->focus = parse_pattern(args, "--focus", &focus, options->focus);
+    else if (option == FILTER_HIDE)
+        options->hide = parse_pattern(args, "--hide", &hide, options->hide);
+    else
+        return false;
+    return true;
+}
+
 void filters_warn_unused(const char *path)
 {
     message_warn("%s has no samples to choose from, so the filters are ignored", path);

@@ -8,6 +8,7 @@
 
 #include "base/args.h"
 #include "resolve/recording.h"
+#include "view/view.h"
 
 enum {
     FILTER_EVENT = 'e',
@@ -15,7 +16,10 @@ enum {
     FILTER_THREAD,
     FILTER_TIME,
     FILTER_CREDIT_JIT,
-    FILTER_INLINE
+    FILTER_INLINE,
+    FILTER_FRAMES,
+    FILTER_FOCUS,
+    FILTER_HIDE
 };
 
 /* clang-format off */
@@ -26,6 +30,11 @@ enum {
     {"event", required_argument, NULL, FILTER_EVENT},                                              \
     {"credit-jit", no_argument, NULL, FILTER_CREDIT_JIT},                                          \
     {"inline", no_argument, NULL, FILTER_INLINE}
+
+#define FRAME_OPTIONS                                                                              \
+    {"frames", required_argument, NULL, FILTER_FRAMES},                                            \
+    {"focus", required_argument, NULL, FILTER_FOCUS},                                              \
+    {"hide", required_argument, NULL, FILTER_HIDE}
 /* clang-format on */
 
 #define FILTER_LETTERS "e:"
@@ -38,8 +47,16 @@ enum {
     "  --credit-jit       count native and kernel time as the nearest JIT caller's own\n"          \
     "  --inline           show inlined callees in native code too (reads debug data)\n"
 
+#define FRAME_HELP                                                                                 \
+    "  --frames WHICH     program, for the functions of its own language, or all\n"                \
+    "  --focus REGEX      only samples with a frame whose name or path matches\n"                  \
+    "  --hide REGEX       leave such frames out; their callers get their time\n"
+
 /* Takes what args_next gave. Gives false if it is not one of these options. */
 bool filter_option(const struct args *args, int option, struct recording_options *options);
+
+/* The same for FRAME_OPTIONS. A pattern lasts for good. */
+bool frame_option(const struct args *args, int option, struct view_options *options);
 
 /* For a dump or a map that was given together with filters. */
 void filters_warn_unused(const char *path);

@@ -54,6 +54,8 @@ static void offer_credit(const struct summary *summary)
 static int show(struct recording *recording, struct view *view, const char *focus)
 {
     struct profile *profile = recording_profile(recording);
+    view->style.is_program = view_is_program(profile, &view->frames);
+    view_apply(profile, &view->frames);
     char *title = focus ? focus_on(profile, focus, view) : NULL;
     if (focus && !title)
         return STATUS_FAILED;
@@ -61,8 +63,9 @@ static int show(struct recording *recording, struct view *view, const char *focu
     view->summary.limit = view->style.limit;
     view->summary.brief = view->style.brief;
     struct summary summary = summary_make(profile, &view->summary);
-    report_write(stdout, profile, &summary, &view->style);
-    offer_credit(&summary);
+    report_write(stdout, &summary, &view->style);
+    if (!view->style.is_program && view->summary.by != BY_ACTIVITY)
+        offer_credit(&summary);
     summary_free(&summary);
     free((void *)view->summary.marked);
     free(title);
@@ -90,7 +93,8 @@ int cmd_report(int argc, char **argv)
         view.summary.focus = option == 'r' ? FOCUS_CALLERS : FOCUS_CALLEES;
     }
     const char *path = args_operands(&args, 0, 1, "RECORDING") ? argv[optind] : NULL;
-    if (focus && (view.summary.by == BY_PROCESS || view.summary.by == BY_THREAD))
+    if (focus && (view.summary.by == BY_PROCESS || view.summary.by == BY_THREAD ||
+                  view.summary.by == BY_ACTIVITY))
         return message_usage("report", "--callers and --callees do not go with --by %s",
                              summary_by_names[view.summary.by]);
     view_settle(&view);

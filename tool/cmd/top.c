@@ -10,6 +10,7 @@
 #include "base/args.h"
 #include "base/clock.h"
 #include "base/message.h"
+#include "cmd/filters.h"
 #include "cmd/sampling.h"
 #include "jitfiles/file_names.h"
 #include "linux/proc.h"
@@ -38,6 +39,9 @@ static const char help[] =
     "  -F, --frequency HZ      samples a second, for each running thread (499)\n"
     "      --sampler KIND      perf or ptrace; the default is perf wherever it is allowed\n"
     "      --switches          read no runtime from outside; load our agent into a JVM\n"
+    "      --frames WHICH      program, for the functions of its own language, or all\n"
+    "      --focus REGEX       only samples with a frame whose name or path matches\n"
+    "      --hide REGEX        leave such frames out; their callers get their time\n"
     "\n"
     "When the output is not a terminal, frames are printed one after another.\n\n"
     "Example:\n"
@@ -53,6 +57,7 @@ struct host {
 struct top {
     proc_ids pids;
     struct sampler_options options;
+    struct view_options frames;
     double interval;
     int64_t count; /* 0 has no end */
     bool switches, full_screen;
@@ -79,6 +84,7 @@ static void parse(int argc, char **argv, struct top *top)
     static const struct option options[] = {{"interval", required_argument, NULL, 'i'},
                                             {"count", required_argument, NULL, 'n'},
                                             {"switches", no_argument, NULL, 's'},
+                                            FRAME_OPTIONS,
                                             SAMPLING_OPTIONS,
                                             {0}};
     const struct args args = {argc, argv, help, "i:n:" SAMPLING_LETTERS, options};
@@ -89,7 +95,7 @@ static void parse(int argc, char **argv, struct top *top)
             top->count = args_integer(&args, "-n", 1, INT64_MAX);
         else if (option == 's')
             top->switches = true;
-        else
+        else if (!frame_option(&args, option, &top->frames))
             sampling_option(&args, option, &top->options, &top->pids);
     }
     if (top->pids.count) /* or else that is the mistake to name */
@@ -253,6 +259,7 @@ static void end_interval(struct top *top)
     drop_summary(top);
     recording_update(top->recording);
     struct profile *profile = recording_profile(top->recording);
+    view_apply(profile, &top->frames);
     top->summary = summary_make(profile, &(struct summary_options){.by = BY_FUNCTION});
     top->has_summary = true;
     profile->samples.count = 0;
@@ -340,6 +347,7 @@ int cmd_top(int argc, char **argv)
     struct top top = {.options = {.frequency = DEFAULT_FREQUENCY,
                                   .stack_bytes = WALKER_STACK_BYTES,
                                   .walked = true},
+                      .frames.for_people = true,
                       .interval = 1};
     parse(argc, argv, &top);
     if (!top.pids.count)

@@ -14,7 +14,11 @@ void view_option(const struct args *args, int option, struct view *view)
     } else if (option == 'n') {
         view->style.limit = (size_t)args_integer(args, "--limit", 0, INT32_MAX);
         view->has_limit = true;
-    } else {
+    } else if (option == 's') {
+        static const char *const orders[] = {"self", "total"};
+        view->summary.by_total = args_choice(args, "--sort", orders, COUNT_OF(orders));
+        view->has_sort = true;
+    } else if (!frame_option(args, option, &view->frames)) {
         filter_option(args, option, &view->recording);
     }
 }
@@ -27,4 +31,12 @@ void view_settle(struct view *view)
     }
     if (view->summary.by == BY_LINE)
         view->recording.jit_lines = view->recording.native_lines = true;
+    /* These options ask about the machine's frames, or have their own way to credit time. */
+    view->frames.for_people = view->style.format == TABLE_ALIGNED &&
+                              view->summary.by != BY_SYMBOL && !view->recording.credit_jit;
+    view->frames.needs_activity = view->summary.by == BY_ACTIVITY;
+    const struct recording_options *filters = &view->recording;
+    view->style.is_whole_run = !filters->pids.count && !filters->tids.count &&
+                               !filters->thread_name && !filters->from && !filters->until &&
+                               !view->frames.focus && !view->frames.hide;
 }

@@ -10,22 +10,28 @@
     {"by", required_argument, NULL, 'b'},                                                          \
     {"format", required_argument, NULL, 'f'},                                                      \
     {"limit", required_argument, NULL, 'n'},                                                       \
+    {"sort", required_argument, NULL, 's'},                                                        \
+    FRAME_OPTIONS,                                                                                 \
     FILTER_OPTIONS
 /* clang-format on */
 
 #define VIEW_LETTERS "n:" FILTER_LETTERS
 
 #define VIEW_HELP                                                                                  \
-    "  --by WHAT          function (default), symbol, line, tier, process or thread\n"             \
+    "  --by WHAT          function (default), symbol, line, file, tier, activity, process\n"       \
+    "                     or thread\n"                                                             \
+    "  --sort WHAT        by self or by total time\n"                                              \
     "  --format FORMAT    table (default), tsv or json\n"                                          \
-    "  -n, --limit ROWS   0 for all; a table's default is up to 30 that matter\n" FILTER_HELP
+    "  -n, --limit ROWS   0 for all; a table's default is up to 30 that matter\n" FRAME_HELP       \
+        FILTER_HELP
 
 /* Zero is the default. */
 struct view {
     struct recording_options recording;
+    struct view_options frames;
     struct summary_options summary;
     struct report_style style;
-    bool has_limit;
+    bool has_limit, has_sort;
 };
 
 /* Takes what args_next gave. */

@@ -14,6 +14,8 @@ const char *diagnosis_folder(const struct diagnosis *diagnosis)
 void diagnosis_tell(const struct diagnosis *diagnosis, uint64_t count, const char *text)
 {
     const char *label = diagnosis->label;
+    if (count * 100 < diagnosis->evidence.profile->samples.count)
+        return;
     message_note("%" PRIu64 " %s%ssample%s (%.1f%%) %s", count, label, *label ? " " : "",
                  count == 1 ? "" : "s",
                  100 * (double)count / (double)diagnosis->evidence.profile->samples.count, text);

@@ -13,7 +13,7 @@ struct diagnosis {
 /* The folder in which the user should put a side file. */
 const char *diagnosis_folder(const struct diagnosis *diagnosis);
 
-/* Says "N samples (P%) TEXT". */
+/* Says "N samples (P%) TEXT", unless they are under 1% of all. */
 void diagnosis_tell(const struct diagnosis *diagnosis, uint64_t count, const char *text);
 
 #endif

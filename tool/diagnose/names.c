@@ -37,19 +37,20 @@ static const struct process_files *files_owner(const struct diagnosis *diagnosis
 }
 
 /* A runtime that has loaded one of our adapters needs no switch of its own, only an output. */
-static const char *remedy_for(const struct process_facts *facts, bool has_files)
+static const char *remedy_for(const struct diagnosis *diagnosis, uint32_t process, bool has_files)
 {
-    if (facts->has_library && !has_files)
+    const struct runtime *runtime = diagnosis->evidence.profile->processes.items[process].runtime;
+    if (diagnosis->evidence.facts[process].has_library && !has_files)
         return "it has loaded jitscope, so set JITSCOPE=jitdump, or start it under `jitscope "
                "record` and without --no-env";
-    return (facts->runtime ? facts->runtime : runtime_library())->unnamed_remedy;
+    return (runtime ? runtime : runtime_library())->unnamed_remedy;
 }
 
 static char *describe_unreported(const struct diagnosis *diagnosis, uint32_t process)
 {
     const struct process_files *files = files_owner(diagnosis, process);
-    const struct runtime *runtime = diagnosis->evidence.facts[process].runtime;
-    const char *remedy = remedy_for(&diagnosis->evidence.facts[process], files->used.count);
+    const struct runtime *runtime = diagnosis->evidence.profile->processes.items[process].runtime;
+    const char *remedy = remedy_for(diagnosis, process, files->used.count);
     const char *name =
         runtime ? runtime->name : diagnosis->evidence.profile->processes.items[process].name;
     if (files->missing_dump)
@@ -80,7 +81,7 @@ static char *describe_unreported(const struct diagnosis *diagnosis, uint32_t pro
 static char *describe_early(const struct diagnosis *diagnosis, uint32_t process)
 {
     const struct process_files *files = side_files_of(diagnosis->evidence.files, process);
-    const struct runtime *runtime = diagnosis->evidence.facts[process].runtime;
+    const struct runtime *runtime = diagnosis->evidence.profile->processes.items[process].runtime;
     if (files->dumps.mistimed)
         return xformat("with no name, because the times in %s begin %.1f s after the last sample: "
                        "it is from another run, or on another clock than CLOCK_MONOTONIC; "
@@ -188,11 +189,11 @@ static void tell_groups(const struct diagnosis *diagnosis, const struct group *g
 static void tell_silent_runtime(const struct diagnosis *diagnosis, const uint64_t *frame_samples)
 {
     const struct profile *profile = diagnosis->evidence.profile;
-    const struct process_facts *first = NULL; /* with a known runtime */
+    const struct profile_process *first = NULL; /* with a known runtime */
     uint64_t count = 0;
     for (size_t i = 0; i < profile->frames.count; i++) {
         const struct profile_frame *frame = &profile->frames.items[i];
-        const struct process_facts *own = &diagnosis->evidence.facts[frame->process];
+        const struct profile_process *own = &profile->processes.items[frame->process];
         enum frame_kind kind = profile->symbols.items[frame->symbol].kind;
         if (kind == FRAME_JIT || (kind == FRAME_UNKNOWN && frame_samples[i]))
             return;
@@ -202,7 +203,8 @@ static void tell_silent_runtime(const struct diagnosis *diagnosis, const uint64_
     }
     if (first && count > profile->samples.count / 2 && !side_files_at(diagnosis->evidence.files, 0))
         message_note("%s reported no code, so only its native functions show; %s",
-                     first->runtime->name, remedy_for(first, false));
+                     first->runtime->name,
+                     remedy_for(diagnosis, (uint32_t)(first - profile->processes.items), false));
 }
 
 /* Where a runtime cannot tell the line, its reader gave none, and left the reason with the code. */
@@ -236,7 +238,7 @@ void explain_names(const struct diagnosis *diagnosis)
     VEC(struct group) groups = {0};
     vec_reserve(&groups, 1);
     for (uint32_t i = 0; i < profile->frames.count; i++) {
-        enum cause cause = diagnosis->evidence.causes[i];
+        enum cause cause = profile->frames.items[i].cause;
         if (cause == CAUSE_NONE || !frame_samples[i])
             continue;
         const struct profile_frame *frame = &profile->frames.items[i];

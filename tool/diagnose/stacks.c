@@ -47,7 +47,8 @@ static enum breakage judge(const struct diagnosis *diagnosis, struct lineage lin
 {
     const struct profile *profile = diagnosis->evidence.profile;
     const struct runtime *runtime =
-        diagnosis->evidence.facts[profile->frames.items[lineage.root].process].runtime;
+        diagnosis->evidence.profile->processes.items[profile->frames.items[lineage.root].process]
+            .runtime;
     const char *own_root = runtime ? runtime->stack_root : NULL;
     const struct profile_symbol *root =
         &profile->symbols.items[profile->frames.items[lineage.root].symbol];
@@ -65,7 +66,8 @@ static void tell_breakage(const struct diagnosis *diagnosis, enum breakage break
                           const struct profile_frame *example)
 {
     const struct profile *profile = diagnosis->evidence.profile;
-    const struct runtime *runtime = diagnosis->evidence.facts[example->process].runtime;
+    const struct runtime *runtime =
+        diagnosis->evidence.profile->processes.items[example->process].runtime;
     const char *name =
         profile->functions.items[profile->symbols.items[example->symbol].function].name;
     const char *remedy = "record with --call-graph dwarf, or build with -fno-omit-frame-pointer";

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const activity_names[ACTIVITIES] = {"program", "runtime", "gc",      "compiler",
+                                                "native",  "kernel",  "waiting", "unknown"};
+
 const char *frame_kind_name(enum frame_kind kind)
 {
     static const char *const names[FRAME_KINDS] = {"jit", "native", "kernel", "unknown"};
@@ -92,6 +95,16 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t fr
     }
     *vec_push(&profile->stacks) = (struct profile_stack){frame, caller};
     return count;
+}
+
+bool *profile_used_stacks(const struct profile *profile)
+{
+    bool *used = xcalloc(profile->stacks.count, sizeof *used);
+    for (size_t i = 0; i < profile->samples.count; i++)
+        for (uint32_t at = profile->samples.items[i].stack; at != PROFILE_NONE && !used[at];
+             at = profile->stacks.items[at].caller)
+            used[at] = true;
+    return used;
 }
 
 enum match {

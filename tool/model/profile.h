@@ -14,6 +14,7 @@
 
 struct code;         /* model/code.h */
 struct code_table;   /* model/code.h */
+struct runtime;      /* runtime/runtime.h */
 struct native_image; /* native/native.h */
 
 #define PROFILE_NONE UINT32_MAX
@@ -28,6 +29,21 @@ enum frame_kind {
 
 /* "jit", "native", "kernel" or "unknown". */
 const char *frame_kind_name(enum frame_kind kind);
+
+/* What a sample's time was spent on. */
+enum activity {
+    ACTIVITY_PROGRAM,
+    ACTIVITY_RUNTIME,
+    ACTIVITY_GC,
+    ACTIVITY_COMPILER,
+    ACTIVITY_NATIVE,
+    ACTIVITY_KERNEL,
+    ACTIVITY_WAITING,
+    ACTIVITY_UNKNOWN,
+    ACTIVITIES
+};
+
+extern const char *const activity_names[ACTIVITIES];
 
 struct profile_event {
     const char *name;
@@ -44,8 +60,11 @@ struct profile_process {
     struct code_table
         *code;            /* its own JIT code over time, without what it inherited; may be NULL */
     int64_t clock_offset; /* add it to a sample's time to get the time in `code` */
+    const struct runtime *runtime; /* or NULL */
+    bool is_read; /* from outside while it was recorded, so that every function has its frame */
 };
 
+/* A thread that is renamed starts a new one under the same tid. */
 struct profile_thread {
     uint32_t tid;
     uint32_t process;
@@ -61,11 +80,13 @@ struct profile_function {
     enum frame_kind kind;
 };
 
-/* What JIT code is for. */
+/* What JIT code, or a frame that is only a mark, is for. */
 enum symbol_role {
     ROLE_FUNCTION, /* of the user's program */
     ROLE_HELPER,   /* a builtin, stub or inline cache */
-    ROLE_INTERPRETER
+    ROLE_INTERPRETER,
+    ROLE_CUT,    /* the root of a stack that is not whole */
+    ROLE_WAITING /* the leaf of a thread that was blocked */
 };
 
 /* A name as the runtime wrote it, or a demangled native one. Code with no name has a symbol such as
@@ -91,6 +112,7 @@ struct profile_frame {
     const char *file;           /* NULL unless lines were asked for and this frame has one */
     uint32_t line;              /* of the address, or of the inlined call that holds it */
     bool inlined;
+    uint8_t cause; /* why it has no name, or a doubtful one: an enum cause of resolve/locator.h */
 };
 
 /* A node of the call tree. Its caller always has a lower index. */
@@ -105,6 +127,7 @@ struct profile_sample {
     uint32_t stack; /* its innermost frame; never PROFILE_NONE */
     uint32_t thread : 24;
     uint32_t event : 8;
+    uint8_t activity; /* an enum activity, once view/ has set it */
 };
 
 #define PROFILE_MAX_THREADS (1U << 24)
@@ -123,6 +146,7 @@ struct profile {
     VEC(const char *) tiers; /* code with no tier has the name of its kind, such as "native" */
 
     uint64_t start_time, end_time; /* of the first and last samples, before any filter */
+    uint64_t run_length;           /* from the first record of any kind to the last */
     int64_t wall_clock_offset;     /* add it to a time to get nanoseconds since 1970; 0: unknown */
     uint64_t lost_samples;
     uint16_t machine;    /* EM_X86_64 and so on; 0 if unknown */
@@ -150,6 +174,9 @@ uint32_t profile_add_function(struct profile *profile, const struct profile_func
 uint32_t profile_add_symbol(struct profile *profile, const struct profile_symbol *symbol);
 uint32_t profile_add_tier(struct profile *profile, const char *name);
 uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t frame);
+
+/* A flag for each stack that a sample has, or that leads to such a one. The caller frees them. */
+bool *profile_used_stacks(const struct profile *profile);
 
 /* Marks, in an array of one flag for each symbol that the caller frees, the symbols that a user
  * means by `text`. In order of preference: those with exactly that symbol or function name; those

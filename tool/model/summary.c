@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/number_map.h"
 #include "model/code.h"
 
-const char *const summary_by_names[BY_COUNT] = {"function", "symbol",  "line",
-                                                "tier",     "process", "thread"};
+const char *const summary_by_names[BY_COUNT] = {"function", "symbol", "line", "tier",
+                                                "process",  "thread", "file", "activity"};
 
 enum {
     FEW_ROWS = 64,
@@ -21,17 +22,6 @@ struct builder {
     struct summary *summary;
     struct index index; /* rows by name and kind */
 };
-
-static void add(struct amount *sum, struct amount more)
-{
-    sum->samples += more.samples;
-    sum->weight += more.weight;
-}
-
-static struct amount amount_of(const struct summary *summary, const struct profile_sample *sample)
-{
-    return (struct amount){1, summary->event ? sample->weight : 1};
-}
 
 static const struct profile_event *only_event(const struct profile *profile)
 {
@@ -59,6 +49,14 @@ static uint32_t row_named(struct builder *builder, struct summary_row row)
     return id;
 }
 
+/* Code with no file is in its module, or else stands for itself. */
+static const char *file_of(const struct profile_frame *frame,
+                           const struct profile_function *function)
+{
+    const char *file = function->file ? function->file : function->module;
+    return file ? file : frame->file ? frame->file : function->name;
+}
+
 static uint32_t row_of_frame(struct builder *builder, const struct profile_frame *frame)
 {
     struct profile *profile = builder->profile;
@@ -78,6 +76,9 @@ static uint32_t row_of_frame(struct builder *builder, const struct profile_frame
     } else {
         if (summary->by == BY_TIER)
             row = (struct summary_row){.name = row.tier, .kind = row.kind, .tier = row.tier};
+        else if (summary->by == BY_FILE)
+            row = (struct summary_row){
+                .name = file_of(frame, row.function), .kind = row.kind, .tier = row.tier};
         else if (summary->by == BY_LINE && frame->file)
             row.name = intern_take(&profile->strings, xformat("%s:%u", frame->file, frame->line));
         id = row_named(builder, row);
@@ -133,7 +134,7 @@ static void add_totals(const struct profile *profile, struct summary *summary,
     for (uint32_t id = first_root; id != PROFILE_NONE;) {
         uint32_t row = stack_rows[id];
         if (row != PROFILE_NONE && active[row]++ == 0)
-            add(&summary->rows.items[row].total, nodes[id].amount);
+            amount_add(&summary->rows.items[row].total, nodes[id].amount);
         uint32_t next = nodes[id].first_callee;
         for (; next == PROFILE_NONE && id != PROFILE_NONE; id = profile->stacks.items[id].caller) {
             if (stack_rows[id] != PROFILE_NONE)
@@ -143,6 +144,28 @@ static void add_totals(const struct profile *profile, struct summary *summary,
         id = next;
     }
     free(active);
+}
+
+/* A closure, or a function in minified code, shares its line with others. */
+static void name_lines(const struct profile *profile, struct summary *summary,
+                       const struct node *nodes, const uint32_t *stack_rows)
+{
+    struct number_map weights = {0}; /* by row and function */
+    uint64_t *greatest = xcalloc(summary->rows.count, sizeof *greatest);
+    for (uint32_t id = 0; id < profile->stacks.count; id++) {
+        uint32_t row = stack_rows[id], function = profile_stack_symbol(profile, id)->function;
+        if (!nodes[id].amount.samples || row == PROFILE_NONE)
+            continue;
+        uint64_t key = (uint64_t)row << 32 | function;
+        uint64_t weight = number_map_get(&weights, key) + nodes[id].amount.weight;
+        number_map_set(&weights, key, weight);
+        if (weight > greatest[row]) {
+            greatest[row] = weight;
+            summary->rows.items[row].function = &profile->functions.items[function];
+        }
+    }
+    free(greatest);
+    number_map_free(&weights);
 }
 
 static void summarise_stacks(struct builder *builder, const struct summary_options *options)
@@ -157,21 +180,23 @@ static void summarise_stacks(struct builder *builder, const struct summary_optio
         nodes[id] = (struct node){.first_callee = PROFILE_NONE};
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = &profile->samples.items[i];
-        add(&nodes[sample->stack].amount, amount_of(summary, sample));
+        amount_add(&nodes[sample->stack].amount, summary_amount(summary, sample));
     }
     for (uint32_t id = 0; id < count; id++) {
         stack_rows[id] = row_of_stack(profile, options, frame_rows, id);
         if (!nodes[id].amount.samples)
             continue;
-        add(&summary->kinds[profile_stack_symbol(profile, id)->kind], nodes[id].amount);
+        amount_add(&summary->kinds[profile_stack_symbol(profile, id)->kind], nodes[id].amount);
         if (stack_rows[id] != PROFILE_NONE)
-            add(&summary->rows.items[stack_rows[id]].self, nodes[id].amount);
+            amount_add(&summary->rows.items[stack_rows[id]].self, nodes[id].amount);
     }
+    if (summary->by == BY_LINE && options->focus != FOCUS_CALLERS)
+        name_lines(profile, summary, nodes, stack_rows);
     for (uint32_t id = count; id-- > 0;) {
         uint32_t caller = profile->stacks.items[id].caller;
         uint32_t *first = caller == PROFILE_NONE ? &first_root : &nodes[caller].first_callee;
         if (caller != PROFILE_NONE)
-            add(&nodes[caller].amount, nodes[id].amount);
+            amount_add(&nodes[caller].amount, nodes[id].amount);
         nodes[id].next_sibling = *first;
         *first = id;
     }
@@ -181,7 +206,7 @@ static void summarise_stacks(struct builder *builder, const struct summary_optio
     free(frame_rows);
 }
 
-/* ---- Processes and threads ---- */
+/* ---- Processes, threads and activities ---- */
 
 static uint32_t row_of_thread(struct builder *builder, const struct profile_thread *thread)
 {
@@ -198,29 +223,32 @@ static uint32_t row_of_thread(struct builder *builder, const struct profile_thre
     return row_named(builder, row);
 }
 
-static void summarise_tasks(struct builder *builder)
+static void summarise_samples(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
     struct summary *summary = builder->summary;
-    uint32_t *thread_rows = xcalloc(profile->threads.count, sizeof *thread_rows);
-    for (size_t i = 0; i < profile->threads.count; i++)
-        thread_rows[i] = row_of_thread(builder, &profile->threads.items[i]);
+    bool by_activity = summary->by == BY_ACTIVITY;
+    size_t count = by_activity ? ACTIVITIES : profile->threads.count;
+    uint32_t *rows = xcalloc(count, sizeof *rows);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = by_activity ? row_named(builder, (struct summary_row){.name = activity_names[i]})
+                              : row_of_thread(builder, &profile->threads.items[i]);
     uint64_t(*weights)[FRAME_KINDS] = xcalloc(summary->rows.count, sizeof *weights);
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = &profile->samples.items[i];
-        struct amount amount = amount_of(summary, sample);
+        struct amount amount = summary_amount(summary, sample);
         enum frame_kind kind = profile_stack_symbol(profile, sample->stack)->kind;
-        uint32_t id = thread_rows[sample->thread];
+        uint32_t id = rows[by_activity ? sample->activity : sample->thread];
         struct summary_row *row = &summary->rows.items[id];
-        add(&summary->kinds[kind], amount);
-        add(&row->self, amount);
+        amount_add(&summary->kinds[kind], amount);
+        amount_add(&row->self, amount);
         row->total = row->self;
         weights[id][kind] += amount.weight;
         if (weights[id][kind] > weights[id][row->kind])
             row->kind = kind;
     }
     free(weights);
-    free(thread_rows);
+    free(rows);
 }
 
 /* ---- Order ---- */
@@ -285,7 +313,7 @@ static size_t rank_rows(struct summary *summary, bool by_total, struct rank *ran
 static void omit(struct summary *summary, const struct summary_row *row)
 {
     summary->omitted++;
-    add(&summary->omitted_self, row->self);
+    amount_add(&summary->omitted_self, row->self);
 }
 
 static size_t omit_minor(struct summary *summary, struct rank *ranks, size_t count)
@@ -312,7 +340,7 @@ static size_t omit_minor(struct summary *summary, struct rank *ranks, size_t cou
 static void choose_rows(struct summary *summary, const struct summary_options *options)
 {
     struct rank *ranks = xreallocarray(NULL, summary->rows.count, sizeof *ranks);
-    size_t count = rank_rows(summary, options->focus != FOCUS_NONE, ranks);
+    size_t count = rank_rows(summary, options->by_total || options->focus != FOCUS_NONE, ranks);
     if (options->brief)
         count = omit_minor(summary, ranks, count);
     size_t kept = options->limit && options->limit < count ? options->limit : count;
@@ -330,16 +358,16 @@ static void choose_rows(struct summary *summary, const struct summary_options *o
 
 struct summary summary_make(struct profile *profile, const struct summary_options *options)
 {
-    struct summary summary = {.by = options->by, .event = only_event(profile)};
+    struct summary summary = {.profile = profile, .by = options->by, .event = only_event(profile)};
     struct builder builder = {.profile = profile, .summary = &summary};
     vec_reserve(&summary.rows, 1);
-    if (options->by == BY_PROCESS || options->by == BY_THREAD)
-        summarise_tasks(&builder);
+    if (options->by == BY_PROCESS || options->by == BY_THREAD || options->by == BY_ACTIVITY)
+        summarise_samples(&builder);
     else
         summarise_stacks(&builder, options);
     index_free(&builder.index);
     for (size_t kind = 0; kind < FRAME_KINDS; kind++)
-        add(&summary.all, summary.kinds[kind]);
+        amount_add(&summary.all, summary.kinds[kind]);
     choose_rows(&summary, options);
     return summary;
 }

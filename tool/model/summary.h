@@ -11,6 +11,8 @@ enum summary_by {
     BY_TIER,
     BY_PROCESS,
     BY_THREAD,
+    BY_FILE,
+    BY_ACTIVITY, /* needs samples that have theirs */
     BY_COUNT
 };
 
@@ -29,6 +31,7 @@ struct summary_options {
      * Its `self` has those that end in the callee. Not for processes and threads. */
     enum summary_focus focus;
     const bool *marked; /* from profile_match_symbols */
+    bool by_total;      /* which a focus implies */
     size_t limit;       /* of rows; 0 for all */
     bool brief;         /* leave out the native and kernel rows that have very little time */
 };
@@ -37,6 +40,12 @@ struct amount {
     uint64_t samples;
     uint64_t weight; /* each sample weighs 1 if events of different units are mixed */
 };
+
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+    sum->samples += more.samples;
+    sum->weight += more.weight;
+}
 
 static inline double amount_percent(struct amount part, struct amount whole)
 {
@@ -47,8 +56,8 @@ struct summary_row {
     struct amount self, total; /* recursion counts once */
     const char *name;
     enum frame_kind kind; /* of a process or thread: the kind that has most of its time */
-    /* NULL for tiers, processes and threads. A line or a symbol may belong to several functions,
-     * and has the first. */
+    /* Only for functions, symbols and lines. Of several functions on a line, it is the one that has
+     * most of the line's time. */
     const struct profile_function *function;
     const struct code *code; /* a function's own JIT code that has lines, or NULL */
     const char *tier;        /* NULL unless all of the row's code has the same */
@@ -56,8 +65,9 @@ struct summary_row {
 };
 
 struct summary {
+    const struct profile *profile;
     enum summary_by by;
-    VEC(struct summary_row) rows; /* by self weight, or with a focus by total weight */
+    VEC(struct summary_row) rows; /* the heaviest first */
     size_t omitted;               /* rows, for `limit` and `brief` */
     struct amount omitted_self;
     uint64_t most_jit_total; /* the samples of the JIT row that has most, omitted or not */
@@ -65,6 +75,12 @@ struct summary {
     struct amount kinds[FRAME_KINDS];
     const struct profile_event *event; /* NULL if there are none or several */
 };
+
+static inline struct amount summary_amount(const struct summary *summary,
+                                           const struct profile_sample *sample)
+{
+    return (struct amount){1, summary->event ? sample->weight : 1};
+}
 
 /* The summary points into the profile, and may add to its strings. */
 struct summary summary_make(struct profile *profile, const struct summary_options *options);

@@ -15,7 +15,6 @@
 #include "runtime/runtime.h"
 
 struct choice {
-    const struct runtime *runtime;
     const struct runtime_setting *setting;
     char *value; /* NULL once it is known to change nothing */
 };
@@ -100,8 +99,8 @@ static choices choose(const struct environment_options *options)
         for (size_t i = 0; i < RUNTIME_MAX_SETTINGS && runtime->settings[i].variable; i++) {
             const struct runtime_setting *setting = &runtime->settings[i];
             if (applies(setting, adapter != NULL, options))
-                *vec_push(&chosen) = (struct choice){
-                    runtime, setting, expand(setting->value, adapter, options->folder)};
+                *vec_push(&chosen) =
+                    (struct choice){setting, expand(setting->value, adapter, options->folder)};
         }
         free(adapter);
     }
@@ -144,25 +143,18 @@ static bool is_first_change(const choices *chosen, size_t index)
     return chosen->items[index].value != NULL;
 }
 
-/* Values for the command's own runtime, and only names for the rest. */
-static char *describe(const choices *chosen, const struct environment_options *options)
+static char *describe(const choices *chosen)
 {
-    const struct runtime *own = runtime_recognise(options->command[0]);
     char *text = NULL;
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < chosen->count; i++) {
-            const struct choice *choice = &chosen->items[i];
-            bool with_value = options->verbose || choice->runtime == own;
-            if (!is_first_change(chosen, i) || with_value != (pass == 0))
-                continue;
-            const char *name = choice->setting->variable, *before = text ? text : "set";
-            char *value = text_quote_for_shell(getenv(name));
-            char *longer = with_value ? xformat("%s %s=%s", before, name, value)
-                                      : xformat("%s %s", before, name);
-            free(value);
-            free(text);
-            text = longer;
-        }
+    for (size_t i = 0; i < chosen->count; i++) {
+        if (!is_first_change(chosen, i))
+            continue;
+        const char *name = chosen->items[i].setting->variable;
+        char *value = text_quote_for_shell(getenv(name));
+        char *longer = xformat("%s %s=%s", text ? text : "set", name, value);
+        free(value);
+        free(text);
+        text = longer;
     }
     return text;
 }
@@ -179,7 +171,7 @@ char *environment_apply(const struct environment_options *options)
         if (merged)
             setenv(choice->setting->variable, merged, 1);
     }
-    char *notice = describe(&chosen, options);
+    char *notice = options->verbose ? describe(&chosen) : NULL;
     for (size_t i = 0; i < chosen.count; i++)
         free(chosen.items[i].value);
     free(chosen.items);

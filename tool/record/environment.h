@@ -11,10 +11,10 @@ struct environment_options {
     const struct output_folder *folder;
     bool switches; /* also those of the runtimes that can be read from outside */
     bool dwarf;
-    bool verbose; /* the notice gives every value */
+    bool verbose; /* give a notice */
 };
 
-/* Gives a line that says what was set, for the caller to free, or NULL if nothing was. */
+/* If `verbose`, gives a line that says what was set, for the caller to free. Else NULL. */
 char *environment_apply(const struct environment_options *options);
 
 /* Whether the program is a runtime of a version, or for a CPU, that its reader does not know. */

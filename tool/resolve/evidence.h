@@ -14,7 +14,6 @@ struct evidence {
     const char *damage;                /* why the samples were not read to their end, or NULL */
     const struct process_facts *facts; /* by process */
     struct side_files *files;
-    const uint8_t *causes; /* an enum cause for each frame */
     const struct unwind_counts *unwinding;
 };
 

@@ -23,7 +23,6 @@ struct frame_resolver {
 
     VEC(struct resolved_address) addresses;
     struct index address_index;
-    VEC(uint8_t) causes;
     struct number_map cut_stacks;   /* a process -> its stack, plus one */
     struct number_map code_symbols; /* a struct code -> its symbol, plus one */
     VEC(struct definitions) definitions;
@@ -59,8 +58,9 @@ static uint32_t add_symbol(struct frame_resolver *frames, const char *name, cons
 static void add_frame(struct frame_resolver *frames, const struct profile_frame *frame,
                       enum cause cause)
 {
-    *vec_push(&frames->profile->frames) = *frame;
-    *vec_push(&frames->causes) = (uint8_t)cause;
+    struct profile_frame *added = vec_push(&frames->profile->frames);
+    *added = *frame;
+    added->cause = (uint8_t)cause;
 }
 
 /* ---- JIT code ---- */
@@ -184,6 +184,7 @@ static void add_code_frames(struct frame_resolver *frames, struct profile_frame 
         add_frame(frames, &frame, location->cause);
         return;
     }
+    frames->profile->processes.items[frame.process].is_read |= code_detail(code)->defines_callees;
     struct code_frame levels[MAX_INLINE_DEPTH];
     for (size_t i = code_frames(code, frame.address, levels, COUNT_OF(levels)); i-- > 0;) {
         const struct code_frame *level = &levels[i];
@@ -272,7 +273,7 @@ static bool same_frame(const struct profile_frame *old, const struct profile_fra
 {
     return old->symbol == new->symbol && (!old->code || old->code == new->code) &&
            old->image == new->image && old->offset == new->offset && old->file == new->file &&
-           old->line == new->line;
+           old->line == new->line && old->cause == new->cause;
 }
 
 /* Takes back the frames from `first` on if they only repeat the old ones, which is the usual case.
@@ -281,14 +282,13 @@ static bool keep_old_frames(struct frame_resolver *frames, const struct resolved
                             size_t first)
 {
     struct profile_frame *all = frames->profile->frames.items;
-    if (frames->profile->frames.count - first != resolved->frame_count ||
-        frames->causes.items[first] != frames->causes.items[resolved->first_frame])
+    if (frames->profile->frames.count - first != resolved->frame_count)
         return false;
     for (size_t i = 0; i < resolved->frame_count; i++)
         if (!same_frame(&all[resolved->first_frame + i], &all[first + i]))
             return false;
     memcpy(&all[resolved->first_frame], &all[first], resolved->frame_count * sizeof *all);
-    frames->profile->frames.count = frames->causes.count = first;
+    frames->profile->frames.count = first;
     return true;
 }
 
@@ -337,16 +337,12 @@ uint32_t frame_resolver_cut_stack(struct frame_resolver *frames, uint32_t proces
     if (known)
         return (uint32_t)(known - 1);
     uint32_t symbol = plain_symbol(frames, "[stack cut]", NULL, FRAME_UNKNOWN, true);
+    frames->profile->symbols.items[symbol].role = ROLE_CUT;
     add_frame(frames, &(struct profile_frame){.symbol = symbol, .process = process}, CAUSE_NONE);
     uint32_t stack = profile_add_stack(frames->profile, PROFILE_NONE,
                                        (uint32_t)frames->profile->frames.count - 1);
     number_map_set(&frames->cut_stacks, process, stack + 1);
     return stack;
-}
-
-const uint8_t *frame_resolver_causes(const struct frame_resolver *frames)
-{
-    return frames->causes.items;
 }
 
 static void drop_code_caches(struct frame_resolver *frames)
@@ -381,7 +377,6 @@ void frame_resolver_free(struct frame_resolver *frames)
     free(frames->definitions.items);
     free(frames->addresses.items);
     index_free(&frames->address_index);
-    free(frames->causes.items);
     number_map_free(&frames->cut_stacks);
     free(frames);
 }

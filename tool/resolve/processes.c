@@ -6,6 +6,16 @@
 #include "jitfiles/file_names.h"
 #include "model/mappings.h"
 
+enum {
+    KERNEL_NAME_LENGTH = 15
+};
+
+enum thread_state {
+    THREAD_NEW,
+    THREAD_SAMPLED,
+    THREAD_RENAMED
+};
+
 /* Starts an address space, in place of any other with its pid. */
 static uint32_t add_process(struct processes *processes, struct profile_process process)
 {
@@ -16,12 +26,13 @@ static uint32_t add_process(struct processes *processes, struct profile_process 
     if (replaced)
         processes->facts.items[replaced - 1].replaced = true;
     process.name = intern(&profile->strings, process.name);
+    process.runtime = process.parent == PROFILE_NONE
+                          ? runtime_recognise(process.name)
+                          : profile->processes.items[process.parent].runtime;
     *vec_push(&profile->processes) = process;
-    struct process_facts facts = {.runtime = runtime_recognise(process.name),
-                                  .pid_had_marker = pid_had_marker};
+    struct process_facts facts = {.pid_had_marker = pid_had_marker};
     if (process.parent != PROFILE_NONE) {
         const struct process_facts *parent = &processes->facts.items[process.parent];
-        facts.runtime = parent->runtime;
         facts.has_mappings = parent->has_mappings;
         facts.has_library = parent->has_library;
     }
@@ -39,33 +50,57 @@ uint32_t processes_find(struct processes *processes, uint32_t pid)
                                                            .name = pid ? "[unknown]" : "[idle]"});
 }
 
-static uint32_t thread_of(struct processes *processes, uint32_t process, uint32_t tid)
+static uint64_t thread_key(uint32_t process, uint32_t tid)
+{
+    return (uint64_t)process << 32 | tid;
+}
+
+/* Replaces any other with its tid. */
+static uint32_t add_thread(struct processes *processes, struct profile_thread thread)
 {
     struct profile *profile = processes->profile;
-    uint64_t hash = hash_word(process, tid);
-    struct index_probe probe = index_probe(&processes->thread_index, hash);
-    uint32_t id = 0;
-    while (index_next(&probe, &id))
-        if (profile->threads.items[id].tid == tid && profile->threads.items[id].process == process)
-            return id;
-    id = (uint32_t)profile->threads.count;
-    if (id == processes->options->max_threads) {
+    if (profile->threads.count == processes->options->max_threads) {
         processes->too_many_threads = true;
         return 0;
     }
-    *vec_push(&profile->threads) =
-        (struct profile_thread){tid, process, profile->processes.items[process].name};
-    index_add(&processes->thread_index, hash, id);
-    return id;
+    *vec_push(&profile->threads) = thread;
+    *vec_push(&processes->thread_states) = THREAD_NEW;
+    number_map_set(&processes->threads, thread_key(thread.process, thread.tid),
+                   profile->threads.count);
+    return (uint32_t)profile->threads.count - 1;
 }
 
+static uint32_t thread_of(struct processes *processes, uint32_t process, uint32_t tid)
+{
+    uint64_t known = number_map_get(&processes->threads, thread_key(process, tid));
+    const char *name = processes->profile->processes.items[process].name;
+    return known ? (uint32_t)(known - 1)
+                 : add_thread(processes, (struct profile_thread){tid, process, name});
+}
+
+/* The kernel keeps only the start of a name, and a runtime's reader gives all of it a little later.
+ */
+static bool is_same_name(const char *old, const char *new)
+{
+    size_t length = strnlen(old, KERNEL_NAME_LENGTH + 1);
+    return strcmp(old, "[unknown]") == 0 || strcmp(old, new) == 0 ||
+           (length == KERNEL_NAME_LENGTH && strncmp(old, new, length) == 0);
+}
+
+/* Samples keep the name that their thread had then. */
 static void name_thread(struct processes *processes, uint32_t process, uint32_t tid,
                         const char *name)
 {
+    struct profile *profile = processes->profile;
     uint32_t thread = thread_of(processes, process, tid);
-    processes->profile->threads.items[thread].name = name;
-    if (processes->profile->processes.items[process].pid == tid)
-        processes->profile->processes.items[process].name = name;
+    if (processes->thread_states.items[thread] == THREAD_SAMPLED &&
+        !is_same_name(profile->threads.items[thread].name, name)) {
+        processes->thread_states.items[thread] = THREAD_RENAMED;
+        thread = add_thread(processes, profile->threads.items[thread]);
+    }
+    profile->threads.items[thread].name = name;
+    if (profile->processes.items[process].pid == tid)
+        profile->processes.items[process].name = name;
 }
 
 static uint32_t follow_fork(struct processes *processes, const struct perfdata_change *change)
@@ -111,14 +146,24 @@ static void note_mapping(struct processes *processes, uint32_t process,
     }
     const struct runtime *runtime = runtime_recognise(name);
     facts->has_library |= runtime == runtime_library();
-    facts->runtime = runtime_prefer(facts->runtime, runtime);
+    struct profile_process *owner = &processes->profile->processes.items[process];
+    owner->runtime = runtime_prefer(owner->runtime, runtime);
     *vec_push(&facts->file_mappings) =
         (struct offline_mapping){name, change->start, change->length, change->offset};
+}
+
+static void extend_run(struct processes *processes, uint64_t time)
+{
+    if (time && (!processes->first_time || time < processes->first_time))
+        processes->first_time = time;
+    if (time > processes->first_time + processes->profile->run_length)
+        processes->profile->run_length = time - processes->first_time;
 }
 
 static void follow_change(struct processes *processes, struct queued_change *queued)
 {
     const struct perfdata_change *change = &queued->change;
+    extend_run(processes, change->time);
     if (change->kernel) {
         if (strncmp(change->name, "[kernel.kallsyms", 16) == 0)
             processes->kernel_mapping = *change;
@@ -156,13 +201,16 @@ static void follow_sample(struct processes *processes, struct queue *queue,
     struct profile *profile = processes->profile;
     struct chain *chain = &queue->chains.items[sample->chain];
     if (chain->thread == PROFILE_NONE ||
+        processes->thread_states.items[chain->thread] == THREAD_RENAMED ||
         processes->facts.items[profile->threads.items[chain->thread].process].replaced) {
         uint32_t process = processes_find(processes, chain->pid);
         chain->thread = thread_of(processes, process, chain->tid);
+        processes->thread_states.items[chain->thread] = THREAD_SAMPLED;
         if (recording_ids_select(&processes->options->pids, chain->pid))
             want(processes, process);
     }
     sample->thread = chain->thread;
+    extend_run(processes, sample->time);
     profile->events.items[chain->event].samples++;
     if (!profile->start_time || sample->time < profile->start_time)
         profile->start_time = sample->time;
@@ -193,5 +241,6 @@ void processes_free(struct processes *processes)
     }
     free(processes->facts.items);
     number_map_free(&processes->latest);
-    index_free(&processes->thread_index);
+    number_map_free(&processes->threads);
+    free(processes->thread_states.items);
 }

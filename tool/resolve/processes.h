@@ -22,10 +22,9 @@ struct marker {
 
 /* What the records say of a process, beyond what is in the profile. */
 struct process_facts {
-    const struct runtime *runtime; /* or NULL */
-    bool replaced;                 /* a later process has its pid */
-    bool wanted;                   /* it or a descendant has samples */
-    bool pid_had_marker;           /* in this program, or an earlier one */
+    bool replaced;       /* a later process has its pid */
+    bool wanted;         /* it or a descendant has samples */
+    bool pid_had_marker; /* in this program, or an earlier one */
     bool has_mappings;
     bool has_library;        /* ours, on its own or in an adapter */
     bool has_anonymous_code; /* that it mapped itself */
@@ -41,8 +40,10 @@ struct processes {
     VEC(struct process_facts) facts; /* one for each of the profile's processes */
     struct perfdata_change kernel_mapping;
     bool too_many_threads;
-    struct number_map latest; /* a pid -> its process, plus one */
-    struct index thread_index;
+    struct number_map latest;  /* a pid -> its process, plus one */
+    struct number_map threads; /* a process and a tid -> its newest thread, plus one */
+    VEC(uint8_t) thread_states;
+    uint64_t first_time;
 };
 
 void processes_free(struct processes *processes);

@@ -234,7 +234,6 @@ struct evidence recording_evidence(const struct recording *recording)
         .damage = perfdata_damage(recording->reader),
         .facts = recording->processes.facts.items,
         .files = recording->files,
-        .causes = frame_resolver_causes(recording->frames),
         .unwinding = stacks_unwind_counts(recording->stacks),
     };
 }

@@ -70,6 +70,17 @@ enum {
     RUNTIME_MAX_SETTINGS = 6
 };
 
+/* How to tell a runtime's own work apart. Each is NULL, or a list of beginnings that ends with
+ * NULL. */
+struct runtime_insides {
+    const char *const *files; /* its libraries, besides those by which it is recognised */
+    const char *const *compiler_files;
+    const char *const *gc_functions, *const *compiler_functions; /* native ones, demangled */
+    const char *const *gc_threads, *const *compiler_threads;
+};
+
+#define RUNTIME_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 struct runtime {
     const char *name;
     const char *files[RUNTIME_MAX_FILES]; /* globs for its programs' and libraries' base names */
@@ -81,9 +92,10 @@ struct runtime {
     bool (*refuses_adapter)(char *const *command);
     const struct runtime_agent *agent;
     const struct runtime_cleanup *cleanup;
-    const struct runtime_reader *reader; /* NULL if it cannot be read from outside */
-    const struct name_style *names;      /* NULL if its names have no parts */
-    const struct offline_format *images; /* of the code that it compiles ahead of time, or NULL */
+    const struct runtime_reader *reader;   /* NULL if it cannot be read from outside */
+    const struct name_style *names;        /* NULL if its names have no parts */
+    const struct offline_format *images;   /* of the code that it compiles ahead of time, or NULL */
+    const struct runtime_insides *insides; /* or NULL */
     const char *stack_root; /* in the name of the code at which its own stacks begin, or NULL */
     /* Remedies, each a clause with no capital and no full stop. Never NULL. */
     const char *unnamed_remedy; /* for samples in JIT code that has no name */

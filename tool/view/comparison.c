@@ -1,125 +1,268 @@
-/* Between two runs pids differ, sources move to other folders and functions to other lines. So rows
- * are paired in rounds, each by a looser key than the one before. */
 #include "view/comparison.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/path.h"
+#include "base/number_map.h"
+#include "view/pairing.h"
 
-enum likeness {
-    SAME_PLACE,
-    SAME_LINE, /* in a file of the same base name */
-    SAME_FILE,
-    LIKENESSES
+enum {
+    /* A call is one version's own if it has so many samples there, and so many times the other's.
+     */
+    OWN_CALL_SAMPLES = 10,
+    OWN_CALL_FACTOR = 20
 };
 
-static char *key_of(const struct summary *summary, const struct summary_row *row,
-                    enum likeness likeness)
+const char *const verdict_names[] = {"same", "noise", "slower", "faster"};
+
+/* A row in one run. */
+struct measure {
+    struct amount self, total, caused;
+};
+
+struct runs {
+    const struct summary *summaries;
+    size_t count, old_count;
+    bool same_unit;
+    uint32_t **numbers; /* of each run's rows */
+    size_t row_count;
+    struct measure *measures;       /* by row, then by run */
+    struct number_map calls[SIDES]; /* a caller's and a callee's number -> samples */
+};
+
+static enum side side_of(const struct runs *runs, size_t run)
 {
-    const struct profile_function *function = row->function;
-    int kind = (int)row->kind;
-    if (summary->by == BY_PROCESS || summary->by == BY_THREAD)
-        return xstrndup(row->name, (size_t)(strrchr(row->name, '(') - row->name));
-    if (summary->by == BY_TIER || (summary->by != BY_FUNCTION && likeness == SAME_PLACE))
-        return xformat("%d %s", kind, row->name);
-    if (summary->by == BY_LINE)
-        return xformat("%d %s", kind, path_base_name(row->name));
-    const char *file = function->file ? function->file : function->module ? function->module : "";
-    const char *tier = summary->by == BY_SYMBOL && row->tier ? row->tier : "";
-    return xformat("%d %s\n%s\n%s:%u", kind, function->name, tier,
-                   likeness == SAME_PLACE ? file : path_base_name(file),
-                   likeness == SAME_FILE ? 0 : function->line);
+    return run < runs->old_count ? SIDE_OLD : SIDE_NEW;
 }
 
-static uint32_t key_id(struct interner *keys, const struct summary *summary, size_t row,
-                       enum likeness likeness)
+static size_t runs_of(const struct runs *runs, enum side side)
 {
-    char *key = key_of(summary, &summary->rows.items[row], likeness);
-    uint32_t id = intern_id(keys, key, strlen(key));
-    free(key);
-    return id;
+    return side == SIDE_OLD ? runs->old_count : runs->count - runs->old_count;
 }
 
-/* The comparison has the new rows. Of several with one key, the heaviest are paired first. */
-static void pair_rows(struct comparison *comparison, bool *old_paired, enum likeness likeness)
+/* ---- Judging ---- */
+
+/* Student's t for 95%, since a spread that few runs show is itself uncertain. */
+static double deviations_for(size_t runs)
 {
-    const struct summary *old = comparison->old, *new = comparison->new;
-    struct interner keys = {0};
-    /* For each key, a list of the old rows that are still free; numbers count from 1. */
-    size_t *first = xcalloc(old->rows.count + new->rows.count, sizeof *first);
-    size_t *next = xcalloc(old->rows.count, sizeof *next);
-    for (size_t i = old->rows.count; i-- > 0;) {
-        if (old_paired[i])
-            continue;
-        uint32_t key = key_id(&keys, old, i, likeness);
-        next[i] = first[key];
-        first[key] = i + 1;
+    static const double by_runs[] = {2, 2, 2, 12.7, 4.3, 3.2, 2.8, 2.6, 2.4, 2.4, 2.3, 2.3, 2.2};
+    return runs < COUNT_OF(by_runs) ? by_runs[runs] : 2.1;
+}
+
+/* `amounts` has one for each run. Sampling is a counting process, so the variance of a count is
+ * about the count itself. Several runs also show how much they vary themselves. */
+static struct change judge(const struct runs *runs, const struct amount *amounts)
+{
+    struct change change = {0};
+    double squares[SIDES] = {0}, sampling = 0, spread = 0;
+    for (size_t run = 0; run < runs->count; run++) {
+        enum side side = side_of(runs, run);
+        double count = (double)runs_of(runs, side), samples = (double)amounts[run].samples;
+        double value = runs->same_unit ? (double)amounts[run].weight
+                                       : amount_percent(amounts[run], runs->summaries[run].all);
+        change.values[side] += value / count;
+        change.samples[side] += samples / count;
+        squares[side] += value * value / count;
+        sampling += value * value / fmax(1, samples) / (count * count);
     }
-    for (size_t i = 0; i < new->rows.count; i++) {
-        struct comparison_row *row = &comparison->rows.items[i];
-        if (row->old_total.samples)
-            continue;
-        uint32_t key = key_id(&keys, new, i, likeness);
-        if (!first[key])
-            continue;
-        size_t partner = first[key] - 1;
-        first[key] = next[partner];
-        old_paired[partner] = true;
-        row->old_self = old->rows.items[partner].self;
-        row->old_total = old->rows.items[partner].total;
-    }
-    free(next);
-    free(first);
-    interner_free(&keys);
+    for (enum side side = SIDE_OLD; side < SIDES; side++)
+        if (runs_of(runs, side) > 1)
+            spread += fmax(0, squares[side] - change.values[side] * change.values[side]) /
+                      (double)(runs_of(runs, side) - 1);
+    double size = change_size(&change);
+    double noise = fmax(2 * sqrt(sampling), deviations_for(runs->count) * sqrt(spread));
+    change.verdict = size == 0             ? VERDICT_SAME
+                     : fabs(size) <= noise ? VERDICT_NOISE
+                     : size > 0            ? VERDICT_SLOWER
+                                           : VERDICT_FASTER;
+    return change;
 }
 
-double comparison_change(const struct comparison *comparison, struct amount old, struct amount new)
+/* ---- Calls that only one version makes ---- */
+
+/* The number of each stack's innermost function, or PROFILE_NONE if no sample has it. */
+static uint32_t *number_stacks(const struct runs *runs, size_t run)
 {
-    if (comparison->same_unit)
-        return (double)new.weight - (double)old.weight;
-    return amount_percent(new, comparison->new->all) - amount_percent(old, comparison->old->all);
+    const struct summary *summary = &runs->summaries[run];
+    const struct profile *profile = summary->profile;
+    uint32_t *functions = xcalloc(profile->functions.count, sizeof *functions);
+    uint32_t *stacks = xcalloc(profile->stacks.count, sizeof *stacks);
+    bool *used = profile_used_stacks(profile);
+    for (size_t i = 0; i < summary->rows.count; i++)
+        functions[summary->rows.items[i].function - profile->functions.items] =
+            runs->numbers[run][i];
+    for (uint32_t i = 0; i < profile->stacks.count; i++)
+        stacks[i] = used[i] ? functions[profile_stack_symbol(profile, i)->function] : PROFILE_NONE;
+    free(used);
+    free(functions);
+    return stacks;
 }
 
-static int by_change(const void *left, const void *right, void *comparison)
+static void count_calls(struct runs *runs, size_t run)
+{
+    const struct profile *profile = runs->summaries[run].profile;
+    struct number_map *calls = &runs->calls[side_of(runs, run)];
+    uint32_t *numbers = number_stacks(runs, run);
+    uint64_t *samples = xcalloc(profile->stacks.count, sizeof *samples);
+    for (size_t i = 0; i < profile->samples.count; i++)
+        samples[profile->samples.items[i].stack]++;
+    for (size_t i = profile->stacks.count; i-- > 0;) {
+        uint32_t caller = profile->stacks.items[i].caller;
+        if (caller == PROFILE_NONE || samples[i] == 0)
+            continue;
+        uint64_t call = (uint64_t)numbers[caller] << 32 | numbers[i];
+        number_map_set(calls, call, number_map_get(calls, call) + samples[i]);
+        samples[caller] += samples[i];
+    }
+    free(samples);
+    free(numbers);
+}
+
+static bool is_own_call(const struct runs *runs, enum side side, uint32_t caller, uint32_t callee)
+{
+    uint64_t call = (uint64_t)caller << 32 | callee;
+    uint64_t here = number_map_get(&runs->calls[side], call) / runs_of(runs, side);
+    uint64_t there = number_map_get(&runs->calls[!side], call) / runs_of(runs, !side);
+    return here >= OWN_CALL_SAMPLES && here >= OWN_CALL_FACTOR * there;
+}
+
+static void add_causes(struct runs *runs, size_t run)
+{
+    const struct summary *summary = &runs->summaries[run];
+    const struct profile *profile = summary->profile;
+    uint32_t *numbers = number_stacks(runs, run);
+    uint32_t *causes = xcalloc(profile->stacks.count, sizeof *causes); /* plus one */
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        uint32_t caller = profile->stacks.items[i].caller;
+        if (caller == PROFILE_NONE || numbers[i] == PROFILE_NONE)
+            continue;
+        causes[i] = causes[caller];
+        if (!causes[i] && is_own_call(runs, side_of(runs, run), numbers[caller], numbers[i]))
+            causes[i] = numbers[caller] + 1;
+    }
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = &profile->samples.items[i];
+        size_t row = causes[sample->stack] ? causes[sample->stack] - 1 : numbers[sample->stack];
+        amount_add(&runs->measures[row * runs->count + run].caused,
+                   summary_amount(summary, sample));
+    }
+    free(causes);
+    free(numbers);
+}
+
+/* ---- Rows ---- */
+
+static void measure_rows(struct runs *runs, struct comparison_row *rows)
+{
+    bool by_function = runs->summaries[0].by == BY_FUNCTION;
+    for (size_t run = 0; run < runs->count; run++) {
+        const struct summary *summary = &runs->summaries[run];
+        for (size_t i = summary->rows.count; i-- > 0;) {
+            const struct summary_row *row = &summary->rows.items[i];
+            struct measure *measure = &runs->measures[runs->numbers[run][i] * runs->count + run];
+            rows[runs->numbers[run][i]] = (struct comparison_row){.summary = summary, .row = row};
+            amount_add(&measure->self, row->self);
+            amount_add(&measure->total, row->total);
+            if (!by_function)
+                measure->caused = measure->self;
+        }
+        if (by_function)
+            count_calls(runs, run);
+    }
+    for (size_t run = 0; by_function && run < runs->count; run++)
+        add_causes(runs, run);
+}
+
+static void judge_row(const struct runs *runs, size_t number, struct comparison_row *row,
+                      struct amount *amounts)
+{
+    const struct measure *measures = &runs->measures[number * runs->count];
+    for (size_t run = 0; run < runs->count; run++) {
+        amounts[run] = measures[run].self;
+        amounts[runs->count + run] = measures[run].total;
+        amounts[2 * runs->count + run] = measures[run].caused;
+    }
+    row->self = judge(runs, amounts);
+    row->total = judge(runs, amounts + runs->count);
+    row->caused = judge(runs, amounts + 2 * runs->count);
+}
+
+static double rank_of(const struct comparison_row *row, enum comparison_order order)
+{
+    double self = fabs(change_size(&row->self));
+    if (order == ORDER_BY_CAUSE) /* the callee follows the function that began to call it */
+        return fmax(fabs(change_size(&row->caused)), self / 2);
+    return order == ORDER_BY_SELF ? self : fabs(change_size(&row->total));
+}
+
+static int by_change(const void *left, const void *right, void *context)
 {
     const struct comparison_row *a = left, *b = right;
-    double first = fabs(comparison_change(comparison, a->old_self, a->new_self));
-    double second = fabs(comparison_change(comparison, b->old_self, b->new_self));
-    if (first == second) {
-        first = fabs(comparison_change(comparison, a->old_total, a->new_total));
-        second = fabs(comparison_change(comparison, b->old_total, b->new_total));
-    }
+    enum comparison_order order = *(const enum comparison_order *)context;
+    if (rank_of(a, order) == rank_of(b, order))
+        order = order == ORDER_BY_TOTAL ? ORDER_BY_SELF : ORDER_BY_TOTAL;
+    double first = rank_of(a, order), second = rank_of(b, order);
     return first == second ? strcmp(a->row->name, b->row->name) : first > second ? -1 : 1;
 }
 
-static bool same_unit(const struct profile_event *a, const struct profile_event *b)
+static bool have_same_unit(const struct summary *summaries, size_t count)
 {
-    return a && b && ((a->counts_time && b->counts_time) || strcmp(a->name, b->name) == 0);
+    const struct profile_event *first = summaries[0].event;
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_event *event = summaries[i].event;
+        if (!first || !event ||
+            !((first->counts_time && event->counts_time) || strcmp(first->name, event->name) == 0))
+            return false;
+    }
+    return true;
 }
 
-struct comparison comparison_make(const struct summary *old, const struct summary *new)
+struct comparison comparison_make(const struct summary *summaries, size_t count, size_t old_count,
+                                  enum comparison_order order)
 {
-    struct comparison comparison = {
-        .old = old, .new = new, .same_unit = same_unit(old->event, new->event)};
-    vec_reserve(&comparison.rows, new->rows.count);
-    for (size_t i = 0; i < new->rows.count; i++) {
-        const struct summary_row *row = &new->rows.items[i];
-        *vec_push(&comparison.rows) = (struct comparison_row){
-            .summary = new, .row = row, .new_self = row->self, .new_total = row->total};
+    struct runs runs = {summaries, count, old_count, have_same_unit(summaries, count),
+                        .numbers = xcalloc(count, sizeof *runs.numbers)};
+    struct comparison comparison = {{summaries, summaries + old_count},
+                                    {old_count, count - old_count},
+                                    .same_unit = runs.same_unit};
+    runs.row_count = pairing_number_rows(summaries, count, old_count, runs.numbers);
+    runs.measures = xcalloc(runs.row_count * count, sizeof *runs.measures);
+    struct comparison_row *rows = xcalloc(runs.row_count, sizeof *rows);
+    struct amount *amounts = xcalloc(3 * count, sizeof *amounts);
+    measure_rows(&runs, rows);
+    vec_reserve(&comparison.rows, 1);
+    for (size_t i = 0; i < runs.row_count; i++) {
+        if (rows[i].row) {
+            judge_row(&runs, i, &rows[i], amounts);
+            *vec_push(&comparison.rows) = rows[i];
+        }
     }
-    bool *old_paired = xcalloc(old->rows.count, sizeof *old_paired);
-    for (enum likeness likeness = SAME_PLACE; likeness < LIKENESSES; likeness++)
-        pair_rows(&comparison, old_paired, likeness);
-    for (size_t i = 0; i < old->rows.count; i++) {
-        const struct summary_row *row = &old->rows.items[i];
-        if (!old_paired[i])
-            *vec_push(&comparison.rows) = (struct comparison_row){
-                .summary = old, .row = row, .old_self = row->self, .old_total = row->total};
-    }
-    free(old_paired);
     qsort_r(comparison.rows.items, comparison.rows.count, sizeof *comparison.rows.items, by_change,
-            &comparison);
+            &order);
+    for (size_t run = 0; run < count; run++) {
+        amounts[run] = summaries[run].all;
+        free(runs.numbers[run]);
+    }
+    comparison.all = judge(&runs, amounts);
+    number_map_free(&runs.calls[SIDE_OLD]);
+    number_map_free(&runs.calls[SIDE_NEW]);
+    free(amounts);
+    free(rows);
+    free(runs.measures);
+    free(runs.numbers);
     return comparison;
+}
+
+enum verdict comparison_row_verdict(const struct comparison_row *row)
+{
+    if (row->self.verdict > VERDICT_NOISE)
+        return row->self.verdict;
+    return row->total.verdict > VERDICT_NOISE ? row->total.verdict : row->self.verdict;
+}
+
+double comparison_growth(const struct comparison *comparison)
+{
+    const double *values = comparison->all.values;
+    return values[SIDE_OLD] > 0 ? 100 * (values[SIDE_NEW] / values[SIDE_OLD] - 1) : 0;
 }

@@ -11,6 +11,15 @@ static bool lacks_tmp(char *const *command)
     return !launch_can_write("/tmp");
 }
 
+static const struct runtime_insides insides = {
+    .files = RUNTIME_LIST("libhostfxr.", "libhostpolicy.", "libSystem.Native."),
+    .compiler_files = RUNTIME_LIST("libclrjit."),
+    .gc_functions = RUNTIME_LIST("WKS::GCHeap::GarbageCollect", "WKS::gc_heap::garbage_collect",
+                                 "SVR::GCHeap::GarbageCollect", "SVR::gc_heap::garbage_collect"),
+    .gc_threads = RUNTIME_LIST(".NET BGC", ".NET Server GC"),
+    .compiler_threads = RUNTIME_LIST(".NET Tiered"),
+};
+
 const struct runtime dotnet_runtime = {
     .name = ".NET",
     .names = &dotnet_names,
@@ -26,6 +35,7 @@ const struct runtime dotnet_runtime = {
             {"DOTNET_PerfMapJitDumpPath", "{scratch}", .only_if = lacks_tmp},
         },
     .reader = &dotnet_reader,
+    .insides = &insides,
     .unnamed_remedy = "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2, or "
                       "start it under `jitscope record`, which sets both",
     .stack_remedy = "record with --call-graph fp: .NET keeps frame pointers and writes no "

@@ -18,6 +18,19 @@ static bool writes_archive(char *const *command)
     return false;
 }
 
+static const struct runtime_insides insides = {
+    .files = RUNTIME_LIST("libjli.", "libjava.", "libjimage.", "libverify.", "libnio.", "libnet.",
+                          "libjitscope_jvmti."),
+    .gc_functions =
+        RUNTIME_LIST("VM_G1", "VM_GenCollect", "VM_Serial", "VM_ParallelGC", "VM_ParallelCollect",
+                     "VM_CollectFor", "GenCollectedHeap::do_collection"),
+    .gc_threads =
+        RUNTIME_LIST("GC Thread", "GC task thread", "G1 ", "Gang worker", "ParGC Thread", "ZWorker",
+                     "ZDriver", "XWorker", "XDriver", "Shenandoah", "CMS ", "Concurrent Mark"),
+    .compiler_threads =
+        RUNTIME_LIST("C1 CompilerThre", "C2 CompilerThre", "JVMCI", "Sweeper thread"),
+};
+
 const struct runtime jvm_runtime = {
     .name = "JVM",
     .names = &jvm_names,
@@ -40,6 +53,7 @@ const struct runtime jvm_runtime = {
     .reader = &hotspot_reader,
     .refuses_adapter = writes_archive,
     .agent = &jvm_agent,
+    .insides = &insides,
     .unnamed_remedy = "start java under `jitscope record`, or with "
                       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; for a running "
                       "JVM, run `jcmd PID Compiler.perfmap` before the recording ends",

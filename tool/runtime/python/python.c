@@ -3,6 +3,14 @@
 #include "runtime/python/reader.h"
 #include "runtime/runtime.h"
 
+static const struct runtime_insides insides = {
+    .gc_functions = RUNTIME_LIST("gc_collect", "_PyGC_Collect", "PyGC_Collect", "_Py_RunGC",
+                                 "collect_with_callback", "collect_generations"),
+    .compiler_functions =
+        RUNTIME_LIST("_PyAST_Compile", "PyAST_CompileObject", "_PyParser_AST", "PyParser_AST",
+                     "_PyPegen_run_parser", "_PyOptimizer_Optimize", "_PyJIT_Compile"),
+};
+
 const struct runtime python_runtime = {
     .name = "CPython",
     .names = &python_names,
@@ -15,6 +23,7 @@ const struct runtime python_runtime = {
              .unless = "PYTHONPERFSUPPORT="},
         },
     .reader = &python_reader,
+    .insides = &insides,
     .unnamed_remedy = "start Python 3.12 or later with -X perf, or under `jitscope record` "
                       "and without -E or -I",
     .stack_remedy = "record Python 3.13 or later with --call-graph dwarf, or use a Python "
