@@ -3,6 +3,9 @@
  *
  * This header is the reference manual. These rules hold unless a comment says otherwise:
  *
+ * Words     The host is the program that embeds the library. A scope is one JIT's registry of code,
+ *           and an entry is one function or stub in it. To report code is to add, move or remove
+ *           it. An output is a file or tool that is told of each report.
  * Names     Calls on a scope and its code are jitscope_VERB, and all others jitscope_NOUN_VERB.
  *           A `length` counts bytes of code or text, and a `count` the items of an array.
  * Results   A call returns 0 or a negative errno, and leaves errno alone. The library never
@@ -126,12 +129,13 @@ JITSCOPE_API int jitscope_open(const struct jitscope_opts *opts, struct jitscope
 /* Writes what outputs have buffered. Gives the error of an output that has failed, if any. */
 JITSCOPE_API int jitscope_flush(struct jitscope *scope);
 
-/* Waits for calls under way, flushes, and frees the scope. No call may start after it, lookups
- * and calls on its notes, counters and profiles included. A host that cannot stop its threads
- * simply never closes: exit is safe while they report, and loses nothing. */
+/* Waits for calls under way, flushes, and frees the scope. No call may start afterwards, not even a
+ * lookup or a call on its notes, counters or profiles. A host that cannot stop its threads simply
+ * never closes: exit is safe while they report, and loses nothing. */
 JITSCOPE_API int jitscope_close(struct jitscope *scope);
 
-/* The detail that anyone needs now, at the cost of one load. Signal-safe. */
+/* The detail that any output or subscriber needs now, as a mask of JITSCOPE_LINES and the like. It
+ * costs one load. Signal-safe. */
 JITSCOPE_API uint32_t jitscope_wants(const struct jitscope *scope);
 
 /* Changes the level for code reported from now on, as JITSCOPE_DETAIL would have set it. */
@@ -170,7 +174,7 @@ JITSCOPE_API int jitscope_add(struct jitscope *scope, const void *code, size_t l
 
 /* Call after the copy. Moves every entry that lies wholly inside the old range, and removes the
  * others that the new range touches. The ranges may overlap. A length of 0 means the entry that
- * starts at `from`. An entry keeps as much of its spare room as the range covers. On -ENOMEM, the
+ * starts at `from`. An entry keeps as much of its spare space as the range covers. On -ENOMEM, the
  * entries that could not be moved have been removed. */
 JITSCOPE_API int jitscope_move(struct jitscope *scope, const void *from, const void *to,
                                size_t length);
@@ -214,23 +218,25 @@ struct jitscope_code {
     uint32_t column;
     uint32_t kind; /* an enum jitscope_kind */
     uint32_t reserved;
-    uint64_t eh_frame_address; /* from which its relative pointers count, if not from `eh_frame` */
+    uint64_t eh_frame_address; /* where the table was relocated for, if `eh_frame` is a copy */
 };
 
-/* jitscope_add with full detail. Two errors mean that the code was reported all the same, by name
- * and with whichever notes were sound: -EBADMSG for malformed notes or a malformed .eh_frame, and
- * -ENOBUFS for notes that ran out of memory or passed a limit. The log says what was wrong. */
+/* jitscope_add with full detail. After two errors the code has still been reported, with its name
+ * and the notes that were valid: -EBADMSG means malformed notes or a malformed .eh_frame, and
+ * -ENOBUFS notes that ran out of memory or passed a limit. The log says what was wrong. */
 JITSCOPE_API int jitscope_add_code(struct jitscope *scope, const struct jitscope_code *code);
 
-/* Reports an array at once, with one debugger stop. Every item has the same `size`. Tries them all,
- * unless that size is junk, and gives the first error. */
+/* Reports an array of code in one call, so that a debugger stops only once. Every item must have
+ * the same `size`. After an error it goes on with the next item, unless that size is junk, and it
+ * gives the first error. */
 JITSCOPE_API int jitscope_add_batch(struct jitscope *scope, const struct jitscope_code *codes,
                                     size_t count);
 
-/* Stock perf treats a function's unwinding tables as lying right after it, and so would take the
- * name from any code there. It is given them only if `spare` is at least this many bytes. The
- * result is 0 while nobody wants frames. Nothing is ever written to the spare room. Of named
- * ranges, only the last has any. */
+/* How many bytes to leave free after the code, so that stock perf can unwind it; put the result in
+ * `spare`. perf assumes that a function's unwinding tables lie right after it, and would misname
+ * any code there, so it gets the tables only if `spare` is large enough. The result is 0 while
+ * nobody wants frames. Nothing is ever written to the spare space. With named ranges, only the last
+ * one has spare space. */
 JITSCOPE_API uint32_t jitscope_spare(struct jitscope *scope, const struct jitscope_code *code);
 
 /* Names a tier's opcodes for jitscope_notes_op, replacing any earlier dictionary of that tier. */
@@ -263,16 +269,16 @@ JITSCOPE_API int jitscope_export_image(struct jitscope *scope, const struct jits
 /* ---- Notes ----
  *
  * Notes describe code while it is assembled. They belong to one thread at a time and take no
- * lock. A note holds from its offset until the next note of its sort. They may come in any order;
+ * lock. A note applies from its offset up to the next note of its kind. They may come in any order;
  * at one offset the last wins. A note at the very end of the code is dropped, and one beyond it is
- * malformed. Notes that nobody wants, and NULL notes, cost only a test. The first error sticks,
- * and jitscope_add_code returns it. */
+ * malformed. Notes that nobody wants, and NULL notes, cost only a test. After an error further
+ * notes are ignored, and jitscope_add_code returns that error. */
 
 /* NULL if the scope is NULL or memory is short. Free them before closing the scope. */
 JITSCOPE_API struct jitscope_notes *jitscope_notes_new(struct jitscope *scope);
 JITSCOPE_API void jitscope_notes_free(struct jitscope_notes *notes);
 
-/* Empties them for the next function, and takes up the detail that is wanted now. */
+/* Empties them for the next function, which gets the detail that is wanted now. */
 JITSCOPE_API void jitscope_notes_reset(struct jitscope_notes *notes);
 
 /* Lines and columns count from 1, and 0 is unknown. In inlined code, give the callee's line. */
@@ -360,7 +366,7 @@ struct jitscope_hit {
     uint32_t line; /* with `column` and `file`, the innermost position of the address */
     uint32_t column;
     uint32_t depth; /* functions active there: 1, and 1 more for each inlined call */
-    /* To get those functions, innermost first, point `frames` at room for `frame_capacity`. */
+    /* To get those functions, innermost first, point `frames` at an array of `frame_capacity`. */
     struct jitscope_frame *frames;
     size_t frame_capacity;
     char name[256]; /* of the entry, as it was reported */
@@ -506,7 +512,7 @@ JITSCOPE_API int jitscope_export_file(struct jitscope *scope, const char *format
 /* ---- Counters ----
  *
  * Live figures for `jitscope top`, `jitscope counters` and Prometheus, which read them from outside
- * at their own pace. A NULL counter ignores every call. */
+ * whenever they like. A NULL counter ignores every call. */
 
 struct jitscope_counter;
 
@@ -584,7 +590,8 @@ JITSCOPE_API int jitscope_counters_poll(struct jitscope *scope, jitscope_reading
 
 /* ---- Profiles ----
  *
- * Exact counts, the values seen at a site, and coverage, for the JIT to read back and for LLVM's
+ * Here a profile is not samples, but one function's data for profile-guided optimisation (PGO):
+ * exact counts, the values seen at its sites, and coverage. The JIT reads it back, and so do LLVM's
  * tools. Profiles, sites and names last until the scope closes. A NULL scope gives NULL profiles,
  * counters and sites; these ignore every call, and read as zeros. A forked child can read its
  * parent's counts, and writes only its own. */
@@ -629,7 +636,8 @@ JITSCOPE_API int jitscope_profile_get(struct jitscope *scope,
 /* The profile's own counters, which never move. Generated code adds to them directly. */
 JITSCOPE_API uint64_t *jitscope_profile_counters(struct jitscope_profile *profile);
 
-/* Keeps the counts in an array of the JIT's, and never touches it again. Else gives -ENOENT. */
+/* Takes over the counts in one of the JIT's own arrays, which may then be freed. Gives -ENOENT if
+ * the profile does not have that array. */
 JITSCOPE_API int jitscope_profile_retire(struct jitscope_profile *profile,
                                          const uint64_t *counters);
 
@@ -648,9 +656,9 @@ JITSCOPE_API struct jitscope_site *jitscope_profile_site(struct jitscope_profile
                                                          enum jitscope_site_kind kind,
                                                          uint32_t index);
 
-/* Counts one value. A full site gives up its rarest value, so that its counts may be low, but it
- * always holds any value with a share above 1 / site_values. Generated code calls this as a plain
- * C function. Takes no lock and allocates nothing. Signal-safe. */
+/* Counts one value. When the site is full, a new value replaces the rarest, so counts may be too
+ * low; but a value whose share is above 1 / site_values is always kept. Generated code calls this
+ * as a plain C function. It takes no lock and allocates nothing. Signal-safe. */
 JITSCOPE_API void jitscope_site_record(struct jitscope_site *site, uint64_t value);
 
 /* Copies the first `count` totals: those of every array, and those loaded. Zeros fill the rest. */
@@ -670,11 +678,13 @@ struct jitscope_value {
 JITSCOPE_API int jitscope_site_read(struct jitscope_site *site, struct jitscope_value *values,
                                     size_t count, uint64_t *total);
 
-/* Loads an earlier run's .profraw or .proftext, for functions of the same name and hash to read,
- * now or once they are made. Loads add up. Files leave loaded counts out, so that nothing counts
- * twice, unless their format has "loaded=yes". A file is taken whole or not at all: it gives
- * -EBADMSG if it is damaged, -ENOTSUP if it is of another kind, and -EEXIST if a function has
- * other numbers of counters or sites here. The log says why, except for -ENOENT. */
+/* Loads an earlier run's .profraw or .proftext. Its counts are added to what functions of the same
+ * name and hash read, even if those are made later. Several loads add up. Files that are written
+ * leave loaded counts out, so that nothing counts twice, unless their format has "loaded=yes".
+ *
+ * A file is taken whole or not at all. The call gives -EBADMSG if it is damaged, -ENOTSUP if it is
+ * of another kind, and -EEXIST if a function has other numbers of counters or sites here. The log
+ * says why, except for -ENOENT. */
 JITSCOPE_API int jitscope_profiles_load(struct jitscope *scope, const char *path);
 
 /* Zeroes every count and site: the JIT's own arrays, and what was loaded, too. */

@@ -31,7 +31,7 @@ uint8_t *map_code_memory(size_t size)
 }
 
 /* The mapping is much larger than the limit. Running code stays even if it passes the limit, and
- * spare room does not count, so that profiling does not change what is evicted. */
+ * spare space does not count, so that profiling does not change what is evicted. */
 void cache_start(struct cache *cache, size_t limit)
 {
     cache->limit = limit;
@@ -99,7 +99,7 @@ static void evict(struct vm *vm, size_t goal)
     cache->count = kept;
 }
 
-/* The spare room moves too, or stock perf could no longer unwind the code. */
+/* The spare space moves too, or stock perf could no longer unwind the code. */
 static void move_code(struct vm *vm, const struct cached_code *code)
 {
     size_t room = code->size + code->spare;

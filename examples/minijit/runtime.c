@@ -165,7 +165,7 @@ static void make_enter_stub(struct vm *vm)
 }
 
 /* One blob, which named ranges split into symbols. Each stub picks its helper and jumps to the
- * part that calls it. That part comes last, since only the last range has spare room after it. */
+ * part that calls it. That part comes last, since only the last range has spare space after it. */
 static void make_helper_stubs(struct vm *vm)
 {
     struct assembler as = {.notes = jitscope_notes_new(vm->scope)};

@@ -41,7 +41,7 @@ struct address_table {
 struct cache {
     uint8_t *memory, *top;
     size_t mapped;
-    size_t limit, used;        /* bytes of code, without spare room */
+    size_t limit, used;        /* bytes of code, without spare space */
     struct cached_code *codes; /* by address, and so by age */
     size_t count;
 };

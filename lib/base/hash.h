@@ -1,4 +1,5 @@
-/* A quick 64-bit hash for tables and checksums. Outside readers depend on its exact values. */
+/* A fast 64-bit hash for tables and checksums. Its values must never change: readers in other
+ * processes use it to check what they have read. */
 #ifndef JSCOPE_BASE_HASH_H
 #define JSCOPE_BASE_HASH_H
 

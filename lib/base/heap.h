@@ -1,4 +1,5 @@
-/* The host's allocator. Nothing in the library allocates in any other way. */
+/* All of the library's memory comes from here: from the host's allocator if it gave one, else from
+ * malloc. The only exceptions are whole pages, which os/ maps. */
 #ifndef JSCOPE_BASE_HEAP_H
 #define JSCOPE_BASE_HEAP_H
 

@@ -18,10 +18,11 @@ struct jscope_map {
 
 void jscope_map_free(struct jscope_map *map);
 
-/* Makes space for one more key. Removing a key does the same. */
+/* Makes sure that the next jscope_map_put cannot fail. Removing a key has the same effect. */
 int jscope_map_reserve(struct jscope_map *map);
 
-/* `value` is not NULL, and replaces any other of that key. A new key needs space. */
+/* `value` must not be NULL. It replaces any earlier value of that key. Before a new key, call
+ * jscope_map_reserve. */
 void jscope_map_put(struct jscope_map *map, uint64_t key, void *value);
 void jscope_map_remove(struct jscope_map *map, uint64_t key);
 void *jscope_map_get(const struct jscope_map *map, uint64_t key);

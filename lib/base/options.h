@@ -9,7 +9,7 @@
 
 #include "base/reason.h"
 
-/* A piece of a longer string. */
+/* Part of a longer string, with no NUL at its end. */
 struct jscope_span {
     const char *text;
     size_t length;

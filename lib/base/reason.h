@@ -1,4 +1,4 @@
-/* The words that go with an error code, on their way to the log. */
+/* The explanation of an error code, which is passed up to whoever writes the log. */
 #ifndef JSCOPE_BASE_REASON_H
 #define JSCOPE_BASE_REASON_H
 

@@ -1,4 +1,5 @@
-/* qsort may call malloc behind the host's hooks, and is not stable. */
+/* Sorting. We cannot use qsort: it is not stable, and may call malloc instead of the host's
+ * allocator. */
 #ifndef JSCOPE_BASE_SORT_H
 #define JSCOPE_BASE_SORT_H
 

@@ -1,5 +1,5 @@
-/* The writer layer. Every output ends in one gather-write callback, a jitscope_write_fn: a file's
- * (os/os.h), the bounded memory below, or the host's. A writer buffers above it. */
+/* Optional buffering in front of a jitscope_write_fn. Every output ends in such a function: that of
+ * a file (os/os.h), the one for memory below, or the host's. */
 #ifndef JSCOPE_BASE_WRITER_H
 #define JSCOPE_BASE_WRITER_H
 

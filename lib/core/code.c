@@ -34,7 +34,8 @@ static int code_add_entry(struct jitscope *scope, const struct jscope_entry *ent
 {
     (void)unused;
     struct jscope_registry *registry = &scope->registry;
-    /* The old code is gone even if the new cannot be kept, and no name is better than its name. */
+    /* Remove the old entries even if the new one cannot be stored: an unnamed address is better
+     * than a wrong name. */
     code_evict(scope, entry->start, entry->start + entry->length - 1);
     struct jscope_record *record = jscope_registry_reserve(
         registry, JSCOPE_RECORD_CODE, entry->label, entry->label_length, entry->payload.size);

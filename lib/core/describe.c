@@ -48,7 +48,7 @@ static void describe_take_table(struct jscope_encoding *job, enum jscope_note_ta
                 job->reason, -EBADMSG,
                 "a note at offset %" PRIu32 " lies past its %" PRIu64 " bytes",
                 jscope_row_offset(rows->data, size, count - 1), job->code->length);
-        if (which == JSCOPE_NOTES_FRAMES) /* half of a frame's story would be a wrong one */
+        if (which == JSCOPE_NOTES_FRAMES) /* the other frame notes alone would be wrong */
             return;
     }
     job->tables[which] = (struct jscope_note_rows){rows->data, (uint32_t)count, 0, is_strict};

@@ -1,5 +1,6 @@
-/* Turns a jitscope_code and its notes into entries for the registry: one, or one for each named
- * range. Whatever is unsound, or finds no memory, is left out, and the name always remains. */
+/* Turns a jitscope_code and its notes into entries for the registry: one for the whole code, or one
+ * for each named range. Notes that are malformed, or for which memory is short, are left out, but
+ * the name is always kept. */
 #ifndef JSCOPE_CORE_DESCRIBE_H
 #define JSCOPE_CORE_DESCRIBE_H
 
@@ -8,12 +9,13 @@
 typedef int jscope_entry_fn(struct jitscope *scope, const struct jscope_entry *entry,
                             void *context);
 
-/* Under the lock. Gives the first error of `take`, or else -EBADMSG or -ENOBUFS with a reason if
- * something was left out. */
+/* Calls `take` with each entry. Gives its first error; or else, if notes were left out, -EBADMSG or
+ * -ENOBUFS with a reason. Needs the lock. */
 int jscope_describe(struct jitscope *scope, const struct jitscope_code *code, jscope_entry_fn *take,
                     void *context, struct jscope_reason *reason);
 
-/* Before the host runs again, and so may change a table that the codes have shared. */
+/* Call before returning to the host. It forgets the last .eh_frame, which the host may then
+ * change. */
 void jscope_describe_end(struct jitscope *scope);
 
 void jscope_describer_free(struct jitscope *scope);

@@ -28,8 +28,7 @@ void jscope_entry_mark_cut(char *label, size_t length);
 /* The encoder's buffers. */
 struct jscope_encoder {
     struct jscope_buf label, payload, strings;
-    /* For a named range: its inlined rows, the calls that they need, and those calls' new numbers.
-     */
+    /* For a named range: its inlined rows, the calls that they need, and their new numbers. */
     struct jscope_buf inlined, needed, numbers;
     struct jscope_cfi_cache frames;
 };
@@ -58,8 +57,7 @@ struct jscope_encoding {
     bool frames_refused;
     int error; /* the first one, which `reason` explains */
     struct jscope_reason *reason;
-    /* File names that the current entry has copied: their offsets in `texts`, and in its strings.
-     */
+    /* File names that this entry has copied: their offsets in `texts`, and in its strings. */
     struct {
         uint32_t from, to;
     } files[JSCOPE_ENCODE_FILES];

@@ -4,8 +4,7 @@
 
 #include "core/scope.h"
 
-/* Under the lock. `old` is for a move, and `bytes` for an add whose code is known to be readable.
- */
+/* Needs the lock. `old` is for a move, and `bytes` for added code that is known to be readable. */
 void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
                    const struct jscope_record *record, const struct jscope_record *old,
                    const void *bytes);

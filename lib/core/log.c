@@ -33,8 +33,8 @@ void jscope_log_close(struct jscope_log *log, const struct jscope_heap *heap)
     jscope_string_free(heap, log->path);
 }
 
-/* Messages quote names and paths, which must not reach a terminal raw. Leaves space for a newline.
- */
+/* Escapes what must not reach a terminal, since messages quote names and paths. It leaves space for
+ * a newline. */
 static size_t log_append(char *line, size_t used, const char *text)
 {
     for (size_t left = strlen(text); left > 0 && used + 6 < LOG_LINE_SIZE;) {

@@ -1,4 +1,4 @@
-/* Notes as they were taken: in any order, and not yet checked against the code's length. */
+/* Notes as the host gave them: in any order, and not yet checked against the code's length. */
 #ifndef JSCOPE_CORE_NOTES_H
 #define JSCOPE_CORE_NOTES_H
 
@@ -10,7 +10,7 @@ enum jscope_note_table {
     JSCOPE_NOTES_LINES,   /* struct jitscope_line */
     JSCOPE_NOTES_INLINED, /* struct jitscope_inlined */
     JSCOPE_NOTES_IR,      /* struct jitscope_ir; with an opcode, the text is only its operands */
-    JSCOPE_NOTES_RANGES,  /* struct jitscope_ir too, so that ranges can pose as IR */
+    JSCOPE_NOTES_RANGES,  /* also struct jitscope_ir, so that ranges can be shown as IR */
     JSCOPE_NOTES_FRAMES,  /* struct jscope_frame_note */
     JSCOPE_NOTES_CALLS,   /* struct jitscope_call */
     JSCOPE_NOTES_TABLES

@@ -38,20 +38,20 @@ enum jscope_ending {
 struct jscope_sink {
     const char *name;
     size_t state_size;
-    uint32_t uses;    /* the detail that it takes, as far as the level allows */
-    uint32_t needs;   /* the detail that it takes at any level */
+    uint32_t uses;    /* JITSCOPE_LINES and so on: what it wants, if the level includes it */
+    uint32_t needs;   /* what it wants at any level */
     bool per_process; /* a child's first report or flush closes it, and opens it anew */
 
     bool host_may_depend; /* the host's request for it succeeds even if JITSCOPE came first */
 
-    /* Not called where jscope_os_lacks this output. A replay of all live code follows. */
+    /* A replay of all live code follows it. It is not called if the platform lacks this output. */
     int (*open)(struct jscope_output *output, struct jscope_span options);
     int (*change)(struct jscope_output *output, const struct jscope_change *change);
     /* After the changes of one call into the library, such as a batch or a replay. */
     int (*commit)(struct jscope_output *output);
-    /* `last` is true before a clean close, and at exit. After exit changes may still come, and no
-     * flush will follow them. A child that exits without a report flushes only the outputs that
-     * are not `per_process`. */
+    /* `last` is true before a clean close, and at exit. Other threads may still report after exit,
+     * and no flush follows that, so the sink must stop buffering. In a child that exits without a
+     * report, `per_process` outputs are not flushed. */
     int (*flush)(struct jscope_output *output, bool last);
     /* Gets each reading of a jitscope_counters_poll. */
     void (*reading)(struct jscope_output *output, const struct jitscope_reading *reading);

@@ -5,8 +5,8 @@
 #include "base/reason.h"
 #include "core/scope.h"
 
-/* The index of a tier, which is added if it is new; 0 for none, or a negative errno past a limit.
- */
+/* Gives the index of a tier, and adds the tier if it is new. No name gives 0, and passing a limit a
+ * negative errno. */
 int jscope_tier_find(struct jitscope *scope, const char *name, struct jscope_reason *reason);
 
 /* NULL if the tier's dictionary lacks that opcode. */

@@ -1,11 +1,12 @@
-/* A function's inlined calls as a tree, in which each knows the runs of code that it covers. */
+/* A function's inlined calls as a tree. Each call lists the runs of code that it covers. */
 #ifndef JSCOPE_DEBUGINFO_CALL_TREE_H
 #define JSCOPE_DEBUGINFO_CALL_TREE_H
 
 #include "base/buf.h"
 #include "jitscope.h"
 
-/* Debuggers recurse over the tree. Deeper code counts as that of its caller at this depth. */
+/* Debuggers walk the tree by recursion, so its depth is limited. The code of a deeper call is shown
+ * as part of its caller at this depth. */
 #define JSCOPE_CALL_TREE_MAX_DEPTH 128u
 
 struct jscope_call_run {

@@ -1,5 +1,6 @@
-/* Call frame information. Frame notes and ready-made tables both become one checked form, a
- * record's `unwind` bytes, which does not depend on where the code is; frames.h reads it. */
+/* Call frame information (CFI), which tells an unwinder how to find a function's caller. The host
+ * gives it as frame notes or as an .eh_frame. Both are checked and converted to one form that does
+ * not depend on the code's address: a record's `unwind` bytes, which frames.h describes. */
 #ifndef JSCOPE_DEBUGINFO_CFI_H
 #define JSCOPE_DEBUGINFO_CFI_H
 
@@ -19,7 +20,7 @@ struct jscope_frame_note {
     int32_t distance;
 };
 
-/* The part of a piece of code that becomes one entry: all of it, unless it has named ranges. */
+/* The bytes of the reported code that become one entry: all of them, unless it has named ranges. */
 struct jscope_cfi_range {
     uint64_t code_start, code_length;
     uint32_t offset, length;
@@ -34,14 +35,13 @@ struct jscope_cfi_source {
     size_t note_count;
 };
 
-/* What later ranges and later code reuse; cfi_state.h defines it. */
+/* Keeps work that later ranges and functions can reuse. It is defined in cfi_state.h. */
 struct jscope_cfi_cache;
 
-/* Appends the range's `unwind` bytes to `out`, or nothing if no frames are known for it, or gives
- * -EBADMSG or -ENOMEM with a reason. The ranges of one code must come in order, with none left out.
- * On CPUs other than x86-64 and AArch64 no frames are ever known.
+/* Appends the range's `unwind` bytes to `out`. It appends nothing if no frames are known, as is
+ * always so on CPUs other than x86-64 and AArch64. Gives -EBADMSG or -ENOMEM with a reason.
  *
- * A table must not change until the cache is freed. */
+ * Pass every range of the code, in order. An .eh_frame must not change until the cache is freed. */
 int jscope_cfi_put(struct jscope_buf *out, struct jscope_cfi_cache *cache,
                    const struct jscope_cfi_source *source, const struct jscope_cfi_range *range,
                    struct jscope_reason *reason);

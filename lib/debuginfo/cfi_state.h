@@ -1,5 +1,6 @@
-/* Frame notes and .eh_frame programs both run into this state. Only its changes are stored, so no
- * unwinder ever sees the host's own bytes, apart from checked expressions. */
+/* The steps of converting CFI. Frame notes and .eh_frame programs are both run as instructions that
+ * change a jscope_cfi_state, and a writer stores each change as a rule. So no unwinder ever sees
+ * the host's own bytes, apart from expressions that have been checked. */
 #ifndef JSCOPE_DEBUGINFO_CFI_STATE_H
 #define JSCOPE_DEBUGINFO_CFI_STATE_H
 
@@ -31,7 +32,7 @@ struct jscope_cfi_writer {
     const struct jscope_cpu *cpu;
     const struct jscope_cfi_range *range;
     size_t first_at, frame_at;
-    uint64_t from, to; /* what the range has of the current frame */
+    uint64_t from, to; /* the part of the current frame that lies in the range */
     struct jscope_frame frame;
     struct jscope_cfi_state written;
 };
@@ -47,7 +48,7 @@ void jscope_cfi_frame_row(struct jscope_cfi_writer *writer, const struct jscope_
                           uint64_t from, uint64_t to);
 void jscope_cfi_frame_end(struct jscope_cfi_writer *writer);
 
-/* Gives `error` or one of its own, and then takes back all that was written. */
+/* Gives `error`, or an error of its own. After either, all that it wrote has been removed again. */
 int jscope_cfi_writer_close(struct jscope_cfi_writer *writer, int error,
                             struct jscope_reason *reason);
 
@@ -61,18 +62,19 @@ struct jscope_eh_index {
     const unsigned char *faulty_record;
 };
 
-/* The two sources. Each takes a writer whose range is the whole code. */
+/* Each of these reads one kind of input, into a writer whose range is the whole code. */
 int jscope_cfi_read_notes(struct jscope_cfi_writer *writer, const struct jscope_frame_note *notes,
                           size_t count, struct jscope_reason *reason);
 int jscope_cfi_read_eh_frame(struct jscope_cfi_writer *writer, struct jscope_eh_index *index,
                              const struct jscope_cfi_source *source, struct jscope_reason *reason);
 
-/* How far the ranges have got in the `unwind` bytes of their whole code. */
+/* Cuts the `unwind` bytes of the whole code into those of its named ranges, and remembers where the
+ * last range ended. */
 struct jscope_cfi_slicer {
     struct jscope_buf whole;
     struct jscope_frames frames;
     struct jscope_frame frame;
-    struct jscope_rule rule; /* the first that `state` lacks */
+    struct jscope_rule rule; /* the next one to apply to `state` */
     bool has_frame, has_rule;
     uint64_t at; /* from where `state` holds */
     struct jscope_cfi_state state;

@@ -1,4 +1,5 @@
-/* What the parts of the .eh_frame checker share. */
+/* Reading an untrusted .eh_frame: a cursor over its bytes, and the checks of its programs and
+ * expressions. A "fault" is a text that says what is wrong with it. */
 #ifndef JSCOPE_DEBUGINFO_EH_INPUT_H
 #define JSCOPE_DEBUGINFO_EH_INPUT_H
 

@@ -1,5 +1,6 @@
-/* All that a debugger is told about one function, as fragments of DWARF 4. It is encoded once, and
- * an ELF image of any set of functions is then little more than copying. */
+/* A fragment is one function's share of each DWARF 4 section, with its name and its .eh_frame. It
+ * is encoded once, when the function is reported. An ELF image for any set of functions can then be
+ * built mostly by copying their fragments. */
 #ifndef JSCOPE_DEBUGINFO_FRAGMENT_H
 #define JSCOPE_DEBUGINFO_FRAGMENT_H
 
@@ -18,15 +19,17 @@ enum jscope_fragment_part {
     JSCOPE_FRAGMENT_PARTS
 };
 
-/* The parts follow it in order. A function with no source has none after its frames. */
+/* The parts follow this header, in order. For a function with no source, those after the frames are
+ * empty. */
 struct jscope_fragment {
     uint64_t start, length;
     uint32_t own_file_hash;
     uint32_t ends[JSCOPE_FRAGMENT_PARTS]; /* from the start of this header */
 };
 
-/* A number that depends on where a part ends up, and is left out until then. One that counts from
- * the other files is a ULEB128; one that counts from the ranges or the info has 32 bits. */
+/* A relocation: a number that is inserted only when fragments are joined, since it depends on where
+ * a part lands. It is `value` plus the place of the part `base`. For the other files it is a
+ * ULEB128, and for the ranges and the info it has 32 bits. */
 struct jscope_fragment_link {
     uint32_t at;   /* from the start of the header; never at the end of a part */
     uint32_t base; /* an enum jscope_fragment_part */
@@ -68,7 +71,7 @@ static inline void jscope_fragment_put_string(struct jscope_buf *out, const char
     jscope_buf_put_u8(out, 0);
 }
 
-/* Notes a link at the end of `out`. */
+/* Records that a number must be inserted at the current end of `out`. */
 static inline void jscope_fragment_put_link(struct jscope_buf *links, const struct jscope_buf *out,
                                             enum jscope_fragment_part base, uint32_t value)
 {

@@ -1,6 +1,9 @@
-/* A record's `unwind` bytes: a header, then frames in the order of their offsets. A frame covers a
- * run of code, and is followed by its rules, which change the state of a function's entry. Nothing
- * is aligned. Outside readers see these bytes, so any change needs a new JSCOPE_FRAMES_VERSION. */
+/* The layout of a record's `unwind` bytes: a header, and then frames in the order of their offsets.
+ * A frame covers a run of code. Its rules follow it, and each changes one thing about the state
+ * that holds at a function's entry.
+ *
+ * Nothing is aligned. Outside readers see these bytes, so any change needs a new
+ * JSCOPE_FRAMES_VERSION. */
 #ifndef JSCOPE_DEBUGINFO_FRAMES_H
 #define JSCOPE_DEBUGINFO_FRAMES_H
 
@@ -46,7 +49,7 @@ struct jscope_frame {
     uint64_t personality, lsda;
 };
 
-/* Makes a frame's handlers absolute, for an entry at `start`. */
+/* Turns a frame's personality and LSDA into absolute addresses, for an entry at `start`. */
 void jscope_frame_place(struct jscope_frame *frame, uint64_t start);
 
 /* CFA is the frame address. Types up to JSCOPE_RULE_COMPUTED say where the caller's `reg` is. */

@@ -7,7 +7,7 @@
 /* The number of the function's own file. The others follow it. */
 #define JSCOPE_LINE_TABLE_FIRST_FILE 1u
 
-/* Start one with `record`, `links` and the heap of `others`. */
+/* Set `record`, `links` and the heap of `others`, and then collect the files. */
 struct jscope_line_table {
     const struct jitscope_record *record;
     const char *own; /* with `own_line`, where the function begins */

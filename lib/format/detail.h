@@ -1,5 +1,6 @@
-/* A piece of code's detail as one block with no pointers, laid out as in docs/formats.md. The
- * registry, the jitdump extension and outside readers all use this one form. */
+/* The detail of an entry (its name, position, lines, inlined calls, IR and frames) as one block
+ * with no pointers. docs/formats.md gives the layout. The registry stores this block, and the
+ * jitdump and outside readers get it unchanged. */
 #ifndef JSCOPE_FORMAT_DETAIL_H
 #define JSCOPE_FORMAT_DETAIL_H
 

@@ -50,8 +50,7 @@ static uint32_t itt_segment_start(const struct jitscope_record *record, uint32_t
     return segment ? record->inlined[segment - 1].offset : 0;
 }
 
-/* The call made directly by the run's own code to which a segment belongs, or 0 if there is none.
- */
+/* Of the calls that the run's own code makes directly, the one that holds a segment; or 0. */
 static uint32_t itt_callee(const struct jscope_itt *itt, const struct itt_run *run,
                            uint32_t segment)
 {

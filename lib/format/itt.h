@@ -1,5 +1,5 @@
-/* Events for a collector of Intel's JIT profiling API, as jitprofiling.h in intel/ittapi has them.
- */
+/* Events for a collector of Intel's JIT profiling API, such as VTune's. They are declared in
+ * jitprofiling.h of intel/ittapi. */
 #ifndef JSCOPE_FORMAT_ITT_H
 #define JSCOPE_FORMAT_ITT_H
 

@@ -53,7 +53,7 @@ void jscope_jitdump_put_source(struct jscope_buf *out, uint64_t time,
 void jscope_jitdump_put_image(struct jscope_buf *out, uint64_t time,
                               const struct jitscope_image *image);
 
-/* The spare space with which perf can be given the record's unwinding tables. */
+/* How many spare bytes perf needs after the code, if it is to get the record's unwinding tables. */
 uint32_t jscope_jitdump_spare(const struct jscope_heap *heap, const struct jitscope_record *record);
 
 #endif

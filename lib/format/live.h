@@ -1,5 +1,6 @@
-/* The memory of a scope that outside readers depend on; docs/attach.md says how to read it. It is
- * the same on 32-bit and 64-bit hosts. Any change to it needs a new JSCOPE_LIVE_VERSION. */
+/* The parts of a scope that tools read from outside the running process; docs/attach.md says how.
+ * The layout is the same on 32-bit and 64-bit hosts. Any change to it needs a new
+ * JSCOPE_LIVE_VERSION. */
 #ifndef JSCOPE_FORMAT_LIVE_H
 #define JSCOPE_FORMAT_LIVE_H
 
@@ -97,16 +98,16 @@ static inline const struct jscope_detail *jscope_record_detail(const struct jsco
     return record->payload_size ? (const void *)(extra + 1) : NULL;
 }
 
-/* A checksum, never 0, of all that does not change in the record that the host has at `address`. */
+/* A checksum of the record's fields that never change. `address` is where the host has the record.
+ * The result is never 0. */
 uint32_t jscope_record_check(const struct jscope_record *record, uint64_t address, uint64_t salt);
 
-/* These point into the record. Signal-safe. */
+/* Each fills a public struct, whose pointers lead into the record. Signal-safe. */
 void jscope_record_view(const struct jscope_record *record, struct jitscope_record *view);
 void jscope_record_view_source(const struct jscope_record *record, struct jitscope_source *source);
 void jscope_record_view_image(const struct jscope_record *record, struct jitscope_image *image);
 
-/* An array of `capacity` slots of `slot_size` bytes, of which the first `used` have been written.
- */
+/* An array of `capacity` slots of `slot_size` bytes. The first `used` have been written. */
 struct jscope_live_slab {
     jscope_word slots; /* 0 if this row is not in use */
     uint32_t slot_size;
@@ -196,7 +197,7 @@ void jscope_live_reading(const struct jscope_live_counter *counter, int64_t valu
                          const struct jscope_live_histogram *histogram,
                          struct jitscope_reading *reading);
 
-/* Passes on the readings that every scope has. */
+/* Calls `callback` with a reading of each built-in counter. */
 void jscope_live_built_in(const struct jscope_live_scope *scope, jitscope_reading_fn *callback,
                           void *context);
 

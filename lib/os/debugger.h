@@ -14,7 +14,7 @@ struct jscope_debugger_entry {
 /* False on Windows, and in a build with JITSCOPE_NO_GDB_SYMBOLS. */
 bool jscope_debugger_is_built_in(void);
 
-/* The list is what a debugger reads when it attaches, or opens a core file. */
+/* A debugger reads the list when it attaches, or opens a core file. */
 void jscope_debugger_link(struct jscope_debugger_entry *entry);
 void jscope_debugger_unlink(struct jscope_debugger_entry *entry);
 

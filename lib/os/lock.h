@@ -1,4 +1,4 @@
-/* What processes need in order to take turns at one file. Conventions are those of os.h. */
+/* A lock by which processes take turns at a shared file. Results are as in os.h. */
 #ifndef JSCOPE_OS_LOCK_H
 #define JSCOPE_OS_LOCK_H
 

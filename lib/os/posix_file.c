@@ -27,7 +27,7 @@ enum {
     POSIX_PARTS_AT_ONCE = 64
 };
 
-static int posix_close(int fd)
+static int posix_close_fd(int fd)
 {
     int cancel = jscope_os_no_cancel_begin();
     int error = close(fd) != 0 && errno != EINTR ? -errno : 0;
@@ -51,7 +51,7 @@ static int posix_open(const char *path, enum jscope_file_mode mode, int create, 
     if (fd <= STDERR_FILENO) { /* the host closed a standard stream, and may still print to it */
         int high = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         if (high >= 0)
-            posix_close(fd);
+            posix_close_fd(fd);
         error = high < 0 ? -errno : 0;
         fd = high < 0 ? fd : high;
     }
@@ -64,7 +64,7 @@ static int posix_open(const char *path, enum jscope_file_mode mode, int create, 
         error = -ELOOP;
     if (error == 0)
         return fd;
-    posix_close(fd);
+    posix_close_fd(fd);
     if (create & O_EXCL)
         unlink(path);
     return error;
@@ -128,7 +128,7 @@ static int posix_descriptor(struct jscope_file *file, struct stat *status)
     if (fd < 0)
         return fd;
     if (!posix_is_same(file, status)) {
-        posix_close(fd);
+        posix_close_fd(fd);
         return -ESTALE;
     }
     file->handle = fd;
@@ -140,7 +140,7 @@ int jscope_file_close(struct jscope_file *file)
     struct stat status;
     bool ours = file->is_open && posix_is_ours(file, &status);
     file->is_open = false;
-    return ours ? posix_close((int)file->handle) : 0;
+    return ours ? posix_close_fd((int)file->handle) : 0;
 }
 
 static uint64_t posix_size_limit(void)

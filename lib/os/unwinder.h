@@ -1,5 +1,6 @@
-/* The unwinders behind C++ exceptions and backtrace(). A process may hold several, and each takes
- * tables in its own way. None copies a table, and none is linked in for our sake. */
+/* The unwinders behind C++ exceptions and backtrace(). A process may hold several, and each
+ * registers tables in its own way. None copies a table. We use those that are there, and link in
+ * none. */
 #ifndef JSCOPE_OS_UNWINDER_H
 #define JSCOPE_OS_UNWINDER_H
 
@@ -16,7 +17,8 @@ struct jscope_libgcc {
 };
 
 struct jscope_unwinders {
-    /* The aligned bytes that go with each section and each list; 0 if no unwinder takes them. */
+    /* The storage that libgcc needs with each section and each list, in bytes; 0 if no unwinder
+     * takes that form. */
     size_t section_storage, list_storage;
 
     struct jscope_libgcc libgccs[2]; /* one linked into the host, and the shared one */
@@ -30,7 +32,8 @@ struct jscope_unwinders {
 int jscope_unwinders_open(struct jscope_unwinders *unwinders);
 void jscope_unwinders_close(struct jscope_unwinders *unwinders);
 
-/* An FDE that libgcc has for `address` and that does not lie in the `size` bytes at `known`. */
+/* Whether libgcc has an FDE for `address` other than ours, which lies in the `size` bytes at
+ * `known`. */
 enum jscope_other_fde {
     JSCOPE_FDE_NONE,
     JSCOPE_FDE_OF_FILE,   /* the address is in the code of the program or of a shared library */
@@ -46,7 +49,8 @@ void jscope_unwinders_add_section(const struct jscope_unwinders *unwinders, cons
 void jscope_unwinders_remove_section(const struct jscope_unwinders *unwinders, const void *section);
 
 /* A list holds sections and then NULL. The low 32 bits of its first pointer must not all be 0.
- * Removal gives true if it was ever searched: such a thread may yet read the storage, once. */
+ * Removal gives true if the list was ever searched, since the thread that did so may still read the
+ * storage. */
 void jscope_unwinders_add_list(const struct jscope_unwinders *unwinders, const void **list,
                                void *storage);
 bool jscope_unwinders_remove_list(const struct jscope_unwinders *unwinders, const void **list);

@@ -1,4 +1,4 @@
-/* What the files for Windows share. The library's paths are UTF-8, and Windows's are UTF-16. */
+/* Text and error codes on Windows. The library's paths are UTF-8, and those of Windows UTF-16. */
 #ifndef JSCOPE_OS_WINDOWS_TEXT_H
 #define JSCOPE_OS_WINDOWS_TEXT_H
 

@@ -1,4 +1,4 @@
-/* A profile at rest: what a file holds, or a copy of live counts. */
+/* PGO counts that no running code updates: those read from a file, or a copy of the live ones. */
 #ifndef JSCOPE_PGO_COUNT_TABLE_H
 #define JSCOPE_PGO_COUNT_TABLE_H
 
@@ -20,8 +20,9 @@ struct jscope_count_table {
 };
 
 void jscope_count_table_init(struct jscope_count_table *table, const struct jscope_heap *heap);
-void jscope_count_table_free(
-    struct jscope_count_table *table); /* leaves it empty, and fit for use */
+
+/* Leaves it empty, and ready for use. */
+void jscope_count_table_free(struct jscope_count_table *table);
 
 /* Zeroes the counts, and keeps the names. */
 void jscope_count_table_zero(struct jscope_count_table *table);
@@ -39,8 +40,9 @@ int jscope_count_table_get(struct jscope_count_table *table, const struct jscope
 int jscope_count_table_add_value(struct jscope_count_table *table, struct jscope_counted_site *site,
                                  struct jscope_value_count seen);
 
-/* Adds the counts of `from`, less those of `less` if that is given. After an error no count has
- * changed. A function of another layout is such an error, or is skipped if `reason` is NULL. */
+/* Adds the counts of `from`, minus those of `less` if that is given. After an error no count has
+ * changed. A function with other numbers of counters or sites is an error, unless `reason` is NULL:
+ * then it is skipped. */
 int jscope_count_table_add(struct jscope_count_table *table, const struct jscope_counts *from,
                            const struct jscope_count_table *less, struct jscope_reason *reason);
 

@@ -1,6 +1,6 @@
-/* llvm-cov needs three sections and nothing else: no code, symbols or relocations. It takes a
- * function's first region for the whole function, and ignores a second function of the same name.
- */
+/* llvm-cov needs three sections and nothing else: no code, symbols or relocations. It treats a
+ * function's first region as the whole function, and ignores a second function that has the same
+ * name as an earlier one. */
 #include <errno.h>
 
 #include "pgo/covmap.h"

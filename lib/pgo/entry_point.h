@@ -1,8 +1,9 @@
-/* Which function a call to an address enters.
+/* Maps the address that a call goes to, to the function that it enters.
  *
- * A call site holds entries, not addresses. An entry belongs to one profile until the scope closes,
- * and its address changes with the code, so neither a move nor the reuse of an address has to visit
- * any site. A profile uses its dead entries again, so recompiling takes no more memory. */
+ * A call site counts entry points, not addresses. An entry point belongs to one function until the
+ * scope closes, and its address follows the code. So no site has to be updated when code moves or
+ * an address is reused. A function reuses its dead entry points, so recompiling it takes no more
+ * memory. */
 #ifndef JSCOPE_PGO_ENTRY_POINT_H
 #define JSCOPE_PGO_ENTRY_POINT_H
 
@@ -22,12 +23,12 @@ struct jscope_entry_point {
     struct jscope_entry_point *sibling;  /* in the same list */
 };
 
-/* Those of one profile. */
+/* The entry points of one function. */
 struct jscope_entry_list {
     struct jscope_entry_point *all, *dead;
 };
 
-/* The live ones of a scope. */
+/* The live entry points of a scope. */
 struct jscope_entry_points {
     struct jscope_map by_address;
     struct jscope_map by_code; /* the first in each record */

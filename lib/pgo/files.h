@@ -1,5 +1,5 @@
-/* Profiles on their way to files. Every function needs the scope's lock, and explains its errors.
- */
+/* Writes a scope's PGO counts and coverage, and merges counts into shared files. Every function
+ * needs the scope's lock, and explains its errors in `reason`. */
 #ifndef JSCOPE_PGO_FILES_H
 #define JSCOPE_PGO_FILES_H
 

@@ -1,5 +1,5 @@
-/* The public calls that make a function's profile, give it counters and entry points, and reset it.
- */
+/* The public calls that make a function's jitscope_profile, give it counters and entry points, and
+ * reset it. */
 
 #include <errno.h>
 #include <inttypes.h>
@@ -79,7 +79,7 @@ static struct jitscope_profile *pgo_new(struct jitscope *scope, const struct jsc
     return profile;
 }
 
-/* An array's index among those host, plus 1, or 0. */
+/* The index of one of the host's arrays plus 1, or 0 if the function does not have it. */
 static uintptr_t pgo_find_host_counters(const struct jitscope_profile *profile,
                                         const uint64_t *counters)
 {

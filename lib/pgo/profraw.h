@@ -44,8 +44,8 @@ struct jscope_profraw_layout {
 
 const struct jscope_profraw_layout *jscope_profraw_layout(uint64_t version); /* or NULL */
 
-/* Names, as both a profile and a coverage object hold them, follow a head that has their total
- * length with the separators. */
+/* Writes what comes before the names, in a raw profile and in a coverage object. `length` is that
+ * of all names with their separators. */
 void jscope_profraw_put_names_head(struct jscope_buf *buf, uint64_t length);
 
 int jscope_profraw_write(const struct jscope_counts *counts, uint32_t version,

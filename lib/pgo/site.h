@@ -1,4 +1,5 @@
-/* Value sites, which generated code records to without a lock. */
+/* Sites, at which generated code counts the values or call targets that it sees. Recording takes no
+ * lock. */
 #ifndef JSCOPE_PGO_SITE_H
 #define JSCOPE_PGO_SITE_H
 
@@ -27,7 +28,7 @@ static inline size_t jscope_site_size(uint32_t capacity)
     return sizeof(struct jitscope_site) + capacity * sizeof(struct jscope_site_slot);
 }
 
-/* The rest runs under the scope's lock. This also readies a new site's slots. */
+/* These need the scope's lock. Clearing also prepares a new site. */
 void jscope_site_clear(struct jitscope_site *site);
 void jscope_site_inherit(struct jitscope_site *site);
 

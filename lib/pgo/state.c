@@ -71,8 +71,8 @@ void jscope_profile_sum(const struct jitscope_profile *profile, uint32_t first, 
             sums[i] = jscope_count_add(sums[i], jscope_count_peek(&arrays[array][first + i]));
 }
 
-/* The JIT may steer by its counters, so a child's stay as they are, and files get the difference.
- */
+/* The JIT may base decisions on its counters, so a child keeps their values. It remembers them, and
+ * writes only the difference to files. */
 static void pgo_inherit(struct jitscope_profile *profile)
 {
     uint64_t *inherited = jscope_profile_inherited(profile);

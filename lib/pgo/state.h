@@ -1,5 +1,5 @@
-/* A scope's pgo, for the files of the core that work on them, and for their outputs. Every
- * function needs the scope's lock. */
+/* A scope's PGO state: the counters and sites of each function, and what was loaded from files.
+ * Every function needs the scope's lock. */
 #ifndef JSCOPE_PGO_STATE_H
 #define JSCOPE_PGO_STATE_H
 
@@ -8,19 +8,20 @@
 #include "pgo/covmap.h"
 #include "pgo/site.h"
 
-/* The arrays that the JIT has lent to one profile. */
+/* The host's own arrays of counters for one function. */
 struct jscope_host_counters {
     struct jscope_buf arrays; /* of uint64_t * */
     struct jscope_map places; /* from an array to its index there, plus 1 */
-    uint64_t retired[];       /* the sums of those that it took back */
+    uint64_t retired[];       /* the sums of the arrays that it has retired */
 };
 
-/* A count is the sum of `counters` and of what is lent. Then come as many numbers again, which are
- * the counts when this process was forked, and then the sites. */
+/* One function. Each of its counts is the sum of `counters` and of the host's arrays. Two more
+ * things follow `counters` in memory: the counts at the time when this process was forked, and the
+ * sites. */
 struct jitscope_profile {
     struct jscope_shape shape;
     struct jscope_host_counters *host;
-    bool inherited; /* whether those numbers are not all 0 */
+    bool inherited; /* whether any count was above 0 at the fork */
     uint32_t site_values;
     struct jitscope *scope;
     struct jscope_entry_list entries;
@@ -32,7 +33,7 @@ struct jitscope_profile {
 struct jscope_merged {
     struct jscope_merged *next;
     char *path;
-    uint64_t restarts; /* it holds only while this is the profiles' number */
+    uint64_t restarts; /* `table` is out of date unless jscope_pgo has the same number */
     struct jscope_count_table table;
 };
 
@@ -44,7 +45,7 @@ struct jscope_pgo {
     uint64_t restarts; /* how often the counts for files went back to 0, by a reset or a fork */
 };
 
-/* Makes scope->profiles if this is their first use. NULL if memory is short. */
+/* Gives scope->pgo, and makes it on first use. NULL if memory is short. */
 struct jscope_pgo *jscope_pgo_of(struct jitscope *scope);
 
 /* The bytes to allocate for a profile, and for its `host`. */

@@ -1,4 +1,5 @@
-/* The functions of a profile, as LLVM tells them apart: by name, and by a hash of their shape. */
+/* The symbol table of PGO data: its names, and the shape of each function. As in LLVM, a function
+ * is identified by its name together with a hash that the JIT chooses. */
 #ifndef JSCOPE_PGO_SYMTAB_H
 #define JSCOPE_PGO_SYMTAB_H
 
@@ -12,7 +13,7 @@
 /* What LLVM calls a target that is no function of the profile. */
 #define JSCOPE_UNKNOWN_CALLEE "** External Symbol **"
 
-/* Every format gets the same escaped `text`, so that their files merge with one another. */
+/* Every format writes the same escaped `text`, so that their files can be merged. */
 struct jscope_name {
     uint64_t ref;                /* jscope_md5_ref of `text` */
     struct jscope_shape *latest; /* NULL for a name that is only a call target */
@@ -22,7 +23,8 @@ struct jscope_name {
     char text[];
 };
 
-/* The start of whatever holds a function's counts. Its call sites come before its value sites. */
+/* What identifies a function, and how many counters and sites it has. It is the first member of the
+ * struct that holds the function's counts. Call sites are numbered before value sites. */
 struct jscope_shape {
     struct jscope_name *name;
     uint64_t hash;
@@ -45,7 +47,7 @@ struct jscope_symtab {
 
 void jscope_symtab_init(struct jscope_symtab *symtab, const struct jscope_heap *heap);
 
-/* The shapes are their owner's to free. */
+/* It does not free the shapes. */
 void jscope_symtab_free(struct jscope_symtab *symtab);
 
 /* These find or add a name, which is not empty. NULL if memory is short. */
@@ -61,7 +63,7 @@ static inline struct jscope_name *jscope_symtab_find_name(const struct jscope_sy
     return jscope_map_get(&symtab->by_ref, ref);
 }
 
-/* The shape with the name and hash of `like`, which may be of another symtab; or NULL. */
+/* Finds the shape with the name and hash of `like`, which may be from another table; or NULL. */
 struct jscope_shape *jscope_symtab_find(const struct jscope_symtab *symtab,
                                         const struct jscope_shape *like);
 int jscope_symtab_add(struct jscope_symtab *symtab, struct jscope_shape *shape);

@@ -1,7 +1,8 @@
-/* Where the registry's memory comes from, and the count of it.
+/* Allocates the registry's memory, and counts it.
  *
- * Page faults would be the largest cost of a report, and TLB misses that of a lookup. So a registry
- * that has grown large takes its slabs from huge pages, unless the host has its own allocator. */
+ * With ordinary pages, page faults would be the largest cost of a report, and TLB misses that of a
+ * lookup. So a registry that has grown large takes its slabs from huge pages, unless the host has
+ * its own allocator. */
 #ifndef JSCOPE_REGISTRY_ARENA_H
 #define JSCOPE_REGISTRY_ARENA_H
 

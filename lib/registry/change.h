@@ -1,5 +1,5 @@
-/* Changes to a registry, in the form that outputs and subscribers get; and replays of its contents.
- */
+/* Changes to a registry, as outputs and subscribers get them. A replay presents all that the
+ * registry holds as such changes. */
 #ifndef JSCOPE_REGISTRY_CHANGE_H
 #define JSCOPE_REGISTRY_CHANGE_H
 

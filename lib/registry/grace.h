@@ -1,8 +1,10 @@
-/* Tells the one writer when lock-free readers can no longer hold what it has unlinked. Neither side
- * ever waits, so a reader may be a signal handler that interrupts the writer.
+/* Grace periods, as in RCU: they tell the writer when no lock-free reader can still be using memory
+ * that it has unlinked. Neither side ever waits, so a reader may be a signal handler that
+ * interrupts the writer.
  *
- * Readers count themselves in one of two counters. Whatever was unlinked before two successful
- * steps is safe to reuse, since each counter has been seen at zero since then. */
+ * A reader adds itself to one of two counters. A step succeeds if the counter that new readers do
+ * not use is zero, and then swaps the two. After two successful steps, every reader that could have
+ * seen the memory has left. */
 #ifndef JSCOPE_REGISTRY_GRACE_H
 #define JSCOPE_REGISTRY_GRACE_H
 

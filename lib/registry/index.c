@@ -1,13 +1,13 @@
-/* A reader may run between any two stores of the writer, so a node in the tree changes only in ways
- * that never hide a record that stays:
+/* A reader may run between any two stores of the writer, and must still find every record that is
+ * not being removed. So a node in the tree is changed in place in only three ways:
  *
  * - A slot is emptied, and keeps its key. Readers step left over empty slots, and over subtrees
  *   that have nothing at or before their key.
- * - An empty slot is filled with what is new, if that keeps the keys in order.
- * - A child is replaced by one that holds all its records, or takes over those of the next child.
+ * - An empty slot gets a new item, if that keeps the keys in order.
+ * - A child is replaced by one that holds all its records, and perhaps those of the next child.
  *
- * Anything else builds new nodes, and swaps them in with one store. The first slot of an inner node
- * is never empty and has key 0; slots that were never used have the greatest key. */
+ * Any other change builds new nodes, and publishes them with one atomic store. The first slot of an
+ * inner node is never empty and has key 0; slots that were never used have the greatest key. */
 #include "registry/index.h"
 
 #include "os/compiler.h"
@@ -55,8 +55,7 @@ static struct jscope_node *index_root(const struct jscope_index *index)
     return atomic_load_explicit(&((struct jscope_index *)index)->root, memory_order_acquire);
 }
 
-/* The number of slots whose key is at most `key`. Two rounds of independent loads, and no branch.
- */
+/* The number of slots whose key is at most `key`, in two rounds of loads and with no branch. */
 static uint32_t index_rank(const struct jscope_node *node, uint64_t key)
 {
     uint32_t at = 4 * (uint32_t)((index_key(node, 3) <= key) + (index_key(node, 7) <= key) +
@@ -267,8 +266,7 @@ static uint32_t index_leaf_cut(const struct jscope_node *leaf, uint32_t at)
     return at == leaf->newest ? at : INDEX_FANOUT / 2;
 }
 
-/* Starts a new leaf after a full one, which stays as it is, if their parent has space at its end.
- */
+/* Starts a new leaf after a full one, which stays as it is, if their parent has a slot left. */
 static bool index_append_leaf(struct jscope_index *index, struct index_entry entry)
 {
     struct jscope_node *parent = index->path[1];

@@ -1,4 +1,5 @@
-/* Records in order of their start: a B+ tree with one writer, whose readers take no lock. */
+/* The address index: a B+ tree of records, ordered by their start. It has one writer, and its
+ * readers take no lock. */
 #ifndef JSCOPE_REGISTRY_INDEX_H
 #define JSCOPE_REGISTRY_INDEX_H
 
@@ -9,12 +10,14 @@
 struct jscope_index {
     struct jscope_pool *pool; /* of nodes */
     struct jscope_node *_Atomic root;
-    struct jscope_node *unlinked[2]; /* by the number of grace steps since */
+    /* Nodes that await reuse, by the number of grace steps since they were unlinked. */
+    struct jscope_node *unlinked[2];
     uint32_t unlinked_count;
     struct jscope_node *spare; /* taken ahead, so that inserting cannot fail */
     uint32_t spare_count;
 
-    /* The writer's last path, from the leaf up, which serves every key from `low` to `high`. */
+    /* The writer's last path through the tree, from the leaf up. It is reused for any key from
+     * `low` to `high`. */
     bool has_path;
     uint32_t height;
     uint64_t low, high;
@@ -29,7 +32,7 @@ struct jscope_record *jscope_index_peek(const struct jscope_index *index, uint64
 struct jscope_record *jscope_index_floor(struct jscope_index *index, uint64_t key);
 struct jscope_record *jscope_index_ceiling(const struct jscope_index *index, uint64_t key);
 
-/* An insert may split every level, and add a root. */
+/* The most nodes that one insert can need: it may split every level, and add a root. */
 static inline uint32_t jscope_index_worst_need(const struct jscope_index *index)
 {
     return 2 * (index->height + 1) + 1;

@@ -1,4 +1,5 @@
-/* Slots that never move, in slabs of one size each. An empty slab goes back to the host. */
+/* A slab allocator. Each slab holds slots of one size, which never move, and an empty slab is
+ * freed. Outside readers find all records by walking the slabs. */
 #ifndef JSCOPE_REGISTRY_POOL_H
 #define JSCOPE_REGISTRY_POOL_H
 
@@ -15,14 +16,14 @@ struct jscope_pool {
     struct jscope_live_scope *live;     /* if set, it is told where the slabs are */
 };
 
-/* Gives a slot of at least `size` bytes, aligned to 8, and its handle. A handle is never 0, and is
- * half the size of a pointer. */
+/* Gives a slot of at least `size` bytes, aligned to 8, or NULL. Its handle identifies it in 32
+ * bits, and is never 0. */
 void *jscope_pool_take(struct jscope_pool *pool, size_t size, uint32_t *handle);
 
 /* The slot of a handle, or NULL for 0. */
 void *jscope_pool_slot(const struct jscope_pool *pool, uint32_t handle);
 
-/* Overwrites the slot's first four bytes. */
+/* Frees a slot, which overwrites its first four bytes. */
 void jscope_pool_give(struct jscope_pool *pool, uint32_t handle);
 
 void jscope_pool_free(struct jscope_pool *pool);

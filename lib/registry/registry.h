@@ -1,5 +1,8 @@
-/* The live code, sources and images of one scope, and the records that died lately. All but
- * jscope_index_peek needs the scope's lock. */
+/* The records of live code, sources and images, and those that were removed recently. Only one
+ * thread at a time may use it, apart from readers of jscope_index_peek.
+ *
+ * A record is reserved, filled and published. Later it is retired, but stays readable for a while,
+ * and at last it is collected. */
 #ifndef JSCOPE_REGISTRY_REGISTRY_H
 #define JSCOPE_REGISTRY_REGISTRY_H
 
@@ -12,17 +15,17 @@ struct jscope_registry {
     struct jscope_pool records, nodes;
     struct jscope_index code, sources, images;
     struct jscope_live_change *ring;
-    uint64_t time; /* the last one given out */
+    uint64_t time; /* of the latest change */
 
-    /* Dead records linger, oldest first, for outside readers and for the history. A live record's
-     * link is its own handle in the pool, and a dead one's is that of the next in its list. */
+    /* Retired records, oldest first, which are kept for outside readers and for the history. The
+     * `link` of a live record is its own handle, and that of a retired one is the next one's. */
     uint32_t first_dead;
     struct jscope_record *last_dead;
     size_t dead_bytes;
     size_t history_budget;
     uint64_t history_start;
 
-    uint32_t unlinked[2]; /* by the number of grace steps since */
+    uint32_t unlinked[2]; /* records that await reuse, by the grace steps since */
     size_t unlinked_bytes;
     struct jscope_grace grace;
 };

@@ -1,4 +1,4 @@
-/* The option `max` of the outputs that write files as they go. */
+/* The size cap that the option `max` sets, for outputs that append to files. */
 #ifndef JSCOPE_SINK_CAP_H
 #define JSCOPE_SINK_CAP_H
 
@@ -15,8 +15,8 @@ struct jscope_option jscope_cap_option(struct jscope_cap *cap);
 /* Counts a drop, and tells the log of the first. */
 void jscope_cap_refuse(struct jscope_cap *cap, struct jscope_output *output);
 
-/* Whether a record fits. After one that does not, none does: files end at one moment, and have no
- * holes. */
+/* Counts a record if it fits. Once one has not, all later ones are refused too, so that the files
+ * have no gaps. */
 static inline bool jscope_cap_take(struct jscope_cap *cap, struct jscope_output *output,
                                    uint64_t size)
 {

@@ -29,7 +29,8 @@ int jscope_dump_file_stage(struct jscope_dump_file *file, const struct jscope_bu
 /* A jitscope_write_fn. The parts are whole records, and become visible together. */
 int jscope_dump_file_write(void *file, const struct jitscope_part *parts, size_t count);
 
-/* The same, for the common case that the parts fit in the staging file. Else does nothing. */
+/* The fast path of that: it copies the parts into the staging file, or gives false if they do not
+ * fit. */
 static inline bool jscope_dump_file_try(struct jscope_dump_file *file,
                                         const struct jitscope_part *parts, size_t count)
 {

@@ -1,10 +1,9 @@
 /* JITSCOPE=etw: code as events of the Microsoft-JScript provider, and counters as events of ours.
  *
- * A trace asks for a rundown on a thread of its own. Registering and unregistering may both wait
- * for that thread while they hold the scope's lock, so it never blocks on the lock: it leaves a
- * request, which it serves itself if the lock comes free, and which the lock's holder serves if
- * not.
- */
+ * A trace asks for a rundown, a list of all live code, on a thread of its own. Registering and
+ * unregistering may both wait for that thread while they hold the scope's lock, so it must never
+ * block on the lock. It leaves a request instead. It serves that itself if the lock comes free, and
+ * otherwise the lock's holder does. */
 #include <errno.h>
 
 #include "format/etw_payload.h"

@@ -1,6 +1,10 @@
-/* Debuggers and libgcc slow down with every object that they are told of, so functions are merged
- * into groups of neighbours, with one object for each group. The spans of groups never overlap,
- * since libgcc and GDB both lose code if they do. docs/debuggers.md has the rules. */
+/* Debuggers and libgcc slow down with every object that is registered with them. A grouping
+ * therefore merges neighbouring functions into groups, and has its sink register one object for
+ * each group. The address spans of groups never overlap, since libgcc and GDB both lose code if
+ * they do. docs/debuggers.md has the rules.
+ *
+ * A function's weight stands for the cost of encoding it again, and limits the size of its
+ * group. */
 #ifndef JSCOPE_SINK_GROUPING_H
 #define JSCOPE_SINK_GROUPING_H
 
@@ -8,7 +12,7 @@
 
 #include "base/buf.h"
 
-/* The start of a sink's data for one function, which stays where it is until that is removed. */
+/* The first member of a sink's data for one function. It never moves while the function lives. */
 struct jscope_group_node {
     struct jscope_group_node *newer, *older;
     size_t size;
@@ -32,8 +36,9 @@ struct jscope_group {
 
 struct jscope_grouping;
 
-/* One for each sink. The calls run under the lock that all scopes' sinks share, and perhaps for
- * another scope's report. A group is published before those that it replaces are withdrawn. */
+/* What a sink does with groups. `publish` registers a group, and `withdraw` unregisters it; a group
+ * is published before those that it replaces are withdrawn. The calls run under
+ * JSCOPE_GLOBAL_SINKS, and another scope's report may cause them. */
 struct jscope_grouping_kind {
     uint32_t capacity; /* the weight of a full group */
     bool avoids_holes; /* keep pages that others may map out of the spans, while that is cheap */
@@ -46,7 +51,8 @@ struct jscope_grouping_kind {
 
     /* Optional. Ends a round of publishing and withdrawing. */
     void (*finish)(struct jscope_grouping *grouping);
-    /* Optional. A function is admitted after those that it evicts have been dismissed. */
+    /* Optional, for each single function. One is added only after those that it evicts are
+     * removed. */
     void (*add_function)(struct jscope_grouping *grouping, struct jscope_group_node *node);
     void (*remove_function)(struct jscope_grouping *grouping, struct jscope_group_node *node);
 };
@@ -76,15 +82,15 @@ void jscope_grouping_withdraw_all(struct jscope_grouping *grouping);
 /* Withdraws and frees everything. Does nothing to a zeroed grouping. */
 void jscope_grouping_close(struct jscope_grouping *grouping);
 
-/* Gives a node of `size` bytes to fill. It and a removal take effect at the next commit. After NULL
- * or an error, only closing is left. */
+/* Adding gives a node of `size` bytes for the sink to fill. Additions and removals take effect at
+ * the next commit. After NULL or an error, the grouping can only be closed. */
 void *jscope_grouping_add(struct jscope_grouping *grouping, uint64_t start, uint64_t length,
                           uint32_t weight, size_t size);
 int jscope_grouping_remove(struct jscope_grouping *grouping, uint64_t start, uint64_t length);
 int jscope_grouping_commit(struct jscope_grouping *grouping);
 
-/* Under JSCOPE_GLOBAL_SINKS: the node that this kind of sink has for an address, in any scope, or
- * NULL; and the lowest address that this scope's has, or 0. */
+/* These need JSCOPE_GLOBAL_SINKS. The first gives the node that covers an address, from this kind
+ * of sink in any scope, or NULL. The second gives the lowest address in this grouping, or 0. */
 const struct jscope_group_node *jscope_grouping_node_at(const struct jscope_grouping *grouping,
                                                         uint64_t address);
 uint64_t jscope_grouping_lowest(const struct jscope_grouping *grouping);

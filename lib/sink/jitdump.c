@@ -1,5 +1,4 @@
-/* The jitdump output: turns each change into records for a dump_file, or for a snapshot's writer.
- */
+/* JITSCOPE=jitdump: encodes each change as records, for a dump_file or for a snapshot. */
 #include <errno.h>
 
 #include "core/wants.h"
@@ -51,7 +50,7 @@ static int jitdump_start(struct jitdump_encoder *encoder, struct jitscope *scope
     return encoder->records.error;
 }
 
-/* The host's word for the spare space, less any that other code is known to have taken. */
+/* The spare space that the host declared, less any that other code is known to have taken. */
 static uint32_t jitdump_spare(struct jitscope *scope, const struct jitscope_record *record)
 {
     uint64_t end = record->start + record->length;

@@ -7,13 +7,13 @@
 #include "pgo/files.h"
 
 struct jscope_pgo_output {
-    char folder[JSCOPE_PATH_MAX]; /* comes before the pattern, and is not one itself */
+    char folder[JSCOPE_PATH_MAX]; /* goes before the pattern; a % in it is not special */
     char pattern[JSCOPE_PATH_MAX];
     char path[JSCOPE_PATH_MAX];
     uint64_t version, merge, loaded;
 };
 
-/* Settles where the file goes: to `pattern`, or if that is empty to the scope's folder. */
+/* Chooses the file's path: `pattern`, or if that is empty a default name in the scope's folder. */
 int jscope_pgo_output_place(struct jscope_output *output, struct jscope_span pattern,
                             const char *extension);
 

@@ -17,8 +17,8 @@
 #define UNWIND_GROUP_CAPACITY 512u
 
 /* libgcc up to version 12 reads a list's storage just after it has dropped its lock, and nothing
- * shows when that is over. So a storage outlives its list by this long, and by this many later
- * ones. */
+ * shows when that is over. So the storage is freed only after this long, and after this many later
+ * lists have gone too. */
 #define UNWIND_LINGER_NS 2000000000u
 #define UNWIND_LINGER_COUNT 64u
 

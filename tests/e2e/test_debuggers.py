@@ -144,7 +144,7 @@ def test_break_and_step_after_attaching():
     assert gdb_stack(output) == ["jit_a demo.toy:13", "main"]
 
 
-def test_a_breakpoint_on_existing_code_survives_folding():
+def test_a_breakpoint_on_existing_code_survives_merging():
     commands = ["break jit_again", "run", "delete", "break leaf", "continue", "delete"]
     commands += ["break filler_0", "break jitscope_close", "continue", "info break"]
     output = gdb(commands, *launch("recompile", "return", 20))
@@ -186,7 +186,7 @@ def test_each_batch_is_one_stop_and_one_sound_image():
 
 
 @pytest.mark.wide
-def test_single_functions_are_folded_into_few_sound_images():
+def test_single_functions_are_merged_into_few_sound_images():
     commands = ["break jit_b", "run", "maint info sections -all-objects", "bt"]
     output = gdb(commands, *launch("chain", "return", 2500))
     assert gdb_stack(output) == ["jit_b demo.toy:20", "jit_a demo.toy:12", "main"]
@@ -210,7 +210,7 @@ def test_neighbours_from_one_file_share_a_compilation_unit():
     output = gdb(commands, *launch("files"))
     assert stops(output)[0] == "jit_7 own1.toy:17"
     assert gdb_stack(output) == stack_of_many_files()
-    assert output.count("symtab own0.toy") == 2  # for four functions, of which three are folded
+    assert output.count("symtab own0.toy") == 2  # for four functions, of which three are merged
 
 
 def dump_image():

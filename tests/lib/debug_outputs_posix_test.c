@@ -1,4 +1,5 @@
 /* The outputs `gdb` and `unwind` through the public calls, with this file as the debugger. */
+#include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>
 #include <pthread.h>
@@ -282,6 +283,56 @@ TEST(many_ranges_and_large_modules_take_one_pass)
     jscope_buf_free(&module.table);
 }
 
+static const char *ask_for_unwind(void *context, const char *name)
+{
+    (void)context;
+    return strcmp(name, "JITSCOPE") == 0 ? "unwind" : NULL;
+}
+
+static uint64_t dropped_by_unwind(struct jitscope *scope)
+{
+    struct jitscope_status status = {.size = sizeof status};
+    assert_int_equal(jitscope_output_status(scope, "unwind", &status), 0);
+    return status.dropped;
+}
+
+TEST(the_variable_yields_to_the_hosts_tables_until_the_host_asks_too)
+{
+    void *libgcc = sizeof(void *) < 8 ? NULL : dlopen("libgcc_s.so.1", RTLD_NOW);
+    if (!libgcc)
+        skip();
+    void (*register_frame)(void *) = (void (*)(void *))(uintptr_t)dlsym(libgcc, "__register_frame");
+    void (*deregister_frame)(void *) =
+        (void (*)(void *))(uintptr_t)dlsym(libgcc, "__deregister_frame");
+    struct jitscope_opts opts = {
+        .size = sizeof opts, .getenv = ask_for_unwind, .log = remember_message};
+    struct jitscope *scope = NULL;
+    assert_int_equal(jitscope_open(&opts, &scope), 0);
+    struct jitscope_notes *notes = jitscope_notes_new(scope);
+    struct jitscope_code code = toy_framed(notes, arena, "in the program's own file");
+    code.start = (uintptr_t)count_text;
+    assert_int_equal(jitscope_add_code(scope, &code), 0);
+    assert_int_equal(add(scope, notes, 0) | add(scope, notes, 1), 0);
+    assert_int_equal(dropped_by_unwind(scope), 1);
+
+    code = code_with_table(0, 1, NULL);
+    struct frames_seen hosts = report_many(&code, 1, false);
+    jscope_buf_put_u32(&hosts.table, 0);
+    register_frame(hosts.table.data);
+    code = code_with_table(0, 1, NULL);
+    assert_int_equal(jitscope_add_code(scope, &code), 0);
+    assert_non_null(strstr(logged, "unwind stands down"));
+    assert_int_equal(add(scope, notes, 1), 0);
+    assert_int_equal(dropped_by_unwind(scope), 3);
+    deregister_frame(hosts.table.data);
+    jscope_buf_free(&hosts.table);
+
+    assert_int_equal(jitscope_output_open(scope, "unwind"), 0);
+    assert_int_equal(add(scope, notes, 2), 0);
+    assert_int_equal(dropped_by_unwind(scope), 0);
+    close_scope(scope, notes);
+}
+
 TEST(a_table_may_change_between_calls)
 {
     if (sizeof(void *) < 8)
@@ -313,6 +364,7 @@ int main(void)
         cmocka_unit_test(code_with_malformed_frames_keeps_its_name),
         cmocka_unit_test(inlined_calls_are_cut_at_a_depth_that_debuggers_bear),
         cmocka_unit_test(many_ranges_and_large_modules_take_one_pass),
+        cmocka_unit_test(the_variable_yields_to_the_hosts_tables_until_the_host_asks_too),
         cmocka_unit_test(a_table_may_change_between_calls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

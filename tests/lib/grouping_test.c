@@ -135,7 +135,7 @@ TEST(live_code_is_found_at_every_moment)
     }
 }
 
-TEST(live_code_is_found_while_full_groups_grouping_and_split)
+TEST(live_code_is_found_while_full_groups_merge_and_split)
 {
     begin(2, 16, 200);
     for (size_t slot = 0; slot < watched; slot++) {
@@ -208,7 +208,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(live_code_is_found_at_every_moment),
-        cmocka_unit_test(live_code_is_found_while_full_groups_grouping_and_split),
+        cmocka_unit_test(live_code_is_found_while_full_groups_merge_and_split),
         cmocka_unit_test(groups_stay_few_and_work_stays_linear),
         cmocka_unit_test(merging_full_groups_is_paid_for_by_additions),
         cmocka_unit_test(a_batch_is_published_whole_and_split_by_its_first_change),
