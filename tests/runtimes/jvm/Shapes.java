@@ -1,10 +1,12 @@
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
 /** Reaches one hot loop in several ways, each on a thread of its own. */
 public class Shapes {
     static volatile int sink;
+    static final ThreadMXBean threads = ManagementFactory.getThreadMXBean();
 
     static int spin(int n) {
         int x = n;
@@ -60,7 +62,7 @@ public class Shapes {
     }
 
     static void repeat(IntUnaryOperator work) {
-        while (ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() < 120_000_000)
+        while (threads.getCurrentThreadCpuTime() < 120_000_000)
             for (int i = 0; i < 20; i++) sink = work.applyAsInt(i);
     }
 
@@ -72,7 +74,6 @@ public class Shapes {
 
     public static void main(String[] words) throws InterruptedException {
         System.load(words[0]);
-        ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
         run("lambda", Shapes::lambda);
         run("stream", Shapes::stream);
         run("recursion", n -> recurse(40));

@@ -1,4 +1,5 @@
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Paths;
@@ -6,6 +7,7 @@ import java.nio.file.Paths;
 /** Runs copies of one class that differ only in name, so that each takes the last one's memory. */
 public class Unloading {
     public static volatile int sink;
+    static final ThreadMXBean threads = ManagementFactory.getThreadMXBean();
 
     static class Loader extends ClassLoader {
         Runnable make(String image, int number) throws Exception {
@@ -17,8 +19,8 @@ public class Unloading {
     }
 
     static void repeat(Runnable guest) {
-        long end = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() + 40_000_000;
-        while (ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() < end) guest.run();
+        long end = threads.getCurrentThreadCpuTime() + 40_000_000;
+        while (threads.getCurrentThreadCpuTime() < end) guest.run();
     }
 
     static void host0(Runnable guest) { repeat(guest); }

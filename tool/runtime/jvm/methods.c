@@ -285,10 +285,11 @@ uint64_t jvm_method_position(struct code_log *log, const struct jvm_method *meth
 
 uint64_t jvm_method_interpreted(struct code_log *log, struct jvm_method *method, uint64_t bytecode)
 {
-    struct jvm_line *row = find_line(method, bytecode);
-    if (!row)
-        row = &method->no_line;
+    if (method->latest.position && method->latest.bytecode == bytecode)
+        return method->latest.position;
+    struct jvm_line none = {0}, *found = find_line(method, bytecode), *row = found ? found : &none;
     if (!row->position)
         row->position = jvm_method_position(log, method, "Interpreter", row->line, NULL);
+    method->latest = (struct jvm_line){(uint32_t)number_min(bytecode, UINT32_MAX), row->line, row->position};
     return row->position;
 }

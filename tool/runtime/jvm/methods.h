@@ -17,7 +17,7 @@ struct jvm_method {
     uint32_t bytecode_count;
     struct jvm_line *lines;
     size_t line_count;
-    struct jvm_line no_line;
+    struct jvm_line latest; /* the last lookup, since a caller is often at the same call again */
 };
 
 struct jvm_methods;

@@ -38,7 +38,7 @@ static struct jvm_rule compiled_rule(const struct memory *memory, const struct j
         &state);
     uint64_t sp = 0;
     if (!term_evaluate(state.registers[WALK_SP], walk, &sp))
-        return (struct jvm_rule){JVM_RULE_NONE};
+        return (struct jvm_rule){.kind = JVM_RULE_NONE};
     bool has_frame = state.end != AHEAD_RETURN && blob->frame_bytes && sp % 16 == 0;
     return rule_at(&state, state.registers[WALK_SP], has_frame ? blob->frame_bytes : 8);
 }
@@ -61,7 +61,7 @@ static struct jvm_rule stub_rule(const struct memory *memory, const struct jvm_b
                   &(struct lookahead_limits){blob->code, UINT32_MAX, .stop_at_enter = true},
                   &state);
     if (state.end == AHEAD_LOST)
-        return (struct jvm_rule){JVM_RULE_NONE};
+        return (struct jvm_rule){.kind = JVM_RULE_NONE};
     struct jvm_rule rule =
         rule_at(&state, state.registers[WALK_SP], state.end == AHEAD_ENTER ? 16 : 8);
     if (state.end == AHEAD_JUMP_REGISTER && strncmp(blob->name, "I2C/C2I", 7) == 0)
@@ -86,7 +86,7 @@ static struct jvm_rule interpreter_rule(const struct memory *memory, const struc
                               JVM_RULE_ENTERING);
     if (state.end == AHEAD_JUMP_REGISTER && same_fp)
         return (struct jvm_rule){JVM_RULE_CALLER, state.target, sp, fp};
-    return (struct jvm_rule){JVM_RULE_NONE};
+    return (struct jvm_rule){.kind = JVM_RULE_NONE};
 }
 
 struct jvm_rule jvm_rules_find(struct jvm_rules *rules, const struct memory *memory,
