@@ -5,12 +5,11 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "runtime/python/code.h"
+#include "runtime/python/prefetch.h"
 
 enum {
     MAX_INTERPRETERS = 256,
     MAX_THREADS = 8192,
-    PAGE_BYTES = 4096,
-    KEPT_PAGES = 4,
     OWNER_SHIM = 3, /* and above */
     UNIT_BYTES = 2,
     INSTRUCTION_BYTES = 14 /* with its inline caches, and the start of the next */
@@ -20,11 +19,6 @@ struct raw_frame {
     uint64_t address, code, instruction, edge;
     uint32_t copy;
     bool ends_run;
-};
-
-struct page {
-    uint64_t address;
-    uint8_t bytes[PAGE_BYTES];
 };
 
 struct python_stack_reader {
@@ -38,8 +32,7 @@ struct python_stack_reader {
 
     /* The stack in hand. */
     const struct memory *memory;
-    struct page pages[KEPT_PAGES];
-    size_t pages_read;
+    struct python_prefetch *prefetch;
     VEC(struct raw_frame) frames;
     bool whole;
 };
@@ -49,12 +42,14 @@ struct python_stack_reader *python_stack_reader_new(const struct python_layout *
     struct python_stack_reader *reader = xcalloc(1, sizeof *reader);
     reader->layout = *layout;
     reader->codes = python_codes_new(layout);
+    reader->prefetch = python_prefetch_new();
     return reader;
 }
 
 void python_stack_reader_free(struct python_stack_reader *reader)
 {
     python_codes_free(reader->codes);
+    python_prefetch_free(reader->prefetch);
     free(reader->threads.items);
     free(reader->frames.items);
     free(reader);
@@ -96,34 +91,18 @@ const struct python_thread *python_stack_threads(struct python_stack_reader *rea
 
 /* ---- Following the frames ---- */
 
-/* From 3.11 most frames lie next to their callers, and edges next to each other on the C stack. So
- * whole pages are read, which costs hardly more. */
-static bool read_near(struct python_stack_reader *reader, uint64_t address, uint8_t *bytes,
+/* From 3.11 most frames lie next to their callers, and edges near each other on the C stack. */
+static bool read_near(struct python_stack_reader *reader, uint64_t address, void *bytes,
                       size_t size)
 {
-    uint64_t offset = address % PAGE_BYTES, start = address - offset;
-    if (reader->layout.minor < 11 || offset + size > PAGE_BYTES)
-        return memory_read(reader->memory, address, bytes, size);
-    struct page *page = NULL;
-    for (size_t i = 0; i < number_min(reader->pages_read, KEPT_PAGES); i++)
-        if (reader->pages[i].address == start)
-            page = &reader->pages[i];
-    if (!page) {
-        page = &reader->pages[reader->pages_read % KEPT_PAGES];
-        if (!memory_read(reader->memory, start, page->bytes, PAGE_BYTES))
-            return false;
-        page->address = start;
-        reader->pages_read++;
-    }
-    memcpy(bytes, page->bytes + offset, size);
-    return true;
+    return python_prefetch_read(reader->prefetch, address, bytes, size, reader->layout.minor >= 11);
 }
 
 static uint64_t cframe_field(struct python_stack_reader *reader, uint64_t cframe,
                              enum python_field field)
 {
     uint64_t value = 0;
-    read_near(reader, cframe + reader->layout.at[field], (uint8_t *)&value, sizeof value);
+    read_near(reader, cframe + reader->layout.at[field], &value, sizeof value);
     return value;
 }
 
@@ -182,11 +161,11 @@ static bool follow_state(struct python_stack_reader *reader, struct python_threa
     const struct python_layout *layout = &reader->layout;
     uint8_t object[PYTHON_OBJECT_BYTES];
     uint64_t newest = 0;
-    const struct memory_range ranges[] = {
-        {thread.state, object, python_extent(layout, THREAD_NEXT, THREAD_FRAME)},
-        {layout->runtime + layout->at[RUNTIME_INTERPRETERS], &newest, sizeof newest}};
-    memory_gather(reader->memory, ranges, COUNT_OF(ranges));
-    if (python_field(layout, object, THREAD_ID, 8) != thread.id)
+    size_t size = python_extent(layout, THREAD_NEXT, THREAD_FRAME);
+    python_prefetch_read(reader->prefetch, layout->runtime + layout->at[RUNTIME_INTERPRETERS],
+                         &newest, sizeof newest, false);
+    if (!python_prefetch_read(reader->prefetch, thread.state, object, size, false) ||
+        python_field(layout, object, THREAD_ID, 8) != thread.id)
         return false;
     follow_frames(reader, python_field(layout, object, THREAD_FRAME, 8));
     return newest == reader->only_interpreter;
@@ -208,7 +187,7 @@ static void sort_runs(struct raw_frame *frames, size_t count)
 static bool follow_thread(struct python_stack_reader *reader, uint64_t id)
 {
     bool current = true;
-    reader->pages_read = reader->frames.count = 0;
+    reader->frames.count = 0;
     reader->whole = true;
     for (size_t i = 0; i < reader->threads.count && reader->whole; i++)
         if (reader->threads.items[i].id == id)
@@ -311,6 +290,7 @@ size_t python_stack_read(struct python_stack_reader *reader, const struct memory
                          uint64_t id, struct python_stack *stack, size_t capacity)
 {
     reader->memory = memory;
+    python_prefetch_begin(reader->prefetch, memory, id);
     if (reader->pid != memory->pid || !reader->only_interpreter || !follow_thread(reader, id)) {
         list_threads(reader, memory);
         follow_thread(reader, id);
