@@ -147,7 +147,7 @@ def count():
 
 
 def alternation():
-    for _ in turns(0.5):
+    for _ in turns(0.3):
         squeeze()
         count()
 
@@ -181,7 +181,7 @@ def odd(source):
 
 def churn():
     source = "def NAME():\n    for i in range(30000): pass\nNAME()\ndel NAME"
-    for _ in turns(0.5):
+    for _ in turns(0.3):
         even(source)
         odd(source)
 
