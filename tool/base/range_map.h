@@ -10,11 +10,16 @@ struct range {
     uint64_t start, end;
 };
 
+enum {
+    RANGE_MAP_RECENT = 1024
+};
+
 /* Empty when all but `release` is zero. */
 struct range_map {
     void (*release)(void *item); /* frees an item that leaves the map */
     void *tree;
     size_t count;
+    struct range **recent; /* by a hash of the address; stacks repeat the same few */
 };
 
 void range_map_add(struct range_map *map, struct range *item);

@@ -286,7 +286,7 @@ static bool sample(struct session *session)
     uint64_t end = seconds > 0 ? clock_now() + (uint64_t)(seconds * 1e9) : UINT64_MAX;
     for (uint64_t now; (now = clock_now()) < end;) {
         uint64_t left_ms = (end - now) / 1000000 + 1;
-        uint64_t tick_ms = session->walker ? WALKER_POLL_MS : TICK_MS;
+        uint64_t tick_ms = (uint64_t)(session->walker ? walker_poll_ms(session->walker) : TICK_MS);
         bool running = sampler_poll(session->sampler, (int)number_min(left_ms, tick_ms));
         if (!tick(session) || !running)
             return false;

@@ -288,7 +288,7 @@ static bool tick(struct top *top)
         poll(NULL, 0, TICK_MS);
         return !target_has_ended(&top->target);
     }
-    bool running = sampler_poll(top->sampler, WALKER_POLL_MS);
+    bool running = sampler_poll(top->sampler, walker_poll_ms(top->walker));
     walker_tick(top->walker);
     follow_hosts(top, false);
     return running;

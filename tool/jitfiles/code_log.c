@@ -16,6 +16,7 @@ enum {
     FLUSH_BYTES = 256 << 10,
     LONGEST_CODE = 64 << 20,
     LONGEST_TEXT = 4096,
+    PLAIN_LINES_BYTES = 256 << 10,
     MOST_POSITIONS = 1 << 16 /* that are remembered; more would only save writing them again */
 };
 
@@ -27,6 +28,7 @@ struct code_log {
     void *context;
     byte_vec pending;
     bool has_header;
+    size_t plain_lines_size;
     uint64_t time, index, next_position;
     struct number_map positions; /* a hash of a function and a line -> its address */
 };
@@ -235,6 +237,7 @@ static void put_plain_lines(struct code_log *log, const struct logged_code *code
     if (last)
         put_entry(log, code->start + code->length, last, tables);
     memcpy(log->pending.items + start, &debug, sizeof debug);
+    log->plain_lines_size += log->pending.count - start;
     end_record(log, start);
 }
 
@@ -329,7 +332,10 @@ void code_log_add(struct code_log *log, const struct logged_code *code)
     uint64_t now = log->time;
     log->time = code->since ? code->since : now;
     put_detail(log, code, &tables, flags);
-    if (tables.lines.count && !code_address_is_made_up(code->start))
+    /* Each entry repeats its path, so a large program's tables would be a third of the recording.
+     */
+    if (tables.lines.count && log->plain_lines_size < PLAIN_LINES_BYTES &&
+        !code_address_is_made_up(code->start))
         put_plain_lines(log, code, &tables);
     put_load(log, code);
     log->time = now;

@@ -15,7 +15,7 @@
 
 enum {
     SMALL_RING_BYTES = 512 << 10, /* what any user may lock for each online CPU, by default */
-    LARGE_RING_BYTES = 4 << 20,   /* for samples with stacks: 68 ms of the largest at 999 Hz */
+    LARGE_RING_BYTES = 8 << 20,   /* for samples with stacks: 136 ms of the largest at 999 Hz */
     ALL_RINGS_BYTES = 64 << 20,
     MAX_LISTINGS = 16,
     READ_FORMAT_LOST = 1 << 4 /* since Linux 6.0 */

@@ -3,13 +3,20 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "base/number_map.h"
 #include "linux/cpu.h"
 #include "linux/proc.h"
 #include "walk/stack.h"
 
+/* A runtime must be met soon after it is loaded, and a brief process read before it ends. At other
+ * times waking up is most of the recorder's cost. */
+#define YOUTH_NANOSECONDS 200000000
+
 enum {
+    YOUTH_POLL_MS = 4,
+    POLL_MS = 20,
     MOST_KERNEL_WORDS = 256,
     MOST_CHAIN_WORDS = MOST_KERNEL_WORDS + 1 + WALK_MAX_FRAMES + UNWIND_END_COUNT
 };
@@ -27,6 +34,7 @@ struct walker {
     VEC(struct entry) entries;
     struct number_map places; /* a pid -> its entry, plus one */
     uint64_t time;            /* of the newest record */
+    uint64_t youth_end;
     bool failed;
 
     VEC(uint64_t) captured; /* for the next sample of `captured_tid` */
@@ -65,6 +73,7 @@ static struct walked_process *start_process(struct walker *walker, uint32_t pid,
         number_map_set(&walker->places, pid, walker->entries.count);
     }
     *entry = (struct entry){.process = process};
+    walker->youth_end = clock_now() + YOUTH_NANOSECONDS;
     return process;
 }
 
@@ -209,6 +218,7 @@ struct walker *walker_new(const struct walker_options *options)
     uname(&system);
     struct walker *walker = xcalloc(1, sizeof *walker);
     walker->options = *options;
+    walker->youth_end = clock_now() + YOUTH_NANOSECONDS;
     walker->natives = native_set_new(&(struct native_origin){.kernel_release = system.release});
     walker->unwinder = unwinder_new();
     return walker;
@@ -231,6 +241,11 @@ struct perf_event_attr walker_attr(const struct perf_event_attr *sampled)
     attr.sample_regs_user = attr.sample_stack_user = 0;
     attr.exclude_callchain_user = attr.mmap_data = 0;
     return attr;
+}
+
+int walker_poll_ms(const struct walker *walker)
+{
+    return clock_now() < walker->youth_end ? YOUTH_POLL_MS : POLL_MS;
 }
 
 void walker_tick(struct walker *walker)

@@ -11,8 +11,7 @@
 struct frame_capture; /* runtime/reader.h */
 
 enum {
-    WALKER_STACK_BYTES = 61440, /* to ask the sampler for */
-    WALKER_POLL_MS = 5          /* a ring holds few samples of that size */
+    WALKER_STACK_BYTES = 61440 /* to ask the sampler for */
 };
 
 struct walker_options {
@@ -40,6 +39,9 @@ void walker_follow_dump(struct walker *walker, const struct record_mmap *marker)
 
 /* Describes the records that it sends on, given the sampler's description. */
 struct perf_event_attr walker_attr(const struct perf_event_attr *sampled);
+
+/* How long the next poll may wait. */
+int walker_poll_ms(const struct walker *walker);
 
 /* Call after each poll, and before what it sent on is read or saved. */
 void walker_tick(struct walker *walker);
