@@ -58,7 +58,7 @@ static const struct code *code_with_index(struct walker *walker, uint64_t index)
 }
 
 static bool is_repeat(struct walker *walker, const struct dump_record *record,
-                      const struct dump_load *load)
+                      const struct dump_load *load, bool is_ours)
 {
     if (record->time > walker->newest_load_time)
         return false;
@@ -70,7 +70,8 @@ static bool is_repeat(struct walker *walker, const struct dump_record *record,
               earlier->name);
         return true;
     }
-    if (record->time < walker->newest_load_time)
+    /* `record` may learn a name late, which is nothing that a user could mend. */
+    if (record->time < walker->newest_load_time && !is_ours)
         FOUND(walker, FINDING_TIME_ORDER, record->offset, "a load is older than the one before it");
     return false;
 }
@@ -161,7 +162,8 @@ static bool take_load(struct walker *walker, const struct dump_record *record)
     if (group.notes && address_in(walker, group.notes) != load.address)
         group.notes = 0;
     walker->pending = (struct dump_group){0};
-    if (dump_is_drained(walker->overlap, walker->dump, record) || is_repeat(walker, record, &load))
+    if (dump_is_drained(walker->overlap, walker->dump, record) ||
+        is_repeat(walker, record, &load, group.notes != 0))
         return true;
 
     struct code *code = code_table_load(walker->to.table, converted_time(walker, record),

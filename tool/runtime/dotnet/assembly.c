@@ -74,10 +74,21 @@ void assembly_close(struct assembly *assembly)
         free(assembly->pdb->inflated);
     }
     input_close(assembly->image);
+    number_map_free(&assembly->tokens);
     free(assembly->pdb);
     free(assembly->path);
     free(assembly->name);
     free(assembly);
+}
+
+uint32_t assembly_token_at(struct assembly *assembly, uint64_t address)
+{
+    if (assembly->tokens.items.count == 0) {
+        assembly->tokens = precompiled_tokens(&assembly->precompiled,
+                                              assembly->metadata.tables[TABLE_METHOD].count);
+        number_map_set(&assembly->tokens, UINT64_MAX, 1); /* so that it is not read again */
+    }
+    return (uint32_t)number_map_get(&assembly->tokens, address);
 }
 
 /* ---- The PDB ---- */

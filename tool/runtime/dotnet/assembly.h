@@ -21,12 +21,17 @@ struct assembly {
     struct metadata metadata;
     struct precompiled_code precompiled;
     uint8_t pdb_id[GUID_SIZE]; /* differs from build to build; zeros if it has none */
-    struct assembly_pdb *pdb;
+
+    struct assembly_pdb *pdb; /* these are read on first use */
+    struct number_map tokens;
 };
 
 /* NULL if the file is no assembly. */
 struct assembly *assembly_open(const struct file_opener *opener, const char *path);
 void assembly_close(struct assembly *assembly);
+
+/* The token of the precompiled method that starts at an RVA, or 0 if it is generic. */
+uint32_t assembly_token_at(struct assembly *assembly, uint64_t address);
 
 /* The PDB of this very build, which is looked for once. If there is none, `reason` says why, as a
  * no_line_reason does. */

@@ -18,7 +18,6 @@ enum {
     HEADER_FUNCTIONS = 36,
     HEADER_SIZE = HEADER_FUNCTIONS + RUNTIME_FUNCTION_SIZE,
     MOST_FUNCTIONS = 4096,
-    LONGEST_METHOD = 2 << 20,
     LONGEST_GAP = 64 << 10, /* constants may lie between the code and the unwind data */
     MOST_METHODS = 1 << 15,
     EPOCHS_TRUSTED = 64 /* for a method that only the unloading of its assembly frees */

@@ -21,11 +21,9 @@ enum {
     METHOD_IS_HELPER = 0x10,
     METHOD_TIER_SHIFT = 7,
     CUT_MAP_COUNT = 7000, /* the runtime cuts a map here */
-    LONGEST_CODE = 16 << 20,
     MOST_INTERLEAVED = 1024
 };
 
-static const char precompiled_tier[] = "PreJIT";
 static const char *const tiers[8] = {
     "Unknown",        "MinOptJitted",      "Optimized",        "QuickJitted",
     "OptimizedTier1", "OptimizedTier1OSR", "InstrumentedTier", "InstrumentedTierOptimized"};
@@ -94,7 +92,7 @@ static void decode_method(struct event_decoder *decoder, const struct nettrace_e
     take_names(event, &in);
     event->is_dynamic = flags & METHOD_IS_DYNAMIC;
     event->is_precompiled = !(flags & METHOD_IS_COMPILED);
-    event->tier = event->is_precompiled ? precompiled_tier : tiers[flags >> METHOD_TIER_SHIFT & 7];
+    event->tier = event->is_precompiled ? PRECOMPILED_TIER : tiers[flags >> METHOD_TIER_SHIFT & 7];
     if (raw->provider == PROVIDER_RUNDOWN) {
         /* A dynamic method may have replaced another just before. The runtime's stubs stay. */
         if (!event->is_dynamic || strncmp(event->name, "IL_STUB_", 8) == 0)
@@ -106,7 +104,7 @@ static void decode_method(struct event_decoder *decoder, const struct nettrace_e
         decoder->next.map = (il_map){0};
     }
     keep_if(!in.failed && !(flags & METHOD_IS_HELPER) && event->code.start < event->code.end &&
-                size <= LONGEST_CODE,
+                size <= LONGEST_METHOD,
             decoder, event);
 }
 
@@ -127,7 +125,7 @@ static void decode_precompiled(struct event_decoder *decoder, const struct nettr
     take_names(event, &in);
     event->code.start = event->code.end = bytes_u64(&in);
     event->is_precompiled = true;
-    event->tier = precompiled_tier;
+    event->tier = PRECOMPILED_TIER;
     if (decoder->next.method_id == event->method_id) {
         event->token = decoder->next.token;
         event->module_id = decoder->next.module_id;

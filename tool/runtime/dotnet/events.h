@@ -11,6 +11,8 @@
 /* Modules, compiled methods, their IL maps, and precompiled methods with their tokens. */
 #define EVENT_KEYWORDS UINT64_C(0x6000020018)
 
+#define PRECOMPILED_TIER "PreJIT"
+
 /* In the order in which those of one time are applied. */
 enum event_kind {
     EVENT_MODULE_LOAD,

@@ -7,7 +7,6 @@
 #include "runtime/dotnet/stubs.h"
 
 enum {
-    PAGE_BYTES = 4096,
     MOST_STUB_WORDS = 3,
     LONGEST_CALL = 7,
     MOST_STUBS = 1 << 14
@@ -157,6 +156,6 @@ enum walk_step frames_step(struct frames *frames, struct walk *walk)
     if (!range_map_find(&frames->stubs, address) &&
         compiled_function(frames->compiled, walk, &function))
         return step_method(frames, walk, &function);
-    methods_meet(frames->methods, address); /* it may have been freed since the sample */
-    return step_stub(frames, walk, NULL);
+    /* A method may have been freed since the sample. */
+    return methods_meet(frames->methods, address) ? STEP_NOT_MINE : step_stub(frames, walk, NULL);
 }

@@ -5,6 +5,7 @@
 
 #include "base/number.h"
 #include "runtime/dotnet/modules.h"
+#include "runtime/dotnet/symbol.h"
 
 enum {
     BLOCK_SHIFT = 7, /* samples are noted by block of addresses */
@@ -60,22 +61,7 @@ static void log_method(struct methods *methods, struct method *method)
     modules_log_method(&methods->modules, method->load, time_of(methods, method->load));
 }
 
-/* ---- Samples ---- */
-
-void methods_meet(struct methods *methods, uint64_t address)
-{
-    if (!methods->start_time)
-        methods->start_time = code_log_time(methods->log);
-    if (methods->met.items.count == MOST_BLOCKS) {
-        number_map_free(&methods->met_before);
-        methods->met_before = methods->met;
-        methods->met = (struct number_map){0};
-    }
-    number_map_set(&methods->met, address >> BLOCK_SHIFT, code_log_time(methods->log));
-    struct method *method = range_map_find(&methods->live, address);
-    if (method && !method->is_logged)
-        log_method(methods, method);
-}
+/* ---- Events ---- */
 
 static bool was_met(const struct methods *methods, struct range code, uint64_t since)
 {
@@ -87,8 +73,6 @@ static bool was_met(const struct methods *methods, struct range code, uint64_t s
     return false;
 }
 
-/* ---- Events ---- */
-
 static void end_method(struct methods *methods, const struct method *method, uint64_t time)
 {
     struct range code = method->code;
@@ -97,26 +81,33 @@ static void end_method(struct methods *methods, const struct method *method, uin
     range_map_remove(&methods->live, code);
 }
 
-/* The event of a precompiled method's first use has no size. */
-static bool find_end(const struct methods *methods, struct range *code)
+/* The image that has precompiled code at an address, and the extent of that method; or NULL. */
+static struct assembly *find_precompiled(const struct methods *methods, uint64_t address,
+                                         struct range *code, uint64_t *base)
 {
-    uint64_t base;
     struct runtime_function function;
-    const struct assembly *image = images_find(methods->modules.images, code->start, &base);
-    if (!image || !precompiled_function(&image->precompiled, code->start - base, &function) ||
-        function.method.start != code->start - base)
-        return false;
-    code->end = base + function.method.end;
-    return code->start < code->end;
+    struct assembly *image = images_find(methods->modules.images, address, base);
+    if (!image || !precompiled_function(&image->precompiled, address - *base, &function))
+        return NULL;
+    *code = (struct range){*base + function.method.start, *base + function.method.end};
+    return code->start < code->end && code->end - code->start <= LONGEST_METHOD ? image : NULL;
+}
+
+/* The rundown, the live events and the image may each tell of one method. */
+static bool is_repeat(const struct event *old, const struct event *load)
+{
+    return !old->is_dynamic && old->code.start == load->code.start &&
+           strcmp(old->tier, load->tier) == 0 &&
+           (old->is_precompiled || old->method_id == load->method_id);
 }
 
 static void load_method(struct methods *methods, struct event *load)
 {
-    /* The rundown and the live events may both have it. */
-    const struct method *old = range_map_find(&methods->live, load->code.start);
-    bool is_known = old && !old->load->is_dynamic && old->code.start == load->code.start &&
-                    old->load->method_id == load->method_id && old->load->tier == load->tier;
-    if (is_known || (load->code.start == load->code.end && !find_end(methods, &load->code))) {
+    uint64_t base, start = load->code.start;
+    const struct method *old = range_map_find(&methods->live, start);
+    if ((old && is_repeat(old->load, load)) ||
+        (load->code.end == start && !find_precompiled(methods, start, &load->code, &base)) ||
+        load->code.start != start) {
         event_free(load);
         return;
     }
@@ -179,4 +170,46 @@ void methods_lose_track(struct methods *methods, uint64_t time)
         end_method(methods, range_map_find(&methods->live, loads.items[i]->code.start),
                    number_max(time, time_of(methods, loads.items[i]) + 1));
     free(loads.items);
+}
+
+/* ---- Samples ---- */
+
+/* The rundown leaves out precompiled P/Invoke stubs. Their image names them, like any method that
+ * is not generic. */
+static void load_from_image(struct methods *methods, uint64_t address)
+{
+    uint64_t base;
+    struct range code;
+    struct assembly *image = find_precompiled(methods, address, &code, &base);
+    uint32_t token = image ? assembly_token_at(image, code.start - base) : 0;
+    if (!token)
+        return;
+    struct event *load = xmalloc(sizeof *load);
+    *load = (struct event){.code = code,
+                           .kind = EVENT_METHOD_LOAD,
+                           .signature = xstrdup(""),
+                           .token = token,
+                           .tier = PRECOMPILED_TIER,
+                           .is_precompiled = true};
+    symbol_read_names(&image->metadata, token, &load->type, &load->name);
+    load_method(methods, load);
+}
+
+bool methods_meet(struct methods *methods, uint64_t address)
+{
+    uint64_t now = code_log_time(methods->log);
+    if (!methods->start_time)
+        methods->start_time = now;
+    if (methods->met.items.count == MOST_BLOCKS) {
+        number_map_free(&methods->met_before);
+        methods->met_before = methods->met;
+        methods->met = (struct number_map){0};
+    }
+    number_map_set(&methods->met, address >> BLOCK_SHIFT, now);
+    struct method *method = range_map_find(&methods->live, address);
+    if (!method)
+        load_from_image(methods, address);
+    else if (!method->is_logged)
+        log_method(methods, method);
+    return method != NULL;
 }

@@ -15,8 +15,8 @@ struct methods;
 struct methods *methods_new(struct images *images);
 void methods_free(struct methods *methods);
 
-/* The sample in hand has a frame at this address. */
-void methods_meet(struct methods *methods, uint64_t address);
+/* The sample in hand has a frame at this address. True if a method is known there. */
+bool methods_meet(struct methods *methods, uint64_t address);
 
 /* Takes over the events up to a time, and leaves the others in the list. */
 void methods_apply(struct methods *methods, event_list *events, uint64_t time);

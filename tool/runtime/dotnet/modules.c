@@ -112,15 +112,27 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : (a->il_offset > b->il_offset) - (a->il_offset < b->il_offset);
 }
 
+static bool is_one_line(const sequence_points *points)
+{
+    for (size_t i = 1; i < points->count; i++)
+        if (points->items[i].line != points->items[0].line ||
+            points->items[i].file != points->items[0].file)
+            return false;
+    return points->count > 0;
+}
+
 static struct rows make_rows(struct modules *modules, const struct metadata *pdb, uint32_t token,
                              il_map map)
 {
-    if (map.count == 0)
-        return (struct rows){0};
-    struct rows rows = {xcalloc(map.count, sizeof *rows.items),
-                        xcalloc(map.count, sizeof *rows.files), map.count};
     sequence_points points = pdb_read_points(pdb, token, &modules->files);
-    qsort(map.items, map.count, sizeof *map.items, compare_entries);
+    /* The JIT often gives no map for the body of a short optimised method. */
+    struct il_entry whole = {0};
+    if (is_one_line(&points))
+        map = (il_map){&whole, 1, 1};
+    struct rows rows = {xcalloc(map.count + 1, sizeof *rows.items),
+                        xcalloc(map.count + 1, sizeof *rows.files), map.count};
+    if (map.count)
+        qsort(map.items, map.count, sizeof *map.items, compare_entries);
     for (size_t i = 0; i < map.count; i++) {
         struct il_entry entry = map.items[i];
         const struct sequence_point *point =
@@ -128,7 +140,7 @@ static struct rows make_rows(struct modules *modules, const struct metadata *pdb
         rows.items[i].offset = entry.native_offset;
         if (point) {
             rows.items[i].line = point->line;
-            rows.items[i].column = point->column;
+            rows.items[i].column = map.items == &whole ? 0 : point->column;
             rows.files[i] = point->file;
         }
     }
@@ -156,10 +168,10 @@ void modules_log_method(struct modules *modules, const struct event *method, uin
         .length = method->code.end - start,
         .since = time,
         .function = {.symbol = symbol, .name = name, .tier = method->tier},
-        .no_line_reason = home ? ".NET gives none in a prologue, an epilogue, or code that a "
-                                 "compiler made up"
-                               : "their .NET method was made in memory, or its assembly's file is "
-                                 "gone or has been rebuilt"};
+        .no_line_reason =
+            home ? ".NET's compilers keep none for prologues, epilogues and some optimised code"
+                 : "their .NET method was made in memory, or its assembly's file is "
+                   "gone or has been rebuilt"};
 
     const struct metadata *pdb =
         home ? assembly_pdb(home, modules->images->opener, &code.no_line_reason) : NULL;

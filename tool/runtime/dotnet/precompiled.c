@@ -1,10 +1,12 @@
 #include "runtime/dotnet/precompiled.h"
 
 #include "base/number.h"
+#include "runtime/dotnet/metadata.h"
 #include "runtime/dotnet/pe.h"
 
 enum {
     SECTION_FUNCTIONS = 102,
+    SECTION_ENTRY_POINTS = 103,
     SECTION_HANDLERS = 104,
     SECTION_DEBUG_INFO = 105,
     SECTION_THUNKS = 106,
@@ -35,6 +37,8 @@ struct precompiled_code precompiled_open(const struct input *image, struct bytes
             tables.handlers = section;
         else if (type == SECTION_DEBUG_INFO) /* its size leaves out what its array points to */
             tables.debug_info = pe_bytes_at(image, address);
+        else if (type == SECTION_ENTRY_POINTS)
+            tables.entry_points = pe_bytes_at(image, address);
         else if (type == SECTION_THUNKS)
             tables.thunks = (struct range){address, (uint64_t)address + size};
     }
@@ -115,6 +119,21 @@ static struct bytes array_element(struct bytes array, uint64_t index)
         node = index & bit ? bytes_from(node, value / 4) : next;
     }
     return node;
+}
+
+/* An element is the number of a function, above one bit of flags or, if that is set, two. */
+struct number_map precompiled_tokens(const struct precompiled_code *tables, uint32_t method_count)
+{
+    struct number_map tokens = {0};
+    for (uint32_t row = 1; row <= method_count; row++) {
+        struct bytes element = array_element(tables->entry_points, row - 1);
+        uint32_t value = take_unsigned(&element);
+        uint64_t place = (uint64_t)(value >> (1 + value % 2)) * RUNTIME_FUNCTION_SIZE;
+        if (!element.failed)
+            number_map_set(&tokens, bytes_u32_at(tables->functions, place),
+                           TABLE_METHOD << 24 | row);
+    }
+    return tokens;
 }
 
 /* ---- IL maps ---- */

@@ -4,13 +4,14 @@
 #define TOOL_RUNTIME_DOTNET_PRECOMPILED_H
 
 #include "base/input.h"
+#include "base/number_map.h"
 #include "runtime/dotnet/il_map.h"
 #include "runtime/dotnet/unwind.h"
 
 struct precompiled_code {
     const struct input *image;
     uint16_t version;
-    struct bytes functions, handlers, debug_info;
+    struct bytes functions, entry_points, handlers, debug_info;
     struct range thunks; /* they find a method at its first call */
 };
 
@@ -19,6 +20,9 @@ struct precompiled_code precompiled_open(const struct input *image, struct bytes
 
 bool precompiled_function(const struct precompiled_code *tables, uint64_t address,
                           struct runtime_function *function);
+
+/* Maps the start of each method that is not generic to its token. The caller frees it. */
+struct number_map precompiled_tokens(const struct precompiled_code *tables, uint32_t method_count);
 
 /* Of the method that starts at the address. Empty if it has none. */
 il_map precompiled_il_map(const struct precompiled_code *tables, uint64_t address);

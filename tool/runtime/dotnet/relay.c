@@ -237,7 +237,6 @@ static void end_relay(struct relay *relay)
 {
     close(relay->socket);
     relay->socket = -1;
-    kill(relay->pid, SIGKILL);
     while (waitpid(relay->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
 }
@@ -263,8 +262,10 @@ void relay_finish(struct relay *relay, relay_fn *take, void *context)
     if (relay->socket >= 0)
         shutdown(relay->socket, SHUT_WR);
     while (relay->socket >= 0) {
-        if (poll(&(struct pollfd){relay->socket, POLLIN, 0}, 1, 2 * LEAVE_PATIENCE_MS) == 0)
+        if (poll(&(struct pollfd){relay->socket, POLLIN, 0}, 1, 2 * LEAVE_PATIENCE_MS) == 0) {
+            kill(relay->pid, SIGKILL);
             end_relay(relay);
+        }
         relay_poll(relay, take, context);
     }
 }

@@ -44,6 +44,7 @@ enum {
 
 struct speller {
     const struct metadata *metadata;
+    const char *nesting; /* goes between a type and one inside it */
     struct bytes in;
     char text[LONGEST_SYMBOL];
     size_t length;
@@ -98,7 +99,7 @@ static void put_class(struct speller *speller, enum metadata_table table, uint32
     }
     if (outer && depth < MOST_DEPTH) {
         put_class(speller, table, outer, depth + 1);
-        put(speller, "/");
+        put(speller, speller->nesting);
     }
     struct bytes space = text_of(metadata, table, row, TYPE_NAMESPACE);
     put_bytes(speller, space);
@@ -318,11 +319,23 @@ bool symbol_is_defined(const struct method_names *names, const struct metadata *
     return length && memmem(names->type, strlen(names->type), type.data, length);
 }
 
+void symbol_read_names(const struct metadata *metadata, uint32_t token, char **type, char **name)
+{
+    uint32_t row = token & 0xffffff;
+    struct speller speller = {.metadata = metadata, .nesting = "+"};
+    put_class(&speller, TABLE_TYPE_DEF,
+              metadata_search(metadata, TABLE_TYPE_DEF, TYPE_FIRST_METHOD, row), 0);
+    *type = xstrndup(speller.text, speller.length);
+    speller.length = 0;
+    put_bytes(&speller, text_of(metadata, TABLE_METHOD, row, METHOD_NAME));
+    *name = xstrndup(speller.text, speller.length);
+}
+
 char *symbol_spell(const struct method_names *names, const char *assembly,
                    const struct metadata *metadata)
 {
     char *name = xformat("[%s] %s::%s", assembly, names->type, names->name);
-    struct speller speller = {.metadata = metadata, .in = BYTES_FAILED};
+    struct speller speller = {.metadata = metadata, .nesting = "/", .in = BYTES_FAILED};
     if (metadata) {
         speller.in =
             metadata_blob(metadata, metadata_value(metadata, TABLE_METHOD, names->token & 0xffffff,

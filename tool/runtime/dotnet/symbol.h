@@ -17,6 +17,9 @@ struct method_names {
 /* Whether the token is that method's in this metadata. */
 bool symbol_is_defined(const struct method_names *names, const struct metadata *metadata);
 
+/* The type and the name that an event would give. The caller frees both. */
+void symbol_read_names(const struct metadata *metadata, uint32_t token, char **type, char **name);
+
 /* `metadata` defines the method, or is NULL. The caller frees the result. */
 char *symbol_spell(const struct method_names *names, const char *assembly,
                    const struct metadata *metadata);

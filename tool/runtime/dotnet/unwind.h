@@ -10,7 +10,8 @@
 enum {
     RUNTIME_FUNCTION_SIZE = 12, /* three offsets: its start, its end and its UNWIND_INFO */
     UNWIND_INFO_MAX_SIZE = 4 + 2 * 255,
-    EPILOGUE_MAX_SIZE = 48
+    EPILOGUE_MAX_SIZE = 48,
+    LONGEST_METHOD = 2 << 20 /* a longer one has no name and no caller */
 };
 
 /* A method's main body, or one of its funclets. */
