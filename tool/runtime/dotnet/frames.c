@@ -9,7 +9,14 @@
 enum {
     MOST_STUB_WORDS = 3,
     LONGEST_CALL = 7,
-    MOST_STUBS = 1 << 14
+    MOST_STUBS = 1 << 14,
+    CACHED_ADDRESSES = 4093
+};
+
+/* Precompiled code never changes, so once it has its name an address needs no more searching. */
+struct cached_address {
+    uint64_t address;
+    struct runtime_function function;
 };
 
 struct frames {
@@ -20,6 +27,7 @@ struct frames {
     struct range_map stubs; /* that have been logged */
     uint64_t funclet_sp;    /* of the caller, if the last frame was a funclet's */
     struct range funclet_method;
+    struct cached_address cache[CACHED_ADDRESSES];
 };
 
 struct frames *frames_new(struct images *images, struct methods *methods)
@@ -54,7 +62,6 @@ static enum walk_step step_method(struct frames *frames, struct walk *walk,
                                   const struct runtime_function *function)
 {
     uint64_t address = walk_address(walk);
-    methods_meet(frames->methods, address);
     /* A `finally` that its own method called is the same call of that method. */
     if (walk->interrupted || walk->registers[WALK_SP] != frames->funclet_sp ||
         function->method.start != frames->funclet_method.start)
@@ -132,6 +139,9 @@ static struct range moved(struct range range, uint64_t base)
 static enum walk_step step_precompiled(struct frames *frames, struct walk *walk)
 {
     uint64_t address = walk_address(walk), base;
+    struct cached_address *cached = &frames->cache[address % CACHED_ADDRESSES];
+    if (cached->address == address)
+        return step_method(frames, walk, &cached->function);
     const struct assembly *image = images_find(frames->images, address, &base);
     if (!image)
         return STEP_NOT_MINE;
@@ -139,6 +149,8 @@ static enum walk_step step_precompiled(struct frames *frames, struct walk *walk)
     if (precompiled_function(&image->precompiled, address - base, &function)) {
         function.start += base;
         function.method = moved(function.method, base);
+        if (methods_meet(frames->methods, address))
+            *cached = (struct cached_address){address, function};
         return step_method(frames, walk, &function);
     }
     struct range thunks = moved(image->precompiled.thunks, base);
@@ -152,10 +164,11 @@ enum walk_step frames_step(struct frames *frames, struct walk *walk)
     enum walk_owner owner = walk->owner(walk, address);
     if (owner != WALK_ANONYMOUS)
         return owner == WALK_FILE ? step_precompiled(frames, walk) : STEP_NOT_MINE;
+    if (walk->interrupted && range_map_find(&frames->stubs, address))
+        return step_stub(frames, walk, NULL);
     struct runtime_function function;
-    if (!range_map_find(&frames->stubs, address) &&
-        compiled_function(frames->compiled, walk, &function))
+    bool is_method = methods_meet(frames->methods, address); /* even if it was freed since */
+    if (compiled_function(frames->compiled, walk, &function))
         return step_method(frames, walk, &function);
-    /* A method may have been freed since the sample. */
-    return methods_meet(frames->methods, address) ? STEP_NOT_MINE : step_stub(frames, walk, NULL);
+    return is_method ? STEP_NOT_MINE : step_stub(frames, walk, NULL);
 }
