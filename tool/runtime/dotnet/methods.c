@@ -128,6 +128,33 @@ static void unload_method(struct methods *methods, struct event *unload)
     event_free(unload);
 }
 
+static void collect_load(const void *node, VISIT visit, void *list)
+{
+    if (visit == postorder || visit == leaf)
+        *vec_push((event_list *)list) = (*(const struct method *const *)node)->load;
+}
+
+/* The events stay their methods'. */
+static event_list list_loads(const struct methods *methods)
+{
+    event_list loads = {0};
+    twalk_r(methods->live.tree, collect_load, &loads);
+    return loads;
+}
+
+/* A module's methods go with it, with no events of their own. `ends` has each module's time. */
+static void unload_modules(struct methods *methods, const struct number_map *ends)
+{
+    event_list loads = list_loads(methods);
+    for (size_t i = 0; i < loads.count; i++) {
+        const struct event *load = loads.items[i];
+        uint64_t end = number_map_get(ends, load->module_id);
+        if (end > load->time && !load->is_precompiled)
+            end_method(methods, range_map_find(&methods->live, load->code.start), end);
+    }
+    free(loads.items);
+}
+
 static int compare_events(const void *left, const void *right)
 {
     const struct event *a = *(struct event *const *)left, *b = *(struct event *const *)right;
@@ -144,7 +171,10 @@ void methods_apply(struct methods *methods, event_list *events, uint64_t time)
     events->count = kept;
     if (due.count)
         qsort(due.items, due.count, sizeof *due.items, compare_events);
+    struct number_map module_ends = {0};
     for (size_t i = 0; i < due.count; i++) {
+        if (due.items[i]->kind == EVENT_MODULE_UNLOAD)
+            number_map_set(&module_ends, due.items[i]->module_id, due.items[i]->time);
         if (due.items[i]->kind == EVENT_METHOD_LOAD)
             load_method(methods, due.items[i]);
         else if (due.items[i]->kind == EVENT_METHOD_UNLOAD)
@@ -152,23 +182,19 @@ void methods_apply(struct methods *methods, event_list *events, uint64_t time)
         else
             modules_apply(&methods->modules, due.items[i]);
     }
+    if (module_ends.items.count)
+        unload_modules(methods, &module_ends);
+    number_map_free(&module_ends);
     free(due.items);
-}
-
-static void collect_dynamic(const void *node, VISIT visit, void *list)
-{
-    const struct method *method = *(const struct method *const *)node;
-    if ((visit == postorder || visit == leaf) && method->load->is_dynamic)
-        *vec_push((event_list *)list) = method->load;
 }
 
 void methods_lose_track(struct methods *methods, uint64_t time)
 {
-    event_list loads = {0};
-    twalk_r(methods->live.tree, collect_dynamic, &loads);
+    event_list loads = list_loads(methods);
     for (size_t i = 0; i < loads.count; i++)
-        end_method(methods, range_map_find(&methods->live, loads.items[i]->code.start),
-                   number_max(time, time_of(methods, loads.items[i]) + 1));
+        if (loads.items[i]->is_dynamic)
+            end_method(methods, range_map_find(&methods->live, loads.items[i]->code.start),
+                       number_max(time, time_of(methods, loads.items[i]) + 1));
     free(loads.items);
 }
 
