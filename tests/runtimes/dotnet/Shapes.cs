@@ -26,7 +26,7 @@ class Box<T> {
 
 static class Shapes {
     public const int N = 200000;
-    static int sink;
+    static int sink, milliseconds = 200;
 
     [DllImport("libc")] static extern long clock();
     [DllImport("libc")] static extern unsafe void qsort(
@@ -34,8 +34,8 @@ static class Shapes {
 
     // By CPU time, so that a busy machine gives as many samples.
     [MethodImpl(NoInlining)]
-    static void Repeat(Action action, int milliseconds = 70) {
-        for (long end = clock() + 1000 * milliseconds; clock() < end;) action();
+    static void Repeat(Action action, int times = 1) {
+        for (long end = clock() + 1000 * times * milliseconds; clock() < end;) action();
     }
 
     [MethodImpl(NoInlining)]
@@ -143,7 +143,7 @@ static class Shapes {
 
     [MethodImpl(NoInlining)]
     static void All() {
-        Repeat(Tiny, 30);
+        Repeat(Tiny);
         Closure();
         Repeat(Query);
         Repeat(() => Recurse(30));
@@ -158,7 +158,7 @@ static class Shapes {
         Replaced(sink);
         Repeat(() => OnStack(100 + sink % 2));
         Repeat(Native);
-        Repeat(Tiny, 300);
+        Repeat(Tiny, 4);
     }
 
     static Func<int, int> Make(string name, int turns) {
@@ -199,15 +199,16 @@ static class Shapes {
     // Prints the line that the runtime itself finds for its precompiled caller.
     static IEnumerable<decimal> Slow() {
         Console.WriteLine(new StackFrame(1, true).GetFileLineNumber());
-        Repeat(OnThread, 200);
+        Repeat(OnThread);
         yield return 1;
     }
 
     static void Main(string[] words) {
         if (words[0] == "all") {
+            milliseconds = int.Parse(words[1]);
             All();
         } else if (words[0] == "once") {
-            Repeat(OnThread, 200);
+            Repeat(OnThread);
         } else if (words[0] == "precompiled") {
             new AssemblyLoadContext("copy").LoadFromAssemblyPath(words[1])
                 .GetType("System.Linq.Enumerable").GetMethod("Max", [typeof(IEnumerable<decimal>)])

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "linux/proc.h"
 #include "runtime/dotnet/diagnostics.h"
 #include "runtime/dotnet/events.h"
 
@@ -16,8 +17,7 @@ enum {
     PACKET_SIZE = 32 << 10, /* its first byte is the channel */
     MOST_QUEUED_BYTES = 128 << 20,
     MOST_PACKETS_A_POLL = 16,
-    START_PATIENCE_MS = 5000,
-    LEAVE_PATIENCE_MS = 1000,
+    PATIENCE_MS = 5000,
     LONGEST_PAUSE_MS = 100
 };
 
@@ -97,7 +97,7 @@ static void ask(struct worker *worker, enum relay_channel channel, int connectio
         end_session(worker, channel);
 }
 
-/* The connection stays open, since the runtime will answer on it. */
+/* The connection is left open until the relay ends, since the runtime will answer on it. */
 static void stop(struct worker *worker, enum relay_channel channel)
 {
     worker->sessions[channel].state = SESSION_STOPPING;
@@ -146,6 +146,16 @@ static void tell_of_silence(struct worker *worker)
     tell(worker, ".NET does not answer on its diagnostics socket, as when the process is stopped");
 }
 
+/* How long the runtime may stay silent, in milliseconds, or -1 if for ever. */
+static int patience(const struct worker *worker)
+{
+    struct proc_stat stat;
+    if (worker->is_leaving)
+        return proc_stat(worker->target, &stat) && stat.state == 'T' ? LONGEST_PAUSE_MS
+                                                                     : PATIENCE_MS;
+    return worker->sessions[RELAY_RUNDOWN].state == SESSION_OVER ? -1 : PATIENCE_MS;
+}
+
 static void serve(struct worker *worker)
 {
     struct session *sessions = worker->sessions;
@@ -154,10 +164,8 @@ static void serve(struct worker *worker)
                                   {sessions[RELAY_RUNDOWN].connection, POLLIN, 0},
                                   {worker->is_leaving ? -1 : worker->recorder,
                                    worker->first ? POLLIN | POLLOUT : POLLIN, 0}};
-        bool is_waiting = sessions[RELAY_RUNDOWN].state != SESSION_OVER;
-        int patience = worker->is_leaving ? LEAVE_PATIENCE_MS : is_waiting ? START_PATIENCE_MS : -1;
-        if (poll(polled, COUNT_OF(polled), patience) == 0) {
-            if (is_waiting)
+        if (poll(polled, COUNT_OF(polled), patience(worker)) == 0) {
+            if (sessions[RELAY_RUNDOWN].state != SESSION_OVER)
                 tell_of_silence(worker);
             if (worker->is_leaving)
                 return;
@@ -183,7 +191,7 @@ static int await_socket(struct worker *worker)
             tell(worker, "only its own user or root may use .NET's diagnostics socket");
             return -1;
         }
-        if (error == ESRCH || waited > START_PATIENCE_MS || poll(&recorder, 1, pause) != 0) {
+        if (error == ESRCH || waited > PATIENCE_MS || poll(&recorder, 1, pause) != 0) {
             tell(worker,
                  ".NET has no diagnostics socket in the process's $TMPDIR: it was switched "
                  "off as by DOTNET_EnableDiagnostics=0, or deleted, or that path is too long");
@@ -262,7 +270,7 @@ void relay_finish(struct relay *relay, relay_fn *take, void *context)
     if (relay->socket >= 0)
         shutdown(relay->socket, SHUT_WR);
     while (relay->socket >= 0) {
-        if (poll(&(struct pollfd){relay->socket, POLLIN, 0}, 1, 2 * LEAVE_PATIENCE_MS) == 0) {
+        if (poll(&(struct pollfd){relay->socket, POLLIN, 0}, 1, 2 * PATIENCE_MS) == 0) {
             kill(relay->pid, SIGKILL);
             end_relay(relay);
         }

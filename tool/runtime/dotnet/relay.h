@@ -31,7 +31,7 @@ bool relay_start(struct relay *relay, pid_t target, unsigned version);
 /* Takes what has come, without waiting. False if nothing had. */
 bool relay_poll(struct relay *relay, relay_fn *take, void *context);
 
-/* Ends the sessions, and takes the rest. A runtime that stays silent is left after a second. */
+/* Ends the sessions, and takes the rest. A runtime that stays silent is left after 5 seconds. */
 void relay_finish(struct relay *relay, relay_fn *take, void *context);
 
 #endif
