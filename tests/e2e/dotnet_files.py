@@ -20,7 +20,8 @@ class Heap:
 def metadata(tables, **streams):
     """`tables` maps a table's number to its rows, all of whose columns are of 2 bytes."""
     counts = [struct.pack("<I", len(tables[number])) for number in sorted(tables)]
-    rows = [struct.pack(f"<{len(row)}H", *row) for number in sorted(tables) for row in tables[number]]
+    rows = [struct.pack(f"<{len(row)}H", *row)
+            for number in sorted(tables) for row in tables[number]]
     header = struct.pack("<IBBBBQQ", 0, 2, 0, 0, 1, sum(1 << number for number in tables), 0)
     streams["~"] = b"".join([header, *counts, *rows])
     names = {name: f"#{name}".encode().ljust((len(name) + 5) // 4 * 4, b"\0") for name in streams}
@@ -38,7 +39,8 @@ def portable_pdb(identity, file, methods, offsets):
     name = blobs.add(b"/" + b"".join(compressed(blobs.add(part)) for part in file.split(b"/")))
     points = blobs.add(bytes([0, 0, 0, 1, 1, 1]) + bytes([1, 0, 1, 2, 0]) * offsets)
     tables = {0x30: [(name, 0, 0, 0)], 0x31: [(1, points)] * methods}
-    return metadata(tables, Pdb=identity + bytes(12), Strings=b"\0", GUID=bytes(16), Blob=blobs.data)
+    return metadata(tables, Pdb=identity + bytes(12), Strings=b"\0", GUID=bytes(16),
+                    Blob=blobs.data)
 
 
 def pdb_identity(image):

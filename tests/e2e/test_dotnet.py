@@ -82,8 +82,10 @@ def running(*command):
 def short_name(name):
     """Of a method of the program, or None."""
     found = re.search(r"\[App\] (.*)::(.*?)\(", name)
-    made_by_compiler = found and re.search(r"<\w+>", found[1] + found[2])
-    return found and "IL_STUB" not in name and (made_by_compiler[0] if made_by_compiler else found[2])
+    if not found or "IL_STUB" in name:
+        return None
+    made_by_compiler = re.search(r"<\w+>", found[1] + found[2])
+    return made_by_compiler[0] if made_by_compiler else found[2]
 
 
 def chains_by_leaf(all_stacks):
