@@ -110,7 +110,8 @@ def test_a_suspended_top_lets_go():
 
 def test_a_command_that_has_left_the_job_runs_on_while_that_is_suspended():
     script = 'setsid "$1" relay & echo $! >&2; wait'
-    with started(*record_command("ptrace", "--no-env", "sh", "-c", script, "sh", WORKLOADS)) as tool:
+    command = record_command("ptrace", "--no-env", "sh", "-c", script, "sh", WORKLOADS)
+    with started(*command) as tool:
         daemon = int(tool.stderr.readline())
         try:
             tool.stdout.readline()
@@ -198,7 +199,7 @@ def test_a_wrong_list_of_pids(pids):
 
 
 def test_a_process_that_is_traced_already_is_refused():
-    with started(*record_command("ptrace", "--no-env", "sh", "-c", "echo $$; exec sleep 60")) as tool:
+    with started(*record_command("ptrace", "sh", "-c", "echo $$; exec sleep 60")) as tool:
         pid = int(tool.stdout.readline())
         done = record("ptrace", "-o", "second", "-p", pid, status=1)
         assert f"process {tool.pid} already traces it" in done.stderr
@@ -246,3 +247,18 @@ def test_only_online_cpus_get_rings():
     count = ["sh", "-c", "grep -c perf_event /proc/$PPID/maps"]
     done = run(*unshare, f'{disguise} && exec "$@"', "sh", *record_command("perf", *count))
     assert int(done.stdout) == os.sysconf("SC_NPROCESSORS_ONLN")
+
+
+def test_python_is_let_go_of_by_the_perf_sampler_too():
+    with started("/usr/bin/python3", "-c", "print(flush=True)\nwhile True: pass") as target:
+        target.stdout.readline()
+        with started(*record_command("perf", "-p", target.pid)) as tool:
+            wait_until(lambda: is_traced(target.pid))
+            tool.send_signal(signal.SIGTSTP)
+            wait_until(lambda: stat_fields(tool.pid)[0] == "T")
+            let_it_run(target.pid, 0.05)
+            tool.send_signal(signal.SIGCONT)
+            wait_until(lambda: is_traced(target.pid))
+            let_it_run(target.pid, 0.05)
+            tool.kill()
+        let_it_run(target.pid, 0.05)

@@ -25,7 +25,10 @@ static double milliseconds(clockid_t clock)
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-__attribute__((noinline, noclone)) static void work(double length)
+void work(double length);
+
+/* Not static, or the compiler would make copies under other names. */
+__attribute__((noinline)) void work(double length)
 {
     for (double end = milliseconds(CLOCK_THREAD_CPUTIME_ID) + length;
          milliseconds(CLOCK_THREAD_CPUTIME_ID) < end;)

@@ -17,8 +17,17 @@ enum {
     SMALL_RING_BYTES = 512 << 10, /* what any user may lock for each online CPU, by default */
     LARGE_RING_BYTES = 8 << 20,   /* for samples with stacks: 136 ms of the largest at 999 Hz */
     ALL_RINGS_BYTES = 64 << 20,
-    MAX_LISTINGS = 16,
+    MAX_LISTINGS = 32,
+    SILENT_PERIODS = 8,       /* a thread that runs for so long without a sample has no events */
     READ_FORMAT_LOST = 1 << 4 /* since Linux 6.0 */
+};
+
+/* How a thread has come by its events. */
+enum origin {
+    NO_EVENTS,
+    OWN,
+    INHERITED,
+    PRESUMED /* its birth was recorded, but may have begun before its creator had events */
 };
 
 typedef VEC(int) event_set;
@@ -29,10 +38,12 @@ struct perf_events {
     struct rings *rings;
     event_set fds, second;
     bool using_second;
-    uint64_t lost;           /* by events that are closed */
-    struct number_map known; /* threads and processes that need no events of their own any more */
-    size_t left_out;         /* threads for which there were no descriptors */
+    uint64_t lost;             /* by events that are closed */
+    struct number_map origins; /* by thread, while we attach */
+    size_t left_out;           /* threads for which there were no descriptors */
 };
+
+#define RUNNING (UINT64_C(1) << 63) /* in a rank */
 
 struct candidate {
     pid_t tid;
@@ -84,11 +95,34 @@ static int watch_thread(struct perf_events *events, event_set *set, struct perf_
     return set->count > before ? 0 : error;
 }
 
-/* A thread whose birth is recorded has inherited its events. */
-static void note_birth(void *context, const struct perf_event_header *record)
+static void note_origins(void *context, const struct perf_event_header *record)
 {
-    if (record->type == PERF_RECORD_FORK)
-        number_map_set(context, ((const struct record_task *)record)->tid, true);
+    struct number_map *origins = context;
+    const struct record_task *birth = (const void *)record;
+    bool is_birth = record->type == PERF_RECORD_FORK;
+    uint32_t author = is_birth ? birth->parent_tid : record_id_of(record).tid;
+    uint64_t origin = number_map_get(origins, author);
+    if (origin == PRESUMED)
+        number_map_set(origins, author, INHERITED);
+    if (is_birth && number_map_get(origins, birth->tid) == NO_EVENTS)
+        number_map_set(origins, birth->tid, origin == OWN ? PRESUMED : INHERITED);
+}
+
+static bool counts_time(const struct perf_events *events)
+{
+    return sampled_event_is_time(
+        &(struct sampled_event){.type = events->attr.type, .config = events->attr.config});
+}
+
+static bool has_run_in_silence(const struct perf_events *events, pid_t tid)
+{
+    struct proc_schedule schedule = {0};
+    int fd = proc_open_thread(tid, "schedstat");
+    proc_read_schedule(fd, &schedule);
+    if (fd >= 0)
+        close(fd);
+    return counts_time(events) &&
+           schedule.cpu_time > SILENT_PERIODS * (1000000000 / events->attr.sample_freq);
 }
 
 static int compare_candidates(const void *left, const void *right)
@@ -97,7 +131,7 @@ static int compare_candidates(const void *left, const void *right)
                           ((const struct candidate *)left)->rank);
 }
 
-/* The threads that have no events, of their own or inherited. */
+/* The threads that are not known to have events. */
 static candidates find_candidates(struct perf_events *events, const struct target *target)
 {
     candidates found = {0};
@@ -107,36 +141,40 @@ static candidates find_candidates(struct perf_events *events, const struct targe
             *vec_push(&threads) = target->processes.items[i].pid;
         for (size_t j = 0; j < threads.count; j++) {
             struct proc_stat stat = {0};
-            if (number_map_get(&events->known, (uint64_t)threads.items[j]))
+            uint64_t origin = number_map_get(&events->origins, (uint64_t)threads.items[j]);
+            if (origin == OWN || origin == INHERITED)
                 continue;
             proc_stat(threads.items[j], &stat);
-            uint64_t rank = (uint64_t)(stat.state == 'R') << 63 | stat.cpu_ticks;
+            uint64_t rank = (stat.state == 'R' ? RUNNING : 0) | stat.cpu_ticks;
             *vec_push(&found) =
                 (struct candidate){threads.items[j], &target->processes.items[i], rank};
         }
         free(threads.items);
     }
-    rings_preview(events->rings, &(struct record_sink){note_birth, &events->known});
+    rings_preview(events->rings, &(struct record_sink){note_origins, &events->origins});
     if (found.count)
         qsort(found.items, found.count, sizeof *found.items, compare_candidates);
     return found;
 }
 
-/* Gives the number of threads that got events, and sets `refusal` if the attach must fail. */
-static size_t watch_new_threads(struct perf_events *events, const struct target *target,
-                                struct refusal *refusal)
+/* Gives whether another look is needed, and sets `refusal` if the attach must fail. */
+static bool watch_new_threads(struct perf_events *events, const struct target *target,
+                              struct refusal *refusal)
 {
     candidates found = find_candidates(events, target);
-    size_t watched = 0;
+    bool again = false;
     for (size_t i = 0; i < found.count && !refusal->error; i++) {
         const struct candidate *thread = &found.items[i];
-        if (number_map_set(&events->known, (uint64_t)thread->tid, true))
+        uint64_t origin = number_map_get(&events->origins, (uint64_t)thread->tid);
+        again |= origin == NO_EVENTS || (origin == PRESUMED && thread->rank & RUNNING);
+        if (origin != NO_EVENTS && (origin != PRESUMED || !has_run_in_silence(events, thread->tid)))
             continue;
+        number_map_set(&events->origins, (uint64_t)thread->tid, OWN);
         struct refusal own = {thread->process->pid,
                               watch_thread(events, &events->fds, &events->attr, thread->tid)};
         if (!own.error)
-            watched++;
-        else if (own.error == EMFILE && events->fds.count >= events->cpus.count)
+            continue;
+        if (own.error == EMFILE && events->fds.count >= events->cpus.count)
             events->left_out++;
         else if (own.error != ESRCH && (own.error == ENOBUFS || !thread->process->parent))
             *refusal = own;
@@ -144,17 +182,18 @@ static size_t watch_new_threads(struct perf_events *events, const struct target 
             refusal_warn_of_child(own, SAMPLER_PERF);
     }
     free(found.items);
-    return watched;
+    return again;
 }
 
-/* A thread that starts before its creator has events inherits none, so we list until none is new.
- */
+/* A thread that starts before its creator has events inherits none, so we look again. */
 static struct refusal watch_target(struct perf_events *events, struct target *target)
 {
     struct refusal refusal = {0};
     for (int i = 0; i < MAX_LISTINGS && watch_new_threads(events, target, &refusal); i++) {
         if (refusal.error || target->launched)
             break;
+        if (i > 0) /* give those in doubt time to show a sample */
+            usleep(1000);
         target_refresh(target);
     }
     if (!refusal.error && !events->fds.count)
@@ -176,7 +215,7 @@ static void close_all(struct perf_events *events)
         rings_free(events->rings);
     close_set(&events->second);
     close_set(&events->fds);
-    number_map_free(&events->known);
+    number_map_free(&events->origins);
     events->left_out = 0;
 }
 
@@ -239,12 +278,6 @@ static uint64_t count_lost(const event_set *set)
         if (read(set->items[i], values, sizeof values) == sizeof values)
             lost += values[1];
     return lost;
-}
-
-static bool counts_time(const struct perf_events *events)
-{
-    return sampled_event_is_time(
-        &(struct sampled_event){.type = events->attr.type, .config = events->attr.config});
 }
 
 bool perf_events_add_second(struct perf_events *events, pid_t tid, bool light)

@@ -20,7 +20,14 @@
 enum {
     SYSCALL_STOP = SIGTRAP | 0x80,
     LONGEST_WAIT_MS = 20,
+    DOUBT_MS = 500,
     ALARMS_A_CHECK = 16
+};
+
+/* A process that was seized a short while ago, and may have threads that we have missed. */
+struct doubt {
+    pid_t pid;
+    uint64_t until;
 };
 
 struct tracer {
@@ -31,7 +38,8 @@ struct tracer {
     struct traced_tasks tasks;
     struct ticker ticker;
     struct waiter waiter;
-    uint64_t next_check; /* of the alarms */
+    uint64_t next_check; /* of alarms and doubts */
+    VEC(struct doubt) doubts;
     bool attached_before;
     bool sampling; /* false until a command has been executed */
     bool ended, warned;
@@ -312,37 +320,7 @@ static void handle_news(struct tracer *tracer, const struct thread_news *news)
         waiter_reap(news->tid);
 }
 
-/* A thread that blocks the alarm's signal goes back to the perf sampler. */
-static void check_alarms(struct tracer *tracer)
-{
-    for (size_t i = 0; i < number_min(ALARMS_A_CHECK, tracer->tasks.process_count); i++) {
-        struct traced_process *process = tasks_next_process(&tracer->tasks);
-        for (size_t j = 0; j < number_min(ALARMS_A_CHECK, process->thread_count); j++) {
-            struct traced_thread *thread = tasks_next_thread(process);
-            if (alarm_is_blocked(&thread->alarm, thread->tid))
-                clear_alarm(tracer, thread);
-        }
-    }
-}
-
-bool tracer_step(struct tracer *tracer)
-{
-    uint64_t now = clock_now(), deadline = now + LONGEST_WAIT_MS * MILLISECOND;
-    if (tracer->beside_perf && now >= tracer->next_check) {
-        check_alarms(tracer);
-        tracer->next_check = deadline;
-    } else if (!tracer->beside_perf && tracer->sampling) {
-        if (now >= tracer->ticker.next)
-            ticker_tick(&tracer->ticker, &tracer->tasks, &tracer->waiter);
-        deadline = number_min(deadline, tracer->ticker.next);
-    }
-    struct thread_news news;
-    if (waiter_next(&tracer->waiter, deadline, &news))
-        handle_news(tracer, &news);
-    return !tracer->ended;
-}
-
-/* Attaching and leaving */
+/* Attaching */
 
 /* Gives 0 or an errno. */
 static int seize_thread(struct tracer *tracer, pid_t tid)
@@ -370,7 +348,7 @@ static void handle_waiting_news(struct tracer *tracer)
 
 /* Lists the threads until none is new: those of a thread that we have seized come by themselves.
  * Gives 0 or an errno. */
-static int seize_process(struct tracer *tracer, pid_t pid)
+static int seize_threads(struct tracer *tracer, pid_t pid)
 {
     int error = ESRCH;
     bool any = false;
@@ -388,11 +366,19 @@ static int seize_process(struct tracer *tracer, pid_t pid)
             progress |= !refused || refused == EINTR;
             if (refused && refused != ESRCH)
                 error = refused;
-            handle_waiting_news(tracer);
+            if (refused != EALREADY)
+                handle_waiting_news(tracer);
         }
         free(threads.items);
     }
     return any ? 0 : proc_has_ended(pid) ? ESRCH : error;
+}
+
+static int seize_process(struct tracer *tracer, pid_t pid)
+{
+    if (tracer->sampling) /* or else it is our own child, and has one thread */
+        *vec_push(&tracer->doubts) = (struct doubt){pid, clock_now() + DOUBT_MS * MILLISECOND};
+    return seize_threads(tracer, pid);
 }
 
 /* Reports what a process has come to hold while we did not trace it. */
@@ -489,6 +475,57 @@ void tracer_capture(struct tracer *tracer, pid_t pid, struct frame_capture *capt
         warn_once(tracer, pid, refusal_reason(refusal, SAMPLER_PTRACE));
 }
 
+/* Running and leaving */
+
+/* A thread that blocks the alarm's signal goes back to the perf sampler. */
+static void check_alarms(struct tracer *tracer)
+{
+    for (size_t i = 0; i < number_min(ALARMS_A_CHECK, tracer->tasks.process_count); i++) {
+        struct traced_process *process = tasks_next_process(&tracer->tasks);
+        for (size_t j = 0; j < number_min(ALARMS_A_CHECK, process->thread_count); j++) {
+            struct traced_thread *thread = tasks_next_thread(process);
+            if (alarm_is_blocked(&thread->alarm, thread->tid))
+                clear_alarm(tracer, thread);
+        }
+    }
+}
+
+/* A thread that was being born while we seized its creator comes by no other way. */
+static void look_for_missed_threads(struct tracer *tracer, uint64_t now)
+{
+    for (size_t i = 0; i < tracer->doubts.count;) {
+        struct doubt doubt = tracer->doubts.items[i];
+        const struct traced_process *process = tasks_find_process(&tracer->tasks, doubt.pid);
+        struct proc_stat stat;
+        if (process && proc_stat(doubt.pid, &stat) && stat.threads > process->thread_count)
+            seize_threads(tracer, doubt.pid);
+        if (process && now < doubt.until)
+            i++;
+        else
+            tracer->doubts.items[i] = tracer->doubts.items[--tracer->doubts.count];
+    }
+}
+
+bool tracer_step(struct tracer *tracer)
+{
+    uint64_t now = clock_now(), deadline = now + LONGEST_WAIT_MS * MILLISECOND;
+    if (now >= tracer->next_check) {
+        if (tracer->beside_perf)
+            check_alarms(tracer);
+        look_for_missed_threads(tracer, now);
+        tracer->next_check = deadline;
+    }
+    if (!tracer->beside_perf && tracer->sampling) {
+        if (now >= tracer->ticker.next)
+            ticker_tick(&tracer->ticker, &tracer->tasks, &tracer->waiter);
+        deadline = number_min(deadline, tracer->ticker.next);
+    }
+    struct thread_news news;
+    if (waiter_next(&tracer->waiter, deadline, &news))
+        handle_news(tracer, &news);
+    return !tracer->ended;
+}
+
 /* Handles the stops that we have caused and not seen yet. False if there are none. */
 static bool settle(struct tracer *tracer, const proc_ids *threads)
 {
@@ -542,6 +579,7 @@ void tracer_free(struct tracer *tracer)
     for (size_t i = 0; i < threads.count; i++)
         tasks_remove(&tracer->tasks, tasks_find(&tracer->tasks, threads.items[i]), false);
     free(threads.items);
+    free(tracer->doubts.items);
     free(tracer->sample);
     free(tracer->captured);
     free(tracer);
