@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "annotate/parts.h"
+#include "native/native.h"
 
 struct builder {
     struct annotator *annotator;
@@ -21,12 +22,10 @@ struct builder {
     uint32_t next_ir;
 };
 
-struct annotator *annotator_new(const struct profile *profile,
-                                const struct annotation_natives *natives, const char *folder)
+struct annotator *annotator_new(const struct profile *profile, const char *folder)
 {
     struct annotator *annotator = xcalloc(1, sizeof *annotator);
     annotator->profile = profile;
-    annotator->natives = natives;
     annotator->folder = folder ? xstrdup(folder) : NULL;
     if (profile)
         annotator_count_samples(annotator);
@@ -90,10 +89,12 @@ static struct referent find_referent(const struct builder *builder, uint64_t add
     }
     for (size_t i = 0; !found.name && i < annotator->modules.count; i++) {
         const struct annotation_module *module = &annotator->modules.items[i];
-        struct annotation_symbol symbol;
-        if (module->process == target->process &&
-            annotator->natives->symbol_at(module->image, address - module->bias, &symbol))
-            found = (struct referent){symbol.name, address - module->bias - symbol.offset};
+        const struct native_symbol *symbol =
+            module->process == target->process
+                ? native_symbol_at(module->image, address - module->bias)
+                : NULL;
+        if (symbol)
+            found = (struct referent){symbol->name, address - module->bias - symbol->offset};
     }
     return found;
 }
@@ -150,10 +151,16 @@ static size_t frames_at(const struct builder *builder, uint64_t offset, struct c
     const struct annotation_target *target = builder->target;
     if (target->code)
         return code_frames(target->code, target->address + offset, frames, ANNOTATION_DEPTH_MAX);
-    if (target->image)
-        return builder->annotator->natives->frames_at(target->image, target->offset + offset,
-                                                      frames);
-    return 0;
+    _Static_assert(NATIVE_INLINE_MAX <= ANNOTATION_DEPTH_MAX, "every level must fit");
+    struct native_line lines[NATIVE_INLINE_MAX];
+    size_t count =
+        target->image ? native_lines_at(target->image, target->offset + offset, lines) : 0;
+    for (size_t i = 0; i < count; i++)
+        frames[i] = (struct code_frame){.name = i + 1 < count ? lines[i].function : NULL,
+                                        .file = lines[i].file ? lines[i].file : "",
+                                        .line = lines[i].line,
+                                        .column = lines[i].column};
+    return count;
 }
 
 /* Adds a row for each level of inlining from the first that changed, and for the way back out. */
@@ -276,7 +283,7 @@ static const char *load_bytes(struct builder *builder)
         return "only code of 1 byte to 4 MiB is disassembled";
     uint8_t *bytes = builder->annotation->bytes = xmalloc(target->size);
     if (target->image) {
-        if (builder->annotator->natives->read(target->image, target->offset, bytes, target->size))
+        if (native_read(target->image, target->offset, bytes, target->size))
             return NULL;
         return "its code is in no file that can be read";
     }
@@ -291,7 +298,7 @@ static struct disassembler *open_disassembler(const struct builder *builder, enu
     const struct annotator *annotator = builder->annotator;
     const struct annotation_target *target = builder->target;
     if (target->image)
-        return disassembler_new(annotator->natives->machine(target->image), syntax);
+        return disassembler_new(native_machine(target->image), syntax);
     /* Some writers leave the dump's machine wrong, and the samples' machine ran this code. */
     uint32_t claimed = target->code->origin ? target->code->origin->machine : EM_NONE;
     uint32_t sampled = annotator->profile ? annotator->profile->machine : EM_NONE;

@@ -1,13 +1,13 @@
 /* A function's instructions with their source, IR and samples, as rows for any view to show.
  *
- *     struct annotator *annotator = annotator_new(profile, &annotation_natives, folder);
+ *     struct annotator *annotator = annotator_new(profile, folder);
  *     const struct annotation_target *targets = annotator_targets(annotator, &count);
  *     struct annotation *annotation = annotate(annotator, &targets[0], SYNTAX_INTEL);
  *     ...
  *     annotation_free(annotation);
  *     annotator_free(annotator);
  *
- * cmd/natives.h has `annotation_natives`. All texts are untrusted. */
+ * All texts are untrusted. */
 #ifndef TOOL_ANNOTATE_ANNOTATION_H
 #define TOOL_ANNOTATE_ANNOTATION_H
 
@@ -17,20 +17,6 @@
 
 #define ANNOTATION_CODE_MAX (4U << 20) /* larger code is not disassembled */
 #define ANNOTATION_DEPTH_MAX 64
-
-struct annotation_symbol {
-    const char *name;
-    uint64_t offset, size;
-};
-
-/* How native files are read, since writers do not include readers. */
-struct annotation_natives {
-    bool (*symbol_at)(struct native_image *image, uint64_t offset, struct annotation_symbol *out);
-    bool (*read)(struct native_image *image, uint64_t offset, void *bytes, size_t size);
-    /* As code_frames, with room for ANNOTATION_DEPTH_MAX; it may give 0. */
-    size_t (*frames_at)(struct native_image *image, uint64_t offset, struct code_frame *frames);
-    uint16_t (*machine)(struct native_image *image);
-};
 
 /* One piece of machine code: a compilation of a JIT function, or a native function. */
 struct annotation_target {
@@ -83,8 +69,7 @@ struct annotator;
 
 /* Counts the profile's samples by address. `profile` is NULL for a bare dump. Source files that are
  * not at their own path are looked for in `folder`, unless that is NULL. */
-struct annotator *annotator_new(const struct profile *profile,
-                                const struct annotation_natives *natives, const char *folder);
+struct annotator *annotator_new(const struct profile *profile, const char *folder);
 void annotator_free(struct annotator *annotator);
 
 /* All code that is on some sample's stack, most samples first. */

@@ -29,7 +29,6 @@ struct annotation_source {
 
 struct annotator {
     const struct profile *profile;
-    const struct annotation_natives *natives;
     char *folder;
 
     VEC(struct annotation_target) targets;

@@ -4,6 +4,7 @@
 
 #include "annotate/parts.h"
 #include "base/number.h"
+#include "native/native.h"
 
 /* The last stack to be counted is noted, so that recursion counts once. */
 struct counter {
@@ -40,19 +41,19 @@ static struct annotation_target describe(struct counter *counter, const struct p
     struct annotation_target target = {.name = profile->symbols.items[frame->symbol].name,
                                        .symbol = frame->symbol,
                                        .process = frame->process};
-    struct annotation_symbol symbol;
+    const struct native_symbol *symbol =
+        frame->image ? native_symbol_at(frame->image, frame->offset) : NULL;
     if (frame->code) {
         target.code = frame->code;
         target.address = frame->code->start;
         target.size = frame->code->length;
         target.table = process->code;
         target.time = time + (uint64_t)process->clock_offset;
-    } else if (frame->image &&
-               counter->annotator->natives->symbol_at(frame->image, frame->offset, &symbol)) {
+    } else if (symbol) {
         target.image = frame->image;
-        target.offset = symbol.offset;
-        target.address = frame->address - (frame->offset - symbol.offset);
-        target.size = symbol.size;
+        target.offset = symbol->offset;
+        target.address = frame->address - (frame->offset - symbol->offset);
+        target.size = symbol->size;
         note_module(counter, frame);
     }
     return target;

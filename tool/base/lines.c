@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/message.h"
+
 enum {
     SNIFF_BYTES = 64 << 10,
-    REPLACEMENT = 0xfffd,
     /* Of a longer line only the start is kept; no reader takes one that long. */
     LONGEST_LINE = 4 * INPUT_MAX_NAME
 };
@@ -34,12 +35,19 @@ void lines_begin(struct lines *lines, const struct input *input)
         .encoding = guess_encoding(input->data, input->size),
         .separator = old_mac ? '\r' : '\n',
     };
+    if (lines->encoding == LINES_BYTES)
+        return;
+    lines->decoder =
+        iconv_open("UTF-8", lines->encoding == LINES_UTF16_BIG ? "UTF-16BE" : "UTF-16LE");
+    if ((intptr_t)lines->decoder == -1)
+        exit(message_fail("cannot convert %s from UTF-16; save it as UTF-8", input->path));
 }
 
 void lines_end(struct lines *lines)
 {
+    if (lines->decoder)
+        iconv_close(lines->decoder);
     free(lines->converted.items);
-    lines->converted.items = NULL;
 }
 
 static uint32_t unit_at(const struct lines *lines, size_t offset)
@@ -51,35 +59,33 @@ static uint32_t unit_at(const struct lines *lines, size_t offset)
     return (uint32_t)bytes[!big] << 8 | bytes[big];
 }
 
-static void put_utf8(struct lines *lines, uint32_t point)
+/* Half of a surrogate pair becomes the replacement character. */
+static void convert_utf16(struct lines *lines, char *from, size_t left)
 {
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned extra = (unsigned)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    *vec_push(&lines->converted) = (char)(leads[extra] | point >> 6 * extra);
-    while (extra-- > 0)
-        *vec_push(&lines->converted) = (char)(0x80 | (point >> 6 * extra & 0x3f));
+    size_t capacity = left / 2 * 3;
+    lines->converted.count = 0;
+    vec_reserve(&lines->converted, capacity + 1);
+    char *to = lines->converted.items;
+    while (iconv(lines->decoder, &from, &left, &to, &capacity) == (size_t)-1) {
+        to = stpcpy(to, "\xef\xbf\xbd");
+        capacity -= 3;
+        from += 2;
+        left -= 2;
+    }
+    *to = '\0';
+    lines->text = lines->converted.items;
+    lines->length = (size_t)(to - lines->text);
 }
 
 static void read_utf16_line(struct lines *lines)
 {
-    size_t size = lines->input->size;
-    lines->converted.count = 0;
-    lines->ended = false;
-    while (!lines->ended && lines->next + 2 <= size) {
-        uint32_t point = unit_at(lines, lines->next);
-        lines->next += 2;
-        uint32_t low = lines->next + 2 <= size ? unit_at(lines, lines->next) : 0;
-        if (point >> 10 == 0xd800 >> 10 && low >> 10 == 0xdc00 >> 10) {
-            point = 0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff));
-            lines->next += 2;
-        }
-        lines->ended = point == (uint32_t)lines->separator;
-        if (!lines->ended && lines->converted.count < LONGEST_LINE)
-            put_utf8(lines, point >> 11 == 0xd800 >> 11 ? REPLACEMENT : point);
-    }
-    lines->length = lines->converted.count;
-    *vec_push(&lines->converted) = '\0';
-    lines->text = lines->converted.items;
+    size_t start = lines->next, end = start, size = lines->input->size;
+    while (end + 2 <= size && unit_at(lines, end) != (uint32_t)lines->separator)
+        end += 2;
+    lines->ended = end + 2 <= size;
+    lines->next = lines->ended ? end + 2 : end;
+    convert_utf16(lines, (char *)lines->input->data + start,
+                  end - start < LONGEST_LINE ? end - start : LONGEST_LINE);
 }
 
 static void read_byte_line(struct lines *lines)

@@ -2,6 +2,8 @@
 #ifndef TOOL_BASE_LINES_H
 #define TOOL_BASE_LINES_H
 
+#include <iconv.h>
+
 #include "base/input.h"
 #include "base/memory.h"
 
@@ -27,6 +29,7 @@ struct lines {
 
     size_t next;
     char separator;
+    iconv_t decoder; /* NULL unless the file is in UTF-16 */
     VEC(char) converted;
 };
 

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/filters.h"
-#include "cmd/natives.h"
 #include "diagnose/explain.h"
 #include "jitfiles/jitdump.h"
 #include "resolve/recording.h"
@@ -127,7 +126,7 @@ static int search_and_show(const struct request *request, const char *path,
                            const struct profile *profile, struct code_table *table)
 {
     char *folder = path_folder(path);
-    struct annotator *annotator = annotator_new(profile, &annotation_natives, folder);
+    struct annotator *annotator = annotator_new(profile, folder);
     struct matches matches;
     matches_begin(&matches, request->function, request->tier);
     if (profile) {

@@ -11,7 +11,6 @@
 #include "cmd/export_code.h"
 #include "cmd/export_live.h"
 #include "cmd/filters.h"
-#include "cmd/natives.h"
 #include "diagnose/explain.h"
 #include "export/export.h"
 #include "jitfiles/file_names.h"
@@ -241,7 +240,7 @@ static void gather(const struct request *request, const char *perf_data,
     }
     if (request->format->flags & EXPORT_CODE) {
         char *folder = path_folder(perf_data);
-        input->annotator = annotator_new(profile, &annotation_natives, folder);
+        input->annotator = annotator_new(profile, folder);
         free(folder);
     }
 }
