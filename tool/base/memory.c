@@ -1,9 +1,11 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void *checked(void *memory)
 {
@@ -14,9 +16,20 @@ static void *checked(void *memory)
     return memory;
 }
 
+/* With small pages a report on 100,000 functions takes a fifth to a quarter longer, which uses up
+ * its whole margin over the target against perf inject (bench/report_bench.py). */
+static void *prefer_huge_pages(void *memory, size_t size)
+{
+    const size_t page = 4096, huge_page = 2 << 20;
+    size_t before = (uintptr_t)memory % page;
+    if (size >= huge_page)
+        (void)madvise((char *)memory - before, before + size, MADV_HUGEPAGE);
+    return memory;
+}
+
 void *xmalloc(size_t size)
 {
-    return checked(malloc(size ? size : 1));
+    return prefer_huge_pages(checked(malloc(size ? size : 1)), size);
 }
 
 void *xcalloc(size_t count, size_t size)
@@ -26,7 +39,7 @@ void *xcalloc(size_t count, size_t size)
 
 void *xreallocarray(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, count ? count : 1, size));
+    return prefer_huge_pages(checked(reallocarray(memory, count ? count : 1, size)), count * size);
 }
 
 char *xstrdup(const char *text)

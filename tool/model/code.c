@@ -12,7 +12,7 @@
 
 enum {
     FIRST_BLOCK = 4 << 10,
-    LARGEST_BLOCK = 256 << 10,
+    LARGEST_BLOCK = 16 << 20,
     LINE_BATCH = 16384, /* map lines are flattened at least this many at a time */
     MAX_EVENTS = INT32_MAX
 };

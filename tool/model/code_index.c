@@ -7,7 +7,6 @@
 
 enum {
     FAN_OUT = 8,
-    LOOK_AHEAD = 32,   /* in the order of pivots, events lie far apart in memory */
     NEARBY_EVENTS = 16 /* where code is piled up, one of so many is likely to cover any address */
 };
 
@@ -72,8 +71,6 @@ static void widen(struct code_box *box, struct code_box part)
 
 static struct code_box event_box(const struct code_index *index, size_t place)
 {
-    if (place + LOOK_AHEAD < index->count)
-        __builtin_prefetch(&index->events[number_at(index, place + LOOK_AHEAD)]);
     uint32_t number = number_at(index, place);
     const struct code_event *event = &index->events[number];
     return (struct code_box){event->start, end_of(event), number, number};

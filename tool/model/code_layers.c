@@ -99,11 +99,10 @@ void code_layers_add(code_layers *layers, uint64_t start, uint64_t length, const
 
 void code_layers_flatten(code_layers *layers)
 {
-    /* Among equal starts the topmost comes first, so that those it hides never enter the heap. */
     size_t count = layers->count;
     struct code_key *starts = xreallocarray(NULL, count, sizeof *starts);
     for (size_t i = 0; i < count; i++)
-        starts[count - 1 - i] = (struct code_key){layers->items[i].start, i};
+        starts[i] = (struct code_key){layers->items[i].start, i};
     code_sort(starts, count);
 
     struct sweep sweep = {.layers = layers->items, .farthest_name = ""};

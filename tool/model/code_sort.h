@@ -1,4 +1,4 @@
-/* A stable sort of numbered 64-bit keys, in linear time. */
+/* Sorts numbered 64-bit keys: by key, and equal ones by number. */
 #ifndef TOOL_MODEL_CODE_SORT_H
 #define TOOL_MODEL_CODE_SORT_H
 

@@ -226,7 +226,6 @@ void processes_follow(struct processes *processes, struct queue *queue)
         while (next < queue->changes.count &&
                queue->changes.items[next].change.time <= sample->time)
             follow_change(processes, &queue->changes.items[next++]);
-        queue_prefetch(queue, i);
         follow_sample(processes, queue, sample);
     }
     while (next < queue->changes.count)

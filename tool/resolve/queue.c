@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/number.h"
+
 enum {
     WORD = sizeof(uint64_t)
 };
@@ -107,25 +109,11 @@ static size_t first_later_than(const struct queued_sample *samples, size_t count
     return low;
 }
 
-/* A stable merge sort. Samples come in sorted runs that overlap little, so it merges only the part
- * where two halves overlap. */
-static void sort_samples(struct queued_sample *samples, size_t count, struct queued_sample *spare)
+static int compare_samples(const void *left, const void *right)
 {
-    size_t half = count / 2, sorted = 1;
-    while (sorted < count && samples[sorted - 1].time <= samples[sorted].time)
-        sorted++;
-    if (sorted >= count)
-        return;
-    if (sorted < half)
-        sort_samples(samples, half, spare);
-    sort_samples(samples + half, count - half, spare);
-
-    size_t to = first_later_than(samples, half, samples[half].time), moved = half - to;
-    memcpy(spare, samples + to, moved * sizeof *spare);
-    for (size_t left = 0, right = half; left < moved;) {
-        bool from_right = right < count && samples[right].time < spare[left].time;
-        samples[to++] = from_right ? samples[right++] : spare[left++];
-    }
+    const struct queued_sample *a = left, *b = right;
+    return a->time != b->time ? number_compare(a->time, b->time)
+                              : number_compare(a->arrival, b->arrival);
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -147,9 +135,11 @@ static void move_sample(struct queue *to, const struct queue *from, struct queue
 
 struct queue queue_sort_and_split(struct queue *queue, uint64_t time)
 {
-    struct queued_sample *spare = xreallocarray(NULL, queue->samples.count / 2, sizeof *spare);
-    sort_samples(queue->samples.items, queue->samples.count, spare);
-    free(spare);
+    for (uint32_t i = 0; i < queue->samples.count; i++)
+        queue->samples.items[i].arrival = i;
+    if (queue->samples.count)
+        qsort(queue->samples.items, queue->samples.count, sizeof *queue->samples.items,
+              compare_samples);
     if (queue->changes.count)
         qsort(queue->changes.items, queue->changes.count, sizeof *queue->changes.items,
               compare_changes);

@@ -25,7 +25,10 @@ struct chain {
 struct queued_sample {
     uint64_t time, weight, ip;
     uint32_t chain;
-    uint32_t thread; /* set by processes_follow */
+    union {
+        uint32_t arrival; /* while the queue is sorted */
+        uint32_t thread;  /* set by processes_follow */
+    };
 };
 
 struct queued_change {
@@ -45,17 +48,6 @@ struct queue {
 
 void queue_sample(struct queue *queue, const struct perfdata_sample *sample);
 void queue_change(struct queue *queue, const struct perfdata_change *change);
-
-/* The chains of successive samples are scattered, so a walk asks for each a little early. */
-static inline void queue_prefetch(const struct queue *queue, size_t sample)
-{
-    size_t ahead = sample + 8;
-    if (ahead >= queue->samples.count)
-        return;
-    const struct chain *chain = &queue->chains.items[queue->samples.items[ahead].chain];
-    __builtin_prefetch(chain);
-    __builtin_prefetch(&chain->validity.generation);
-}
 
 /* The memory that chains take. */
 size_t queue_bytes(const struct queue *queue);

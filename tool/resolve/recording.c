@@ -8,7 +8,6 @@
 
 #include <stdlib.h>
 
-#include "base/allocator.h"
 #include "base/message.h"
 #include "base/terminal.h"
 #include "resolve/evidence.h"
@@ -92,7 +91,6 @@ static void resolve_samples(struct recording *recording, bool show_progress)
         while (next < queue->changes.count &&
                queue->changes.items[next].change.time <= sample->time)
             locator_apply(recording->locator, &queue->changes.items[next++]);
-        queue_prefetch(queue, i);
         resolve_sample(recording, sample);
         if (i % PROGRESS_STEP == 0 && show_progress)
             terminal_progress("naming samples", i, queue->samples.count);
@@ -199,7 +197,6 @@ static bool read_samples(struct recording *recording)
 
 struct recording *recording_load(const char *path, const struct recording_options *options)
 {
-    allocator_prefer_speed();
     struct recording_source source = {0};
     bool found = source_find(&source, path);
     struct recording *recording = recording_new(&source, options);
