@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "annotate/annotation.h"
-#include "export/outline.h"
+#include "export/call_tree.h"
 #include "model/code.h"
 #include "model/tracks.h"
 

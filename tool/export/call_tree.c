@@ -1,4 +1,4 @@
-#include "export/outline.h"
+#include "export/call_tree.h"
 
 #include <stdlib.h>
 #include <string.h>

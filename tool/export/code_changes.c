@@ -1,5 +1,5 @@
 /* The compilations, moves and unloads of an outline. */
-#include "export/outline.h"
+#include "export/call_tree.h"
 #include "runtime/names.h"
 
 #include <stdlib.h>
