@@ -49,7 +49,7 @@ static struct {
     } * image;
     unsigned changes, looks, reads_until_change;
     bool forged;
-    struct cell_dump *dump;
+    struct live_dump *dump;
 } run;
 
 static uint64_t take(size_t size)
@@ -286,9 +286,9 @@ static void take_event(void *context, const struct live_event *event)
     (void)context;
     if (event->type != LIVE_ADD)
         return;
-    if (event->cell->type == JSCOPE_RECORD_CODE)
-        check_name(event->length, jscope_record_label(event->cell));
-    cell_dump_add(run.dump, event->time, event->cell);
+    if (event->record->type == JSCOPE_RECORD_CODE)
+        check_name(event->length, jscope_record_label(event->record));
+    live_dump_add(run.dump, event->time, event->record);
 }
 
 static void look(struct live *live, uint64_t choice)
@@ -377,13 +377,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     *run.image =
         (struct image){(uintptr_t)&run.image->root, {JSCOPE_LIVE_MAGIC, JSCOPE_LIVE_VERSION, 0}, 7};
     run.dump =
-        cell_dump_open(folder, &(struct cell_dump_source){1, 62, true, read_no_code, NULL}, 1);
+        live_dump_open(folder, &(struct live_dump_source){1, 62, true, read_no_code, NULL}, 1);
     open_scope();
     struct live *live = live_new(&host);
     run_script(live);
     live_free(live);
     jitscope_close(run.scope);
-    cell_dump_close(run.dump);
+    live_dump_close(run.dump);
     remove_dump();
     return 0;
 }

@@ -175,7 +175,7 @@ static void check_event(void *context, const struct live_event *event)
         return;
     bool is_add = event->type == LIVE_ADD, *taken = &mirror->taken[(event->start - BASE) / STRIDE];
     if (is_add)
-        assert_right(event->start, event->length, jscope_record_label(event->cell));
+        assert_right(event->start, event->length, jscope_record_label(event->record));
     assert_true(*taken != is_add);
     *taken = is_add;
     mirror->adds += is_add;

@@ -182,7 +182,7 @@ static void take_event(void *view, const struct jitscope_event *event)
 static void take_outside_event(void *view, const struct live_event *event)
 {
     if (event->type == LIVE_ADD)
-        view_add(view, event->start, event->length, jscope_record_label(event->cell));
+        view_add(view, event->start, event->length, jscope_record_label(event->record));
     else if (event->type == LIVE_REMOVE)
         view_remove(view, event->start, event->length);
 }

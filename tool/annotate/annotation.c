@@ -12,8 +12,8 @@ struct builder {
     struct annotator *annotator;
     const struct annotation_target *target;
     struct annotation *annotation;
-    const struct annotation_spot *spots; /* those that no row has taken yet */
-    size_t spot_count;
+    const struct address_samples *sampled_addresses; /* those that no row has taken yet */
+    size_t sampled_count;
     bool *jumped_to; /* a flag for each byte */
 
     /* What the rows so far have shown; positions are outermost first. */
@@ -42,7 +42,7 @@ void annotator_free(struct annotator *annotator)
     index_free(&annotator->source_index);
     interner_free(&annotator->paths);
     free(annotator->modules.items);
-    free(annotator->spots.items);
+    free(annotator->sampled_addresses.items);
     free(annotator->target_of_frame);
     free(annotator->targets.items);
     free(annotator->folder);
@@ -63,24 +63,25 @@ struct annotation_target annotation_target_for(struct code_table *table, const s
 
 /* ---- Naming what an instruction refers to ---- */
 
-struct referent {
+struct named_address {
     const char *name; /* NULL if nothing is known there */
     uint64_t offset;
 };
 
-static struct referent in_table(struct code_table *table, uint64_t address, uint64_t time)
+static struct named_address in_table(struct code_table *table, uint64_t address, uint64_t time)
 {
     struct code_hit hit = table ? code_table_find(table, address, time) : (struct code_hit){0};
     /* A caller is often reported before its callee. */
     const struct code *code = hit.code ? hit.code : hit.later;
-    return code ? (struct referent){code->name, address - code->start} : (struct referent){0};
+    return code ? (struct named_address){code->name, address - code->start}
+                : (struct named_address){0};
 }
 
-static struct referent find_referent(const struct builder *builder, uint64_t address)
+static struct named_address name_address(const struct builder *builder, uint64_t address)
 {
     const struct annotator *annotator = builder->annotator;
     const struct annotation_target *target = builder->target;
-    struct referent found = in_table(target->table, address, target->time);
+    struct named_address found = in_table(target->table, address, target->time);
     for (uint32_t id = target->code ? target->process : PROFILE_NONE;
          !found.name && id != PROFILE_NONE;) {
         const struct profile_process *process = &annotator->profile->processes.items[id];
@@ -94,7 +95,7 @@ static struct referent find_referent(const struct builder *builder, uint64_t add
                 ? native_symbol_at(module->image, address - module->bias)
                 : NULL;
         if (symbol)
-            found = (struct referent){symbol->name, address - module->bias - symbol->offset};
+            found = (struct named_address){symbol->name, address - module->bias - symbol->offset};
     }
     return found;
 }
@@ -110,7 +111,7 @@ static const char *name_target(struct builder *builder, const struct instruction
             return builder->target->name;
         return intern_take(&builder->annotation->texts, xformat("+0x%" PRIx64, offset));
     }
-    struct referent found = find_referent(builder, instruction->target);
+    struct named_address found = name_address(builder, instruction->target);
     if (!found.name || found.offset == 0)
         return found.name;
     /* A constant that points into the middle of a function is probably no address. */
@@ -120,13 +121,14 @@ static const char *name_target(struct builder *builder, const struct instruction
                        xformat("%s+0x%" PRIx64, found.name, found.offset));
 }
 
-static const char *name_sampled_callee(struct builder *builder, const struct annotation_spot *spot)
+static const char *name_sampled_callee(struct builder *builder,
+                                       const struct address_samples *sampled)
 {
     const struct profile *profile = builder->annotator->profile;
-    uint32_t function = profile->symbols.items[spot->callee].function;
+    uint32_t function = profile->symbols.items[sampled->callee].function;
     return intern_take(&builder->annotation->texts,
                        xformat("%s%s (sampled)", profile->functions.items[function].name,
-                               spot->many_callees ? " and others" : ""));
+                               sampled->many_callees ? " and others" : ""));
 }
 
 /* ---- Source and IR ---- */
@@ -221,12 +223,12 @@ static struct annotation_row *add_row(struct builder *builder, uint64_t offset, 
     row.type = ANNOTATION_INSTRUCTION;
     row.text = "";
     row.address = builder->target->address + offset;
-    for (; builder->spot_count > 0 && builder->spots->offset <= offset + size - 1;
-         builder->spots++, builder->spot_count--) {
-        row.self += builder->spots->self;
-        row.called += builder->spots->called;
-        if (is_call && builder->spots->callee != PROFILE_NONE)
-            row.target = name_sampled_callee(builder, builder->spots);
+    for (; builder->sampled_count > 0 && builder->sampled_addresses->offset <= offset + size - 1;
+         builder->sampled_addresses++, builder->sampled_count--) {
+        row.self += builder->sampled_addresses->self;
+        row.called += builder->sampled_addresses->called;
+        if (is_call && builder->sampled_addresses->callee != PROFILE_NONE)
+            row.target = name_sampled_callee(builder, builder->sampled_addresses);
     }
     struct annotation_row *added = vec_push(&builder->annotation->rows);
     *added = row;
@@ -241,11 +243,11 @@ static void decode(struct builder *builder, struct disassembler *disassembler, u
     const uint8_t *bytes = builder->annotation->bytes + offset;
     uint64_t address = builder->target->address + offset;
     disassemble(disassembler, bytes, builder->target->size - offset, address, instruction);
-    for (size_t i = 0; i < builder->spot_count && instruction->flow != FLOW_CALL; i++) {
-        uint64_t distance = builder->spots[i].offset - offset;
+    for (size_t i = 0; i < builder->sampled_count && instruction->flow != FLOW_CALL; i++) {
+        uint64_t distance = builder->sampled_addresses[i].offset - offset;
         if (distance >= instruction->size)
             break;
-        if (distance > 0 && builder->spots[i].self > 0)
+        if (distance > 0 && builder->sampled_addresses[i].self > 0)
             disassemble(disassembler, bytes, distance, address, instruction);
     }
 }
@@ -312,7 +314,7 @@ struct annotation *annotate(struct annotator *annotator, const struct annotation
 {
     struct annotation *annotation = xcalloc(1, sizeof *annotation);
     struct builder builder = {.annotator = annotator, .target = target, .annotation = annotation};
-    builder.spots = annotator_spots(annotator, target, &builder.spot_count);
+    builder.sampled_addresses = annotator_samples_of(annotator, target, &builder.sampled_count);
     annotation->problem = load_bytes(&builder);
     struct disassembler *disassembler =
         annotation->problem ? NULL : open_disassembler(&builder, syntax);
@@ -321,8 +323,8 @@ struct annotation *annotate(struct annotator *annotator, const struct annotation
     else if (!annotation->problem)
         annotation->problem = "its file names no CPU that can be disassembled; see `jitscope lint`";
     disassembler_free(disassembler);
-    while (builder.spot_count > 0)
-        (void)add_row(&builder, builder.spots->offset, 1, true);
+    while (builder.sampled_count > 0)
+        (void)add_row(&builder, builder.sampled_addresses->offset, 1, true);
     return annotation;
 }
 

@@ -20,7 +20,8 @@ enum instruction_flow {
 struct instruction {
     uint32_t size;
     enum instruction_flow flow;
-    /* Where a direct call or jump goes; for others, a constant that may be an address; or 0. */
+    /* Where a direct call or jump goes. In other instructions, a constant that may be an address. 0
+     * if there is neither. */
     uint64_t target;
     char text[256];
 };
@@ -31,7 +32,8 @@ struct disassembler;
 struct disassembler *disassembler_new(uint32_t machine, enum syntax syntax);
 void disassembler_free(struct disassembler *disassembler);
 
-/* Decodes one instruction from `size` > 0 bytes. What is none becomes data, so it never fails. */
+/* Decodes one instruction from `size` > 0 bytes. Bytes that are no instruction are shown as data,
+ * so it never fails. */
 void disassemble(struct disassembler *disassembler, const uint8_t *bytes, size_t size,
                  uint64_t address, struct instruction *instruction);
 

@@ -198,7 +198,7 @@ static bool same_function(const struct candidate *left, const struct candidate *
     return strncmp(left->function, right->function, shorter) == 0 && longer[shorter] == ' ';
 }
 
-bool matches_settle(struct matches *matches, const char *where)
+bool matches_choose(struct matches *matches, const char *where)
 {
     if (matches->candidates.count == 0) {
         (void)message_fail("%s has no JIT code or sampled function that matches `%s`%s; `jitscope "

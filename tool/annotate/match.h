@@ -30,12 +30,12 @@ struct matches {
 void matches_begin(struct matches *matches, const char *text, const char *tier);
 void matches_search_profile(struct matches *matches, const struct profile *profile,
                             const struct annotator *annotator);
-/* Adds JIT code that has no samples, so it comes after searching the profile. */
+/* Adds JIT code that has no samples. Call it after searching the profile. */
 void matches_search_table(struct matches *matches, struct code_table *table);
 
-/* Leaves the compilations of one function, most samples first. If there is no such function, or
+/* Keeps only the compilations of one function, most samples first. If there is no such function, or
  * more than one, it says so and gives false. `where` names the input. */
-bool matches_settle(struct matches *matches, const char *where);
+bool matches_choose(struct matches *matches, const char *where);
 
 void matches_free(struct matches *matches);
 

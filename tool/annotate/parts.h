@@ -5,7 +5,7 @@
 #include "annotate/annotation.h"
 
 /* The samples of one frame of the profile. */
-struct annotation_spot {
+struct address_samples {
     uint32_t target;
     uint32_t callee; /* the symbol that it was seen to call, or PROFILE_NONE */
     bool many_callees;
@@ -32,8 +32,8 @@ struct annotator {
     char *folder;
 
     VEC(struct annotation_target) targets;
-    uint32_t *target_of_frame;         /* PROFILE_NONE where no sample has the frame */
-    VEC(struct annotation_spot) spots; /* by target, then offset */
+    uint32_t *target_of_frame;                     /* PROFILE_NONE where no sample has the frame */
+    VEC(struct address_samples) sampled_addresses; /* by target, then offset */
     VEC(struct annotation_module) modules;
 
     struct interner paths;
@@ -41,10 +41,10 @@ struct annotator {
     struct index source_index;
 };
 
-/* annotation_samples.c */
+/* samples.c */
 void annotator_count_samples(struct annotator *annotator);
-const struct annotation_spot *annotator_spots(const struct annotator *annotator,
-                                              const struct annotation_target *target,
-                                              size_t *count);
+const struct address_samples *annotator_samples_of(const struct annotator *annotator,
+                                                   const struct annotation_target *target,
+                                                   size_t *count);
 
 #endif

@@ -12,7 +12,7 @@ struct counter {
     struct index target_index, module_index;
     VEC(uint32_t) target_seen_in;
     struct frame_count {
-        uint32_t spot_plus_one, seen_in;
+        uint32_t sampled_plus_one, seen_in;
     } * frames;
 };
 
@@ -77,32 +77,34 @@ static uint32_t find_target(struct counter *counter, const struct annotation_tar
     return id;
 }
 
-static struct annotation_spot *spot_of(struct counter *counter, uint32_t id, uint64_t time)
+static struct address_samples *sampled_address_of(struct counter *counter, uint32_t id,
+                                                  uint64_t time)
 {
     struct annotator *annotator = counter->annotator;
-    if (counter->frames[id].spot_plus_one == 0) {
+    if (counter->frames[id].sampled_plus_one == 0) {
         const struct profile_frame *frame = &annotator->profile->frames.items[id];
         struct annotation_target target = describe(counter, frame, time);
-        *vec_push(&annotator->spots) = (struct annotation_spot){
+        *vec_push(&annotator->sampled_addresses) = (struct address_samples){
             .target = find_target(counter, &target),
             .callee = PROFILE_NONE,
             .offset = frame->address - target.address,
         };
-        counter->frames[id] = (struct frame_count){(uint32_t)annotator->spots.count, PROFILE_NONE};
+        counter->frames[id] =
+            (struct frame_count){(uint32_t)annotator->sampled_addresses.count, PROFILE_NONE};
     }
-    return &annotator->spots.items[counter->frames[id].spot_plus_one - 1];
+    return &annotator->sampled_addresses.items[counter->frames[id].sampled_plus_one - 1];
 }
 
-static void note_callee(const struct profile *profile, struct annotation_spot *spot,
+static void note_callee(const struct profile *profile, struct address_samples *sampled,
                         uint32_t callee)
 {
     const struct profile_symbol *symbols = profile->symbols.items;
     if (symbols[callee].kind == FRAME_KERNEL)
         return;
-    if (spot->callee == PROFILE_NONE)
-        spot->callee = callee;
-    else if (symbols[spot->callee].function != symbols[callee].function)
-        spot->many_callees = true;
+    if (sampled->callee == PROFILE_NONE)
+        sampled->callee = callee;
+    else if (symbols[sampled->callee].function != symbols[callee].function)
+        sampled->many_callees = true;
 }
 
 static void count_stack(struct counter *counter, uint32_t leaf, uint64_t samples, uint64_t time)
@@ -115,21 +117,21 @@ static void count_stack(struct counter *counter, uint32_t leaf, uint64_t samples
         uint32_t id = stacks[stack].frame;
         if (profile->frames.items[id].inlined)
             continue;
-        struct annotation_spot *spot = spot_of(counter, id, time);
-        struct annotation_target *target = &annotator->targets.items[spot->target];
+        struct address_samples *sampled = sampled_address_of(counter, id, time);
+        struct annotation_target *target = &annotator->targets.items[sampled->target];
         for (; innermost != stacks[stack].caller; innermost = stacks[innermost].caller)
-            annotator->target_of_frame[stacks[innermost].frame] = spot->target;
+            annotator->target_of_frame[stacks[innermost].frame] = sampled->target;
 
         if (callee == PROFILE_NONE) {
-            spot->self += samples;
+            sampled->self += samples;
             target->self += samples;
         } else {
-            note_callee(profile, spot, callee);
-            spot->called += counter->frames[id].seen_in == leaf ? 0 : samples;
+            note_callee(profile, sampled, callee);
+            sampled->called += counter->frames[id].seen_in == leaf ? 0 : samples;
             counter->frames[id].seen_in = leaf;
         }
-        target->total += counter->target_seen_in.items[spot->target] == leaf ? 0 : samples;
-        counter->target_seen_in.items[spot->target] = leaf;
+        target->total += counter->target_seen_in.items[sampled->target] == leaf ? 0 : samples;
+        counter->target_seen_in.items[sampled->target] = leaf;
         callee = profile->frames.items[id].symbol;
     }
 }
@@ -145,9 +147,9 @@ static int compare_ranks(const void *left_id, const void *right_id, void *all)
     return order ? order : (left > right) - (left < right);
 }
 
-static int compare_spots(const void *left_item, const void *right_item)
+static int compare_addresses(const void *left_item, const void *right_item)
 {
-    const struct annotation_spot *left = left_item, *right = right_item;
+    const struct address_samples *left = left_item, *right = right_item;
     int order = number_compare(left->target, right->target);
     return order ? order : number_compare(left->offset, right->offset);
 }
@@ -170,10 +172,11 @@ static void sort_targets(struct annotator *annotator)
         if (annotator->target_of_frame[id] != PROFILE_NONE)
             annotator->target_of_frame[id] = rank[annotator->target_of_frame[id]];
     }
-    struct annotation_spot *spots = annotator->spots.items;
-    for (size_t i = 0; i < annotator->spots.count; i++)
-        spots[i].target = rank[spots[i].target];
-    qsort(spots, annotator->spots.count, sizeof *spots, compare_spots);
+    struct address_samples *sampled_addresses = annotator->sampled_addresses.items;
+    for (size_t i = 0; i < annotator->sampled_addresses.count; i++)
+        sampled_addresses[i].target = rank[sampled_addresses[i].target];
+    qsort(sampled_addresses, annotator->sampled_addresses.count, sizeof *sampled_addresses,
+          compare_addresses);
     free(sorted);
     free(rank);
     free(order);
@@ -207,12 +210,12 @@ void annotator_count_samples(struct annotator *annotator)
     index_free(&counter.target_index);
 }
 
-static size_t first_spot(const struct annotator *annotator, size_t target)
+static size_t first_sampled(const struct annotator *annotator, size_t target)
 {
-    size_t low = 0, high = annotator->spots.count;
+    size_t low = 0, high = annotator->sampled_addresses.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (annotator->spots.items[middle].target < target)
+        if (annotator->sampled_addresses.items[middle].target < target)
             low = middle + 1;
         else
             high = middle;
@@ -220,15 +223,16 @@ static size_t first_spot(const struct annotator *annotator, size_t target)
     return low;
 }
 
-const struct annotation_spot *annotator_spots(const struct annotator *annotator,
-                                              const struct annotation_target *target, size_t *count)
+const struct address_samples *annotator_samples_of(const struct annotator *annotator,
+                                                   const struct annotation_target *target,
+                                                   size_t *count)
 {
     *count = 0;
     if (target->total == 0)
         return NULL;
-    size_t id = (size_t)(target - annotator->targets.items), first = first_spot(annotator, id);
-    *count = first_spot(annotator, id + 1) - first;
-    return &annotator->spots.items[first];
+    size_t id = (size_t)(target - annotator->targets.items), first = first_sampled(annotator, id);
+    *count = first_sampled(annotator, id + 1) - first;
+    return &annotator->sampled_addresses.items[first];
 }
 
 const struct annotation_target *annotator_targets(const struct annotator *annotator, size_t *count)

@@ -57,7 +57,7 @@ void index_add(struct index *index, uint64_t hash, uint32_t id);
 /* Leaves it empty and usable. */
 void index_free(struct index *index);
 
-/* Folds one more word into a hash, which may start as any value. Unlike jscope_hash_word, it
+/* Mixes one more word into a hash, which may start as any value. Unlike jscope_hash_word, it
  * tells (a, b) from (b, a), so it serves for pairs of small numbers. */
 static inline uint64_t hash_word(uint64_t hash, uint64_t word)
 {

@@ -153,16 +153,16 @@ static bool map_file(struct source *source, int fd, size_t size)
 /* Reads to the end of the file. Gives 0 or an errno. */
 static int copy_file(struct source *source, int fd, size_t expected)
 {
-    size_t room = 0, *size = &source->input.size;
+    size_t capacity = 0, *size = &source->input.size;
     for (ssize_t got = -1; got != 0;) {
-        if (*size == room) {
-            room = room ? room + room / 2 + READ_STEP : expected + 1;
-            uint8_t *larger = realloc(source->memory, room + 1);
+        if (*size == capacity) {
+            capacity = capacity ? capacity + capacity / 2 + READ_STEP : expected + 1;
+            uint8_t *larger = realloc(source->memory, capacity + 1);
             if (!larger)
                 return ENOMEM;
             source->memory = larger;
         }
-        got = read(fd, source->memory + *size, room - *size);
+        got = read(fd, source->memory + *size, capacity - *size);
         if (got < 0 && errno != EINTR)
             return errno;
         *size += got > 0 ? (size_t)got : 0;

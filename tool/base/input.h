@@ -47,7 +47,8 @@ void input_truncate(struct input *input, size_t size);
 void input_passed(struct input *input, size_t offset);
 
 /* Asks the CPU for the bytes a little after `offset`. Records are found by one another's sizes, so
- * it would otherwise wait for each in turn. `done` starts at 0, and says how far this has come. */
+ * it would otherwise wait for each in turn. `done` starts at 0, and says how far this has come. It
+ * is kept for the benchmark of 100,000 functions against perf inject, which has little margin. */
 static inline void input_prefetch(const struct input *input, size_t offset, size_t *done)
 {
     const size_t distance = 2048, cache_line = 64;

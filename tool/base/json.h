@@ -21,7 +21,7 @@ void json_end_array(struct json *json);
 
 void json_string(struct json *json, const char *key, const char *text);
 
-/* The same with control characters written \xNN, for a name that will be shown. */
+/* A string with control characters written \xNN, for a name that will be shown. */
 void json_name(struct json *json, const char *key, const char *text);
 
 void json_integer(struct json *json, const char *key, int64_t number);

@@ -23,7 +23,7 @@ char *xformat(const char *format, ...) __attribute__((format(printf, 1, 2), retu
 void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
     __attribute__((returns_nonnull));
 
-/* Makes room for `extra` more items. `vec` is evaluated more than once. */
+/* Reserves space for `extra` more items. `vec` is evaluated more than once. */
 #define vec_reserve(vec, extra)                                                                    \
     ((vec)->items && (vec)->count + (extra) <= (vec)->capacity                                     \
          ? (void)0                                                                                 \

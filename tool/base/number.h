@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* As qsort wants it. */
+/* Gives -1, 0 or 1, for qsort. */
 static inline int number_compare(uint64_t left, uint64_t right)
 {
     return (left > right) - (left < right);

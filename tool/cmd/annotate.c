@@ -138,7 +138,7 @@ static int search_and_show(const struct request *request, const char *path,
     } else {
         matches_search_table(&matches, table);
     }
-    int status = matches_settle(&matches, path) ? show(request, profile, annotator, &matches)
+    int status = matches_choose(&matches, path) ? show(request, profile, annotator, &matches)
                                                 : STATUS_FAILED;
     matches_free(&matches);
     annotator_free(annotator);

@@ -226,12 +226,11 @@ static void keep_one_event(struct profile *profile, struct export_profile *input
 static void gather(const struct request *request, const char *perf_data,
                    struct export_profile *input)
 {
-    const struct profile *profile = input->outline.profile;
+    const struct profile *profile = input->tree.profile;
     const struct recording_options *options = &request->options;
     if (request->format->flags & EXPORT_CHANGES)
-        outline_add_changes(&input->outline,
-                            options->from ? profile->start_time + options->from : 0,
-                            options->until ? profile->start_time + options->until : UINT64_MAX);
+        call_tree_add_changes(&input->tree, options->from ? profile->start_time + options->from : 0,
+                              options->until ? profile->start_time + options->until : UINT64_MAX);
     if (request->format->flags & EXPORT_TRACKS) {
         tracks_read_beside(&input->tracks, perf_data);
         for (size_t i = 0; i < input->tracks.all.count; i++)
@@ -261,7 +260,7 @@ static int write_profile(const struct request *request, struct recording *record
 
     struct export_profile input = {0};
     keep_one_event(profile, &input);
-    outline_build(&input.outline, profile);
+    call_tree_build(&input.tree, profile);
     gather(request, recording_path(recording), &input);
     request->format->write_profile(destination.out, &input);
     bool written = destination_close(&destination);
@@ -269,7 +268,7 @@ static int write_profile(const struct request *request, struct recording *record
     if (input.annotator)
         annotator_free(input.annotator);
     tracks_free(&input.tracks);
-    outline_free(&input.outline);
+    call_tree_free(&input.tree);
     return written ? STATUS_OK : STATUS_FAILED;
 }
 

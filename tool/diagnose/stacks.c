@@ -22,7 +22,8 @@ enum breakage {
     BREAKAGES
 };
 
-struct lineage {
+/* Where a stack begins, and how far that is from its innermost frame. */
+struct stack_origin {
     uint32_t root; /* the outermost frame */
     uint32_t depth;
 };
@@ -43,22 +44,22 @@ static bool starts_thread(const char *name)
 
 /* A stack that ends in a file with no names is given the benefit of the doubt, unless it is nothing
  * but the sampled frame: the C library is often stripped. */
-static enum breakage judge(const struct diagnosis *diagnosis, struct lineage lineage)
+static enum breakage judge(const struct diagnosis *diagnosis, struct stack_origin origin)
 {
     const struct profile *profile = diagnosis->evidence.profile;
     const struct runtime *runtime =
-        diagnosis->evidence.profile->processes.items[profile->frames.items[lineage.root].process]
+        diagnosis->evidence.profile->processes.items[profile->frames.items[origin.root].process]
             .runtime;
     const char *own_root = runtime ? runtime->stack_root : NULL;
     const struct profile_symbol *root =
-        &profile->symbols.items[profile->frames.items[lineage.root].symbol];
+        &profile->symbols.items[profile->frames.items[origin.root].symbol];
     if (root->kind == FRAME_KERNEL)
         return WHOLE;
-    if (lineage.depth + DEPTH_SLACK >= KERNEL_DEPTH_LIMIT && lineage.depth <= KERNEL_DEPTH_LIMIT)
+    if (origin.depth + DEPTH_SLACK >= KERNEL_DEPTH_LIMIT && origin.depth <= KERNEL_DEPTH_LIMIT)
         return TOO_DEEP;
     if (root->kind != FRAME_NATIVE)
         return own_root && strstr(root->name, own_root) ? WHOLE : ENDS_IN_JIT;
-    bool whole = root->unnamed ? lineage.depth > 1 : starts_thread(root->name);
+    bool whole = root->unnamed ? origin.depth > 1 : starts_thread(root->name);
     return whole ? WHOLE : ENDS_IN_NATIVE;
 }
 
@@ -88,7 +89,7 @@ static void tell_breakage(const struct diagnosis *diagnosis, enum breakage break
 static void explain_frame_pointers(const struct diagnosis *diagnosis)
 {
     const struct profile *profile = diagnosis->evidence.profile;
-    struct lineage *lineages = xreallocarray(NULL, profile->stacks.count, sizeof *lineages);
+    struct stack_origin *origins = xreallocarray(NULL, profile->stacks.count, sizeof *origins);
     struct {
         uint64_t count, example_count;
         uint32_t example;
@@ -96,20 +97,21 @@ static void explain_frame_pointers(const struct diagnosis *diagnosis)
     uint8_t *verdicts = xcalloc(profile->frames.count, 1); /* of deep stacks' roots, plus one */
     for (size_t i = 0; i < profile->stacks.count; i++) {
         struct profile_stack stack = profile->stacks.items[i];
-        struct lineage lineage = stack.caller == PROFILE_NONE ? (struct lineage){stack.frame, 0}
-                                                              : lineages[stack.caller];
-        lineage.depth += !profile->frames.items[stack.frame].inlined;
-        lineages[i] = lineage;
+        struct stack_origin origin = stack.caller == PROFILE_NONE
+                                         ? (struct stack_origin){stack.frame, 0}
+                                         : origins[stack.caller];
+        origin.depth += !profile->frames.items[stack.frame].inlined;
+        origins[i] = origin;
         if (!diagnosis->stack_samples[i])
             continue;
-        bool typical = lineage.depth > 1 && lineage.depth + DEPTH_SLACK < KERNEL_DEPTH_LIMIT;
-        if (typical && !verdicts[lineage.root])
-            verdicts[lineage.root] = (uint8_t)(1 + judge(diagnosis, lineage));
-        enum breakage breakage = typical ? verdicts[lineage.root] - 1U : judge(diagnosis, lineage);
+        bool typical = origin.depth > 1 && origin.depth + DEPTH_SLACK < KERNEL_DEPTH_LIMIT;
+        if (typical && !verdicts[origin.root])
+            verdicts[origin.root] = (uint8_t)(1 + judge(diagnosis, origin));
+        enum breakage breakage = typical ? verdicts[origin.root] - 1U : judge(diagnosis, origin);
         totals[breakage].count += diagnosis->stack_samples[i];
         if (diagnosis->stack_samples[i] > totals[breakage].example_count) {
             totals[breakage].example_count = diagnosis->stack_samples[i];
-            totals[breakage].example = lineage.root;
+            totals[breakage].example = origin.root;
         }
     }
     for (enum breakage breakage = ENDS_IN_JIT; breakage < BREAKAGES; breakage++)
@@ -117,7 +119,7 @@ static void explain_frame_pointers(const struct diagnosis *diagnosis)
             tell_breakage(diagnosis, breakage, totals[breakage].count,
                           &profile->frames.items[totals[breakage].example]);
     free(verdicts);
-    free(lineages);
+    free(origins);
 }
 
 /* Whether the frame is of JIT code whose unwinding record shows that it has no frame pointer. */

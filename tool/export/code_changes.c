@@ -1,4 +1,4 @@
-/* The compilations, moves and unloads of an outline. */
+/* The compilations, moves and unloads of an tree. */
 #include "export/call_tree.h"
 #include "runtime/names.h"
 
@@ -24,26 +24,26 @@ static bool is_move(const struct code_event *unload, const struct code *gone,
            (gone && next->length == gone->length && strcmp(next->code->name, gone->name) == 0);
 }
 
-static void add_change(struct outline *outline, struct outline_change change)
+static void add_change(struct call_tree *tree, struct call_tree_change change)
 {
     struct name_parts parts;
     code_parts(change.code, &parts);
     if (parts.tier.length == 0)
         parts.tier = (struct name_span){frame_kind_name(FRAME_JIT), SIZE_MAX};
-    change.category = outline_category(outline, parts.tier.text, parts.tier.length, FRAME_JIT);
-    change.function = intern_n(&outline->strings, parts.function.text, parts.function.length);
-    change.time = change.time < outline->start ? outline->start : change.time;
-    change.time = change.time > outline->end ? outline->end : change.time;
-    *vec_push(&outline->changes) = change;
+    change.category = call_tree_category(tree, parts.tier.text, parts.tier.length, FRAME_JIT);
+    change.function = intern_n(&tree->strings, parts.function.text, parts.function.length);
+    change.time = change.time < tree->start ? tree->start : change.time;
+    change.time = change.time > tree->end ? tree->end : change.time;
+    *vec_push(&tree->changes) = change;
 }
 
-static void add_process(struct outline *outline, uint32_t id, uint64_t from, uint64_t until)
+static void add_process(struct call_tree *tree, uint32_t id, uint64_t from, uint64_t until)
 {
-    const struct profile_process *process = &outline->profile->processes.items[id];
+    const struct profile_process *process = &tree->profile->processes.items[id];
     size_t count = 0;
     const struct code_event *events = code_table_events(process->code, &count);
     for (size_t i = 0; i < count; i++) {
-        struct outline_change change = {
+        struct call_tree_change change = {
             .time = events[i].time - (uint64_t)process->clock_offset,
             .code = code_of(process->code, &events[i]),
             .process = id,
@@ -54,13 +54,13 @@ static void add_process(struct outline *outline, uint32_t id, uint64_t from, uin
             change.type = CODE_MOVE;
         }
         if (change.code && change.time >= from && change.time <= until)
-            add_change(outline, change);
+            add_change(tree, change);
     }
 }
 
 static int earliest_first(const void *left, const void *right)
 {
-    const struct outline_change *a = left, *b = right;
+    const struct call_tree_change *a = left, *b = right;
     if (a->time != b->time)
         return a->time < b->time ? -1 : 1;
     if (a->process != b->process)
@@ -70,18 +70,18 @@ static int earliest_first(const void *left, const void *right)
     return (int)a->type - (int)b->type;
 }
 
-void outline_add_changes(struct outline *outline, uint64_t from, uint64_t until)
+void call_tree_add_changes(struct call_tree *tree, uint64_t from, uint64_t until)
 {
-    const struct profile *profile = outline->profile;
+    const struct profile *profile = tree->profile;
     bool *done = xcalloc(profile->processes.count, sizeof *done);
-    for (size_t i = 0; i < outline->threads.count; i++) {
-        uint32_t process = profile->threads.items[outline->threads.items[i].thread].process;
+    for (size_t i = 0; i < tree->threads.count; i++) {
+        uint32_t process = profile->threads.items[tree->threads.items[i].thread].process;
         if (!done[process] && profile->processes.items[process].code)
-            add_process(outline, process, from, until);
+            add_process(tree, process, from, until);
         done[process] = true;
     }
     free(done);
-    if (outline->changes.count > 0)
-        qsort(outline->changes.items, outline->changes.count, sizeof *outline->changes.items,
+    if (tree->changes.count > 0)
+        qsort(tree->changes.items, tree->changes.count, sizeof *tree->changes.items,
               earliest_first);
 }

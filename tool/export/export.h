@@ -12,7 +12,7 @@
 
 /* All its samples are of one event. */
 struct export_profile {
-    struct outline outline;
+    struct call_tree tree;
     const struct profile_event *event;
     uint64_t period; /* the mean weight of a sample; at least 1 */
     struct tracks tracks;
@@ -21,7 +21,7 @@ struct export_profile {
 
 #define EXPORT_BINARY 0x1u  /* not for a terminal */
 #define EXPORT_LINES 0x2u   /* it wants each frame's file and line */
-#define EXPORT_CHANGES 0x4u /* it wants the outline's changes */
+#define EXPORT_CHANGES 0x4u /* it wants the changes to JIT code */
 #define EXPORT_TRACKS 0x8u  /* it wants counters */
 #define EXPORT_CODE 0x10u   /* it wants an annotator */
 

@@ -13,13 +13,13 @@
 
 /* Each thread has tables of its own, with only the rows that it uses. */
 struct subset {
-    uint32_t *row_of; /* by index in the outline; PROFILE_NONE if left out */
+    uint32_t *row_of; /* by index in the tree; PROFILE_NONE if left out */
     VEC(uint32_t) members;
 };
 
 struct firefox {
     struct json json;
-    const struct outline *outline;
+    const struct call_tree *tree;
     struct subset nodes, frames;
     VEC(uint32_t) pending; /* nodes that wait for their callers to be added */
     /* Lists of changes, in order of time: the first of each process, and the next after each. */
@@ -55,7 +55,7 @@ static void subset_clear(struct subset *subset)
 /* Adds a node after its callers, and gives its row. */
 static uint32_t add_node(struct firefox *firefox, uint32_t innermost)
 {
-    const struct outline_node *nodes = firefox->outline->nodes.items;
+    const struct call_tree_node *nodes = firefox->tree->nodes.items;
     uint32_t node = innermost;
     for (; node != PROFILE_NONE && firefox->nodes.row_of[node] == PROFILE_NONE;
          node = nodes[node].caller)
@@ -86,18 +86,18 @@ static void end_table(struct json *json)
 
 static void put_time(struct firefox *firefox, uint64_t time)
 {
-    json_real(&firefox->json, NULL, (double)(time - firefox->outline->start) / 1e6);
+    json_real(&firefox->json, NULL, (double)(time - firefox->tree->start) / 1e6);
 }
 
-static void put_samples(struct firefox *firefox, const struct outline_thread *thread)
+static void put_samples(struct firefox *firefox, const struct call_tree_thread *thread)
 {
-    const struct outline *outline = firefox->outline;
+    const struct call_tree *tree = firefox->tree;
     struct json *json = &firefox->json;
     begin_table(json, "samples", (const char *[]){"stack", "time", "responsiveness", NULL});
     for (size_t i = 0; i < thread->samples.count; i++) {
-        struct profile_sample sample = outline->profile->samples.items[thread->samples.items[i]];
+        struct profile_sample sample = tree->profile->samples.items[thread->samples.items[i]];
         json_begin_array(json, NULL);
-        json_integer(json, NULL, add_node(firefox, outline->node_of_stack[sample.stack]));
+        json_integer(json, NULL, add_node(firefox, tree->node_of_stack[sample.stack]));
         put_time(firefox, sample.time);
         json_integer(json, NULL, 0);
         json_end_array(json);
@@ -110,7 +110,7 @@ static void put_stacks(struct firefox *firefox)
     struct json *json = &firefox->json;
     begin_table(json, "stackTable", (const char *[]){"prefix", "frame", NULL});
     for (size_t i = 0; i < firefox->nodes.members.count; i++) {
-        struct outline_node node = firefox->outline->nodes.items[firefox->nodes.members.items[i]];
+        struct call_tree_node node = firefox->tree->nodes.items[firefox->nodes.members.items[i]];
         json_begin_array(json, NULL);
         if (node.caller == PROFILE_NONE)
             json_raw(json, NULL, "null");
@@ -134,7 +134,7 @@ static void put_frames(struct firefox *firefox)
         json_begin_array(json, NULL);
         json_integer(json, NULL, (int64_t)(COUNT_OF(marker_names) + i));
         json_raw(json, NULL, "false,0,null,null,null,null");
-        json_integer(json, NULL, firefox->outline->frames.items[frame].category);
+        json_integer(json, NULL, firefox->tree->frames.items[frame].category);
         json_integer(json, NULL, 0);
         json_end_array(json);
     }
@@ -163,14 +163,14 @@ static void put_strings(struct firefox *firefox)
         json_string(&firefox->json, NULL, marker_names[i]);
     for (size_t i = 0; i < firefox->frames.members.count; i++) {
         char *text =
-            frame_text(outline_function(firefox->outline, firefox->frames.members.items[i]));
+            frame_text(call_tree_function(firefox->tree, firefox->frames.members.items[i]));
         json_name(&firefox->json, NULL, text);
         free(text);
     }
     json_end_array(&firefox->json);
 }
 
-static void put_marker(struct firefox *firefox, const struct outline_change *change)
+static void put_marker(struct firefox *firefox, const struct call_tree_change *change)
 {
     struct json *json = &firefox->json;
     json_begin_array(json, NULL);
@@ -181,18 +181,18 @@ static void put_marker(struct firefox *firefox, const struct outline_change *cha
     json_begin_object(json, NULL);
     json_string(json, "type", "JitCode");
     json_name(json, "function", change->function);
-    json_name(json, "tier", firefox->outline->categories.items[change->category].name);
+    json_name(json, "tier", firefox->tree->categories.items[change->category].name);
     json_address(json, "address", change->code->start);
     json_real(json, "size", (double)change->code->length);
     json_end_object(json);
     json_end_array(json);
 }
 
-static void put_thread(struct firefox *firefox, const struct outline_thread *thread)
+static void put_thread(struct firefox *firefox, const struct call_tree_thread *thread)
 {
-    const struct outline *outline = firefox->outline;
-    const struct profile_thread *own = &outline->profile->threads.items[thread->thread];
-    const struct profile_process *process = &outline->profile->processes.items[own->process];
+    const struct call_tree *tree = firefox->tree;
+    const struct profile_thread *own = &tree->profile->threads.items[thread->thread];
+    const struct profile_process *process = &tree->profile->processes.items[own->process];
     struct json *json = &firefox->json;
     json_begin_object(json, NULL);
     json_name(json, "name", own->name);
@@ -212,7 +212,7 @@ static void put_thread(struct firefox *firefox, const struct outline_thread *thr
     /* A process's markers go on its first thread, which is its busiest. */
     uint32_t *change = &firefox->first_change[own->process];
     for (; *change != PROFILE_NONE; *change = firefox->next_change[*change])
-        put_marker(firefox, &outline->changes.items[*change]);
+        put_marker(firefox, &tree->changes.items[*change]);
     end_table(json);
     json_end_object(json);
     subset_clear(&firefox->nodes);
@@ -230,12 +230,12 @@ static void put_category(struct json *json, const char *name, const char *colour
 
 static void put_meta(struct json *json, const struct export_profile *input)
 {
-    const struct outline *outline = &input->outline;
-    int64_t wall_offset = outline->profile->wall_clock_offset;
-    uint64_t wall_start = wall_offset ? outline->start + (uint64_t)wall_offset : 0;
+    const struct call_tree *tree = &input->tree;
+    int64_t wall_offset = tree->profile->wall_clock_offset;
+    uint64_t wall_start = wall_offset ? tree->start + (uint64_t)wall_offset : 0;
     json_begin_object(json, "meta");
     json_integer(json, "version", 24);
-    json_name(json, "product", outline_title(outline));
+    json_name(json, "product", call_tree_title(tree));
     json_real(json, "interval", input->event->counts_time ? (double)input->period / 1e6 : 1);
     json_real(json, "startTime", (double)wall_start / 1e6);
     json_raw(json, "shutdownTime", "null");
@@ -247,8 +247,8 @@ static void put_meta(struct json *json, const struct export_profile *input)
     json_raw(json, "presymbolicated", "true");
     json_raw(json, "markerSchema", marker_schema);
     json_begin_array(json, "categories");
-    for (size_t i = 0; i < outline->categories.count; i++)
-        put_category(json, outline->categories.items[i].name, outline->categories.items[i].colour);
+    for (size_t i = 0; i < tree->categories.count; i++)
+        put_category(json, tree->categories.items[i].name, tree->categories.items[i].colour);
     put_category(json, "Other", "grey"); /* the reader's default is the first grey one */
     json_end_array(json);
     json_end_object(json);
@@ -256,17 +256,17 @@ static void put_meta(struct json *json, const struct export_profile *input)
 
 void export_firefox(FILE *out, const struct export_profile *input)
 {
-    const struct outline *outline = &input->outline;
+    const struct call_tree *tree = &input->tree;
     struct firefox firefox = {
         .json.out = out,
-        .outline = outline,
-        .nodes.row_of = outline_new_map(outline->nodes.count),
-        .frames.row_of = outline_new_map(outline->frames.count),
-        .first_change = outline_new_map(outline->profile->processes.count),
-        .next_change = outline_new_map(outline->changes.count),
+        .tree = tree,
+        .nodes.row_of = call_tree_new_map(tree->nodes.count),
+        .frames.row_of = call_tree_new_map(tree->frames.count),
+        .first_change = call_tree_new_map(tree->profile->processes.count),
+        .next_change = call_tree_new_map(tree->changes.count),
     };
-    for (uint32_t i = (uint32_t)outline->changes.count; i-- > 0;) {
-        uint32_t *first = &firefox.first_change[outline->changes.items[i].process];
+    for (uint32_t i = (uint32_t)tree->changes.count; i-- > 0;) {
+        uint32_t *first = &firefox.first_change[tree->changes.items[i].process];
         firefox.next_change[i] = *first;
         *first = i;
     }
@@ -278,8 +278,8 @@ void export_firefox(FILE *out, const struct export_profile *input)
     json_raw(json, "pausedRanges", "[]");
 
     json_begin_array(json, "threads");
-    for (size_t i = 0; i < outline->threads.count; i++)
-        put_thread(&firefox, &outline->threads.items[i]);
+    for (size_t i = 0; i < tree->threads.count; i++)
+        put_thread(&firefox, &tree->threads.items[i]);
     json_end_array(json);
     json_end_object(json);
     putc('\n', out);

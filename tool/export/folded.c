@@ -18,20 +18,20 @@ static char *folded_name(const char *name)
 
 void export_folded(FILE *out, const struct export_profile *input)
 {
-    const struct outline *outline = &input->outline;
-    const struct profile *profile = outline->profile;
-    uint64_t *counts = xcalloc(outline->nodes.count, sizeof *counts);
+    const struct call_tree *tree = &input->tree;
+    const struct profile *profile = tree->profile;
+    uint64_t *counts = xcalloc(tree->nodes.count, sizeof *counts);
     for (size_t i = 0; i < profile->samples.count; i++)
-        counts[outline->node_of_stack[profile->samples.items[i].stack]]++;
-    char **names = xcalloc(outline->frames.count, sizeof *names);
-    for (size_t i = 0; i < outline->frames.count; i++)
-        names[i] = folded_name(outline_symbol(outline, i)->name);
+        counts[tree->node_of_stack[profile->samples.items[i].stack]]++;
+    char **names = xcalloc(tree->frames.count, sizeof *names);
+    for (size_t i = 0; i < tree->frames.count; i++)
+        names[i] = folded_name(call_tree_symbol(tree, i)->name);
 
-    struct outline_path path = {0};
-    for (uint32_t node = 0; node < outline->nodes.count; node++) {
+    struct call_tree_path path = {0};
+    for (uint32_t node = 0; node < tree->nodes.count; node++) {
         if (counts[node] == 0)
             continue;
-        outline_trace(outline, node, &path);
+        call_tree_trace(tree, node, &path);
         for (size_t i = path.frames.count; i-- > 0;) {
             fputs(names[path.frames.items[i]], out);
             putc(i > 0 ? ';' : ' ', out);
@@ -40,7 +40,7 @@ void export_folded(FILE *out, const struct export_profile *input)
     }
 
     free(path.frames.items);
-    for (size_t i = 0; i < outline->frames.count; i++)
+    for (size_t i = 0; i < tree->frames.count; i++)
         free(names[i]);
     free(names);
     free(counts);

@@ -12,19 +12,19 @@ extern const unsigned char html_page_head[], html_page_tail[];
 
 struct page {
     struct json json;
-    const struct outline *outline;
+    const struct call_tree *tree;
     struct interner functions; /* their names, which frames and events refer to by number */
 };
 
-static int64_t microseconds(const struct outline *outline, uint64_t time)
+static int64_t microseconds(const struct call_tree *tree, uint64_t time)
 {
-    return time < outline->start ? 0 : (int64_t)((time - outline->start) / 1000);
+    return time < tree->start ? 0 : (int64_t)((time - tree->start) / 1000);
 }
 
 /* Times are written as steps, which are shorter. */
 static void put_step(struct page *page, uint64_t time, int64_t *previous)
 {
-    int64_t now = microseconds(page->outline, time);
+    int64_t now = microseconds(page->tree, time);
     json_integer(&page->json, NULL, now - *previous);
     *previous = now;
 }
@@ -63,28 +63,28 @@ static void put_place(struct json *json, const struct profile_function *function
 
 static void put_frames(struct page *page)
 {
-    const struct outline *outline = page->outline;
+    const struct call_tree *tree = page->tree;
     struct json *json = &page->json;
     begin_table(json, "frames", "function");
-    for (size_t i = 0; i < outline->frames.count; i++)
-        put_function(page, outline->frames.items[i].label);
+    for (size_t i = 0; i < tree->frames.count; i++)
+        put_function(page, tree->frames.items[i].label);
     next_column(json, "category");
-    for (size_t i = 0; i < outline->frames.count; i++)
-        json_integer(json, NULL, outline->frames.items[i].category);
+    for (size_t i = 0; i < tree->frames.count; i++)
+        json_integer(json, NULL, tree->frames.items[i].category);
     next_column(json, "place");
-    for (size_t i = 0; i < outline->frames.count; i++)
-        put_place(json, outline_function(outline, i));
+    for (size_t i = 0; i < tree->frames.count; i++)
+        put_place(json, call_tree_function(tree, i));
     end_table(json);
 }
 
-static void put_stacks(struct json *json, const struct outline *outline)
+static void put_stacks(struct json *json, const struct call_tree *tree)
 {
     begin_table(json, "stacks", "frame");
-    for (size_t i = 0; i < outline->nodes.count; i++)
-        json_integer(json, NULL, outline->nodes.items[i].frame);
+    for (size_t i = 0; i < tree->nodes.count; i++)
+        json_integer(json, NULL, tree->nodes.items[i].frame);
     next_column(json, "parent");
-    for (size_t i = 0; i < outline->nodes.count; i++) {
-        uint32_t caller = outline->nodes.items[i].caller;
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        uint32_t caller = tree->nodes.items[i].caller;
         json_integer(json, NULL, caller == PROFILE_NONE ? -1 : (int64_t)caller);
     }
     end_table(json);
@@ -92,16 +92,16 @@ static void put_stacks(struct json *json, const struct outline *outline)
 
 static void put_threads_and_samples(struct page *page)
 {
-    const struct outline *outline = page->outline;
-    const struct profile *profile = outline->profile;
+    const struct call_tree *tree = page->tree;
+    const struct profile *profile = tree->profile;
     struct json *json = &page->json;
-    uint32_t *row_of_thread = outline_new_map(profile->threads.count);
+    uint32_t *row_of_thread = call_tree_new_map(profile->threads.count);
     json_begin_array(json, "threads");
-    for (uint32_t i = 0; i < outline->threads.count; i++) {
-        char *label = outline_thread_label(outline, &outline->threads.items[i]);
+    for (uint32_t i = 0; i < tree->threads.count; i++) {
+        char *label = call_tree_thread_label(tree, &tree->threads.items[i]);
         json_name(json, NULL, label);
         free(label);
-        row_of_thread[outline->threads.items[i].thread] = i;
+        row_of_thread[tree->threads.items[i].thread] = i;
     }
     json_end_array(json);
 
@@ -111,7 +111,7 @@ static void put_threads_and_samples(struct page *page)
         put_step(page, profile->samples.items[i].time, &previous);
     next_column(json, "stack");
     for (size_t i = 0; i < profile->samples.count; i++)
-        json_integer(json, NULL, outline->node_of_stack[profile->samples.items[i].stack]);
+        json_integer(json, NULL, tree->node_of_stack[profile->samples.items[i].stack]);
     next_column(json, "thread");
     for (size_t i = 0; i < profile->samples.count; i++)
         json_integer(json, NULL, row_of_thread[profile->samples.items[i].thread]);
@@ -121,8 +121,8 @@ static void put_threads_and_samples(struct page *page)
 
 static void put_events(struct page *page)
 {
-    const struct outline_change *changes = page->outline->changes.items;
-    size_t count = page->outline->changes.count;
+    const struct call_tree_change *changes = page->tree->changes.items;
+    size_t count = page->tree->changes.count;
     struct json *json = &page->json;
     int64_t previous = 0;
     begin_table(json, "events", "time");
@@ -143,25 +143,25 @@ static void put_events(struct page *page)
     end_table(json);
 }
 
-static void put_categories(struct json *json, const struct outline *outline)
+static void put_categories(struct json *json, const struct call_tree *tree)
 {
     json_begin_array(json, "categories");
-    for (size_t i = 0; i < outline->categories.count; i++) {
+    for (size_t i = 0; i < tree->categories.count; i++) {
         json_begin_object(json, NULL);
-        json_name(json, "name", outline->categories.items[i].name);
-        json_string(json, "color", outline->categories.items[i].colour);
+        json_name(json, "name", tree->categories.items[i].name);
+        json_string(json, "color", tree->categories.items[i].colour);
         json_end_object(json);
     }
     json_end_array(json);
 }
 
 /* Only the steps that reach into the samples' span of time are written. */
-static void put_track(struct json *json, const struct outline *outline, const struct track *track)
+static void put_track(struct json *json, const struct call_tree *tree, const struct track *track)
 {
     size_t first = 0, end = track_step_count(track);
-    while (end > 0 && track_step(track, end - 1).time > outline->end)
+    while (end > 0 && track_step(track, end - 1).time > tree->end)
         end--;
-    while (first + 1 < end && track_step(track, first + 1).time <= outline->start)
+    while (first + 1 < end && track_step(track, first + 1).time <= tree->start)
         first++;
     if (first == end)
         return;
@@ -174,7 +174,7 @@ static void put_track(struct json *json, const struct outline *outline, const st
     json_raw(json, "rate", track->kind == TRACK_GAUGE ? "false" : "true");
     json_begin_array(json, "time");
     for (size_t i = first; i < end; i++)
-        json_integer(json, NULL, microseconds(outline, track_step(track, i).time));
+        json_integer(json, NULL, microseconds(tree, track_step(track, i).time));
     next_column(json, "value");
     for (size_t i = first; i < end; i++)
         json_real(json, NULL, track_step(track, i).value);
@@ -184,17 +184,17 @@ static void put_track(struct json *json, const struct outline *outline, const st
 
 void export_html(FILE *out, const struct export_profile *input)
 {
-    const struct outline *outline = &input->outline;
-    struct page page = {.json.out = out, .outline = outline};
+    const struct call_tree *tree = &input->tree;
+    struct page page = {.json.out = out, .tree = tree};
     struct json *json = &page.json;
     fputs((const char *)html_page_head, out);
     json_begin_object(json, NULL);
-    json_name(json, "title", outline_title(outline));
+    json_name(json, "title", call_tree_title(tree));
     json_name(json, "event", input->event->name);
-    json_integer(json, "duration", microseconds(outline, outline->end) + 1);
-    put_categories(json, outline);
+    json_integer(json, "duration", microseconds(tree, tree->end) + 1);
+    put_categories(json, tree);
     put_frames(&page);
-    put_stacks(json, outline);
+    put_stacks(json, tree);
     put_threads_and_samples(&page);
     put_events(&page);
 
@@ -205,7 +205,7 @@ void export_html(FILE *out, const struct export_profile *input)
 
     json_begin_array(json, "tracks");
     for (size_t i = 0; i < input->tracks.all.count; i++)
-        put_track(json, outline, &input->tracks.all.items[i]);
+        put_track(json, tree, &input->tracks.all.items[i]);
     json_end_array(json);
 
     export_html_listings(json, input);

@@ -152,7 +152,7 @@ static size_t put_listing(struct json *json, const struct export_profile *input,
 {
     struct annotation *annotation = annotate(input->annotator, target, SYNTAX_INTEL);
     json_begin_object(json, NULL);
-    json_integer(json, "frame", input->outline.frame_of_symbol[target->symbol]);
+    json_integer(json, "frame", input->tree.frame_of_symbol[target->symbol]);
     json_address(json, "address", target->address);
     json_integer(json, "total", (int64_t)target->total);
     if (annotation->problem)
@@ -171,11 +171,11 @@ static size_t put_listing(struct json *json, const struct export_profile *input,
 static void put_links(struct json *json, const struct export_profile *input,
                       const struct annotation_target *targets, size_t listed)
 {
-    const struct profile *profile = input->outline.profile;
+    const struct profile *profile = input->tree.profile;
     struct pairs links = {0};
     for (uint32_t i = 0; i < profile->frames.count; i++) {
         const struct annotation_target *target = annotator_target_of(input->annotator, i);
-        uint32_t frame = input->outline.frame_of_symbol[profile->frames.items[i].symbol];
+        uint32_t frame = input->tree.frame_of_symbol[profile->frames.items[i].symbol];
         if (target && target < targets + listed && frame != PROFILE_NONE)
             pairs_add(&links, (uint32_t)(target - targets), frame);
     }

@@ -41,7 +41,7 @@ struct pprof_sample {
 };
 
 struct pprof {
-    const struct outline *outline;
+    const struct call_tree *tree;
     FILE *out;
     z_stream gzip;
     struct protobuf message; /* top-level fields that are not compressed yet */
@@ -76,11 +76,11 @@ static uint32_t string_id(struct pprof *pprof, const char *text)
 /* pprof keeps a line's file in its function, so there is one for each file that it has lines in. */
 static uint32_t function_id(struct pprof *pprof, const struct profile_frame *frame)
 {
-    uint32_t own = pprof->outline->frame_of_symbol[frame->symbol];
-    const struct profile_function *defined = outline_function(pprof->outline, own);
+    uint32_t own = pprof->tree->frame_of_symbol[frame->symbol];
+    const struct profile_function *defined = call_tree_function(pprof->tree, own);
     const char *file = frame->file ? frame->file : defined->file;
     struct pprof_function function = {
-        .name = string_id(pprof, pprof->outline->frames.items[own].label),
+        .name = string_id(pprof, pprof->tree->frames.items[own].label),
         .file = string_id(pprof, file ? file : ""),
         .start_line = file == defined->file ? defined->line : 0,
     };
@@ -105,7 +105,7 @@ static uint32_t calling_location(const struct profile *profile, uint32_t stack)
 
 static void put_location(struct pprof *pprof, uint32_t stack)
 {
-    const struct profile *profile = pprof->outline->profile;
+    const struct profile *profile = pprof->tree->profile;
     struct protobuf *message = &pprof->message;
     uint32_t innermost = profile->stacks.items[stack].frame;
     if (pprof->has_location[innermost])
@@ -146,7 +146,7 @@ static void put_id_label(struct pprof *pprof, const char *key, uint32_t id)
 
 static void put_sample(struct pprof *pprof, const struct pprof_sample *sample)
 {
-    const struct profile *profile = pprof->outline->profile;
+    const struct profile *profile = pprof->tree->profile;
     const struct profile_thread *thread = &profile->threads.items[sample->thread];
     const struct profile_process *process = &profile->processes.items[thread->process];
     struct protobuf *message = &pprof->message;
@@ -174,10 +174,10 @@ static void put_sample(struct pprof *pprof, const struct pprof_sample *sample)
 
 static void put_samples(struct pprof *pprof)
 {
-    const struct profile *profile = pprof->outline->profile;
+    const struct profile *profile = pprof->tree->profile;
     struct pprof_sample *sums = xcalloc(profile->stacks.count, sizeof *sums);
-    for (size_t t = 0; t < pprof->outline->threads.count; t++) {
-        const struct outline_thread *thread = &pprof->outline->threads.items[t];
+    for (size_t t = 0; t < pprof->tree->threads.count; t++) {
+        const struct call_tree_thread *thread = &pprof->tree->threads.items[t];
         for (size_t i = 0; i < thread->samples.count; i++) {
             struct profile_sample sample = profile->samples.items[thread->samples.items[i]];
             struct pprof_sample *sum = &sums[sample.stack];
@@ -205,7 +205,7 @@ static void put_type(struct pprof *pprof, uint32_t field, const char *name, cons
 
 static void put_header(struct pprof *pprof, const struct export_profile *input)
 {
-    const struct outline *outline = pprof->outline;
+    const struct call_tree *tree = pprof->tree;
     struct protobuf *message = &pprof->message;
     const char *name = input->event->counts_time ? "cpu" : input->event->name;
     const char *unit = input->event->counts_time ? "nanoseconds" : "count";
@@ -213,15 +213,15 @@ static void put_header(struct pprof *pprof, const struct export_profile *input)
     put_type(pprof, SAMPLE_TYPE, name, unit);
     put_type(pprof, PERIOD_TYPE, name, unit);
     protobuf_number(message, PERIOD, input->period);
-    protobuf_number(message, DURATION_NANOS, outline->end - outline->start);
-    int64_t wall_offset = outline->profile->wall_clock_offset;
-    protobuf_number(message, TIME_NANOS, wall_offset ? outline->start + (uint64_t)wall_offset : 0);
+    protobuf_number(message, DURATION_NANOS, tree->end - tree->start);
+    int64_t wall_offset = tree->profile->wall_clock_offset;
+    protobuf_number(message, TIME_NANOS, wall_offset ? tree->start + (uint64_t)wall_offset : 0);
 
     /* It says that every address is resolved, so that pprof looks for no binary. */
     size_t mapping = protobuf_begin(message, MAPPING);
     protobuf_number(message, MAPPING_ID, ONLY_MAPPING);
     protobuf_number(message, MAPPING_LIMIT, UINT64_MAX);
-    protobuf_number(message, MAPPING_FILE, string_id(pprof, outline_title(outline)));
+    protobuf_number(message, MAPPING_FILE, string_id(pprof, call_tree_title(tree)));
     for (uint32_t field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
         protobuf_number(message, field, 1);
     protobuf_end(message, mapping);
@@ -254,11 +254,11 @@ void export_pprof(FILE *out, const struct export_profile *input)
         GZIP_WINDOW = 16 + MAX_WBITS,
         MEMORY_LEVEL = 8
     };
-    struct pprof pprof = {.outline = &input->outline, .out = out};
+    struct pprof pprof = {.tree = &input->tree, .out = out};
     if (deflateInit2(&pprof.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         exit(message_fail("out of memory"));
-    pprof.has_location = xcalloc(input->outline.profile->frames.count, sizeof *pprof.has_location);
+    pprof.has_location = xcalloc(input->tree.profile->frames.count, sizeof *pprof.has_location);
 
     string_id(&pprof, ""); /* string 0 must be empty */
     put_header(&pprof, input);

@@ -195,7 +195,7 @@ static const struct code *find_neighbour(struct checker *checker, uint64_t mappe
 {
     const struct code *code = checker->code;
     uint64_t end = code->start + code->length,
-             room = padded_length(code) - code->length + mapped_size;
+             reach = padded_length(code) - code->length + mapped_size;
     size_t count = code_table_load_count(checker->table), low = 0;
     for (size_t high = count; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -207,7 +207,7 @@ static const struct code *find_neighbour(struct checker *checker, uint64_t mappe
     uint64_t unloaded = code_table_unloaded(checker->table, code);
     for (size_t i = low; i < count && i < low + MOST_NEIGHBOURS; i++) {
         const struct code *other = code_table_at(checker->table, checker->by_start[i].number);
-        if (other->start - end >= room)
+        if (other->start - end >= reach)
             break;
         if (other != code && other->loaded < unloaded &&
             code->loaded < code_table_unloaded(checker->table, other))

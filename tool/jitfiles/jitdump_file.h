@@ -1,4 +1,4 @@
-/* One open jitdump, as the parts of its reader share it. */
+/* One open jitdump, and the parsers of its records. */
 #ifndef TOOL_JITFILES_JITDUMP_FILE_H
 #define TOOL_JITFILES_JITDUMP_FILE_H
 
@@ -17,7 +17,7 @@ enum {
     DUMP_SAMPLY_INLINES = 827346260 /* the id of an experimental samply's record */
 };
 
-/* Where the records that describe one piece of code are; 0 for one that is absent. */
+/* The offsets of the records that describe one piece of code; 0 for one that is absent. */
 struct dump_group {
     size_t load, lines, notes, unwinding;
 };
@@ -31,7 +31,8 @@ struct dump {
     char *real_path;
     struct jitdump_summary summary;
 
-    /* A code's `place` is the offset of its load, or if it has more, the number of its group. */
+    /* If a piece of code has only a load, its `place` is the offset of that. Otherwise it is an
+     * index into these. */
     VEC(struct dump_group) groups;
     void (*split_name)(const char *symbol, struct name_parts *parts); /* or NULL */
     bool bias_known;
@@ -114,7 +115,8 @@ struct dump_overlap {
 
 void dump_overlap_begin(struct dump_overlap *overlap, const struct dump *staging);
 
-/* Give it the main dump's records first. It is then true of those that the staging file repeats. */
+/* Whether a record of the staging file is also in the main dump. Call it for every record, those of
+ * the main dump first. */
 bool dump_is_drained(struct dump_overlap *overlap, const struct dump *dump,
                      const struct dump_record *record);
 

@@ -11,8 +11,8 @@ enum {
     ALIGNMENT = 8, /* V8 pads tables to a multiple of this */
     BIAS = 0x40,
     BIAS_32_BIT = 0x34,
-    SLACK = 4096,   /* an address this far outside the code may still be meant for it */
-    WITNESSES = 256 /* tables that decide a dump's bias */
+    SLACK = 4096,         /* an address this far outside the code may still be meant for it */
+    DECIDING_TABLES = 256 /* tables that decide a dump's bias */
 };
 
 struct table {
@@ -51,8 +51,7 @@ static const uint8_t *find_name_end(const struct table *table, size_t name, bool
     return end;
 }
 
-static void settle_name(const struct table *table, struct dump_lines *lines,
-                        struct dump_line *entry)
+static void check_name(const struct table *table, struct dump_lines *lines, struct dump_line *entry)
 {
     const struct dump_line *previous = entry > lines->entries.items ? entry - 1 : NULL;
     if (entry->file_length == 1 && entry->file[0] == '\xff') {
@@ -77,14 +76,15 @@ static size_t walk_entries(const struct table *table, bool past_nuls, struct dum
     for (uint64_t i = 0; i < table->count; i++) {
         if (table->end - at <= ENTRY_SIZE)
             return 0;
-        size_t name = at + ENTRY_SIZE, room = table->end - name;
+        size_t name = at + ENTRY_SIZE, available = table->end - name;
         bool last = i + 1 == table->count;
         const uint8_t *end = find_name_end(table, name, past_nuls && !last);
         if (!end)
             return 0;
         size_t length = (size_t)(end - dump->input->data) - name;
-        if (past_nuls && last && room - length > ALIGNMENT) /* nothing follows to show its end */
-            length = room - previous_length - 1 < ALIGNMENT ? previous_length : room - 1;
+        if (past_nuls && last &&
+            available - length > ALIGNMENT) /* nothing follows to show its end */
+            length = available - previous_length - 1 < ALIGNMENT ? previous_length : available - 1;
 
         struct dump_line *entry = vec_push(&lines->entries);
         *entry = (struct dump_line){dump_u64(dump, at),
@@ -93,7 +93,7 @@ static size_t walk_entries(const struct table *table, bool past_nuls, struct dum
                                     (const char *)dump->input->data + name,
                                     length,
                                     false};
-        settle_name(table, lines, entry);
+        check_name(table, lines, entry);
         previous_length = length;
         at = name + length + 1;
     }
@@ -159,7 +159,7 @@ uint64_t dump_line_bias(struct dump *dump)
     uint64_t bias = dump_is_v8(dump) && narrow ? BIAS_32_BIT : BIAS;
     struct evidence evidence = {0};
     struct dump_lines lines = {0};
-    for (size_t i = 0; i < dump->groups.count && evidence.tables < WITNESSES; i++) {
+    for (size_t i = 0; i < dump->groups.count && evidence.tables < DECIDING_TABLES; i++) {
         const struct dump_group *group = &dump->groups.items[i];
         struct dump_load load;
         if (group->lines && dump_load_of(dump, group, &load) &&

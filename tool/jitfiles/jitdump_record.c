@@ -1,4 +1,4 @@
-/* Tells records from other bytes. */
+/* Parses a dump's records, and tells them from damaged bytes. */
 #include "base/number.h"
 #include "jitfiles/jitdump_file.h"
 
@@ -28,9 +28,9 @@ static bool parse_shifted(const struct dump *dump, const struct dump_record *rec
 {
     if (record->size <= LOAD_SIZE + shift)
         return false;
-    size_t at = record->offset + shift, room = record->size - LOAD_SIZE - shift;
+    size_t at = record->offset + shift, available = record->size - LOAD_SIZE - shift;
     const char *name = (const char *)dump->input->data + at + LOAD_SIZE;
-    const char *end = memchr(name, 0, room <= INPUT_MAX_NAME ? room : INPUT_MAX_NAME + 1);
+    const char *end = memchr(name, 0, available <= INPUT_MAX_NAME ? available : INPUT_MAX_NAME + 1);
     if (!end)
         return false;
     *load = (struct dump_load){
@@ -43,7 +43,7 @@ static bool parse_shifted(const struct dump *dump, const struct dump_record *rec
         .name_length = (size_t)(end - name),
         .shift = shift,
     };
-    load->padding = room - load->name_length - 1;
+    load->padding = available - load->name_length - 1;
     if (load->length <= load->padding) {
         load->bytes = (const uint8_t *)end + 1;
         load->padding -= load->length;

@@ -61,28 +61,29 @@ static bool parse_real(const char *text, double *number)
 /* Gives what is wrong with the line, or NULL. */
 static const char *add_reading(struct tracks *tracks, char *line)
 {
-    char *cells[COLUMNS];
+    char *fields[COLUMNS];
     for (size_t i = 0; i < COLUMNS; i++) {
-        cells[i] = strsep(&line, "\t");
-        if (!cells[i])
+        fields[i] = strsep(&line, "\t");
+        if (!fields[i])
             return "it has too few columns";
     }
     uint64_t time = 0, pid = 0;
     double scale = 0, value = 0;
-    if (!parse_whole(cells[TIME], UINT64_MAX, &time) || !parse_whole(cells[PID], UINT32_MAX, &pid))
+    if (!parse_whole(fields[TIME], UINT64_MAX, &time) ||
+        !parse_whole(fields[PID], UINT32_MAX, &pid))
         return "its time or pid is not a whole number";
-    if (!parse_real(cells[SCALE], &scale) || !parse_real(cells[VALUE], &value) ||
+    if (!parse_real(fields[SCALE], &scale) || !parse_real(fields[VALUE], &value) ||
         !isfinite(value * scale))
         return "its scale or value is not a finite number";
 
     struct track like = {
         .pid = (uint32_t)pid,
-        .scope = unescape(cells[SCOPE]),
-        .name = unescape(cells[NAME]),
-        .display_name = unescape(cells[DISPLAY_NAME]),
-        .unit = unescape(cells[UNIT]),
+        .scope = unescape(fields[SCOPE]),
+        .name = unescape(fields[NAME]),
+        .display_name = unescape(fields[DISPLAY_NAME]),
+        .unit = unescape(fields[UNIT]),
     };
-    while (strcmp(cells[KIND], track_kind_name(like.kind)) != 0)
+    while (strcmp(fields[KIND], track_kind_name(like.kind)) != 0)
         if (++like.kind == TRACK_KINDS)
             return "its kind is not gauge, total or distribution";
 

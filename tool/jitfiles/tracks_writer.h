@@ -11,7 +11,7 @@ struct track_file {
     int folder;
     const char *folder_path; /* for messages */
 
-    FILE *out; /* made at the first reading that deserves a line */
+    FILE *out; /* made when there is a first line to write */
     bool failed;
     struct readings started; /* the built-in counters that have a track */
 };

@@ -26,8 +26,8 @@ struct output {
     struct jscope_buf pending;
 };
 
-struct cell_dump {
-    struct cell_dump_source source;
+struct live_dump {
+    struct live_dump_source source;
     struct output records, listing;
     uint32_t listing_lines;
     uint64_t index;
@@ -54,7 +54,7 @@ static int write_pending(struct output *output)
     return 0;
 }
 
-static void flush_output(struct cell_dump *dump, struct output *output)
+static void flush_output(struct live_dump *dump, struct output *output)
 {
     int error = dump->failed ? 0 : write_pending(output);
     jscope_buf_clear(&output->pending);
@@ -65,17 +65,17 @@ static void flush_output(struct cell_dump *dump, struct output *output)
                  output->path, message_cause(error), dump->source.pid);
 }
 
-void cell_dump_flush(struct cell_dump *dump)
+void live_dump_flush(struct live_dump *dump)
 {
     flush_output(dump, &dump->listing);
     flush_output(dump, &dump->records);
 }
 
-struct cell_dump *cell_dump_open(const char *folder, const struct cell_dump_source *source,
+struct live_dump *live_dump_open(const char *folder, const struct live_dump_source *source,
                                  uint64_t time)
 {
-    struct cell_dump *dump = xmalloc(sizeof *dump);
-    *dump = (struct cell_dump){
+    struct live_dump *dump = xmalloc(sizeof *dump);
+    *dump = (struct live_dump){
         .source = *source,
         .records = {jit_file_path(folder, JIT_FILE_DUMP, source->pid), -1, {.heap = &heap}},
         .listing = {jit_file_path(folder, JIT_FILE_LISTING, source->pid), -1, {.heap = &heap}},
@@ -84,35 +84,35 @@ struct cell_dump *cell_dump_open(const char *folder, const struct cell_dump_sour
     };
     mkdir(folder, 0700);
     jscope_jitdump_put_header(&dump->records.pending, source->machine, source->pid, time);
-    cell_dump_flush(dump);
+    live_dump_flush(dump);
     return dump;
 }
 
-const char *cell_dump_path(const struct cell_dump *dump)
+const char *live_dump_path(const struct live_dump *dump)
 {
     return dump->records.fd < 0 ? NULL : dump->records.path;
 }
 
 /* What cannot be read becomes zeros. */
-static void read_code(const struct cell_dump_source *source, uint64_t address, char *into,
+static void read_code(const struct live_dump_source *source, uint64_t address, char *into,
                       size_t length)
 {
     if (source->read(source->context, address, into, length))
         return;
-    for (size_t done = 0, piece; done < length; done += piece) {
-        piece = PAGE_BYTES - (address + done) % PAGE_BYTES;
-        piece = piece < length - done ? piece : length - done;
-        if (!source->read(source->context, address + done, into + done, piece))
-            memset(into + done, 0, piece);
+    for (size_t done = 0, part; done < length; done += part) {
+        part = PAGE_BYTES - (address + done) % PAGE_BYTES;
+        part = part < length - done ? part : length - done;
+        if (!source->read(source->context, address + done, into + done, part))
+            memset(into + done, 0, part);
     }
 }
 
-static void add_code(struct cell_dump *dump, uint64_t time, const struct jscope_record *cell)
+static void add_code(struct live_dump *dump, uint64_t time, const struct jscope_record *stored)
 {
     struct jitscope_record record;
-    jscope_record_view(cell, &record);
+    jscope_record_view(stored, &record);
     struct jscope_jitdump_code code = {.record = &record,
-                                       .label_length = cell->label_length,
+                                       .label_length = stored->label_length,
                                        .time = time,
                                        .index = dump->index++,
                                        .pid = dump->source.pid,
@@ -126,38 +126,38 @@ static void add_code(struct cell_dump *dump, uint64_t time, const struct jscope_
     }
     jscope_jitdump_put_code(&dump->records.pending, &code);
 
-    const struct jscope_record_extra *extra = jscope_record_payload(cell);
-    uint64_t view = cell->payload_size && extra->bytes ? extra->bytes : cell->start;
-    char *bytes = jscope_buf_extend(&dump->records.pending, cell->length);
+    const struct jscope_record_extra *extra = jscope_record_payload(stored);
+    uint64_t view = stored->payload_size && extra->bytes ? extra->bytes : stored->start;
+    char *bytes = jscope_buf_extend(&dump->records.pending, stored->length);
     if (bytes && record.removed) /* other code may be there by now */
-        memset(bytes, 0, cell->length);
+        memset(bytes, 0, stored->length);
     else if (bytes)
-        read_code(&dump->source, view, bytes, cell->length);
+        read_code(&dump->source, view, bytes, stored->length);
 }
 
-void cell_dump_add(struct cell_dump *dump, uint64_t time, const struct jscope_record *cell)
+void live_dump_add(struct live_dump *dump, uint64_t time, const struct jscope_record *stored)
 {
     struct jitscope_source source;
     struct jitscope_image image;
     if (dump->failed)
         return;
-    if (cell->type == JSCOPE_RECORD_SOURCE) {
-        jscope_record_view_source(cell, &source);
+    if (stored->type == JSCOPE_RECORD_SOURCE) {
+        jscope_record_view_source(stored, &source);
         jscope_jitdump_put_source(&dump->records.pending, time, &source);
-    } else if (cell->type == JSCOPE_RECORD_IMAGE) {
-        jscope_record_view_image(cell, &image);
+    } else if (stored->type == JSCOPE_RECORD_IMAGE) {
+        jscope_record_view_image(stored, &image);
         jscope_jitdump_put_image(&dump->records.pending, time, &image);
-    } else if (cell->length <= LONGEST_CODE) {
-        add_code(dump, time, cell);
+    } else if (stored->length <= LONGEST_CODE) {
+        add_code(dump, time, stored);
     } else {
         message_warn("'%.200s' is left out of the recording, which takes code of up to 1 GiB",
-                     jscope_record_label(cell));
+                     jscope_record_label(stored));
     }
     if (dump->records.pending.size > FLUSH_BYTES)
-        cell_dump_flush(dump);
+        live_dump_flush(dump);
 }
 
-void cell_dump_remove(struct cell_dump *dump, uint64_t time, uint64_t start, uint64_t length)
+void live_dump_remove(struct live_dump *dump, uint64_t time, uint64_t start, uint64_t length)
 {
     jscope_jitdump_put_unload(&dump->records.pending, time, start, length);
 }
@@ -170,9 +170,9 @@ static void close_output(struct output *output)
     free(output->path);
 }
 
-bool cell_dump_close(struct cell_dump *dump)
+bool live_dump_close(struct live_dump *dump)
 {
-    cell_dump_flush(dump);
+    live_dump_flush(dump);
     bool whole = !dump->failed;
     close_output(&dump->records);
     close_output(&dump->listing);

@@ -1,10 +1,10 @@
-/* Writes the jitdump that a scope would have written itself, from its cells. */
+/* Writes the jitdump that a scope would have written itself, from its records. */
 #ifndef TOOL_LIVE_DUMP_H
 #define TOOL_LIVE_DUMP_H
 
 #include "format/live.h"
 
-struct cell_dump_source {
+struct live_dump_source {
     uint32_t pid, machine;
     bool with_listing; /* give stock perf the IR in place of lines */
     /* Reads code. True only if all of the bytes were read. */
@@ -12,22 +12,22 @@ struct cell_dump_source {
     void *context;
 };
 
-struct cell_dump;
+struct live_dump;
 
 /* Makes the folder, whose path is absolute, and the dump in it. A failure to write is told once,
  * and the dump then ignores every call. */
-struct cell_dump *cell_dump_open(const char *folder, const struct cell_dump_source *source,
+struct live_dump *live_dump_open(const char *folder, const struct live_dump_source *source,
                                  uint64_t time);
 
 /* NULL if the file could not be made. */
-const char *cell_dump_path(const struct cell_dump *dump);
+const char *live_dump_path(const struct live_dump *dump);
 
 /* Times must not go back. */
-void cell_dump_add(struct cell_dump *dump, uint64_t time, const struct jscope_record *cell);
-void cell_dump_remove(struct cell_dump *dump, uint64_t time, uint64_t start, uint64_t length);
-void cell_dump_flush(struct cell_dump *dump);
+void live_dump_add(struct live_dump *dump, uint64_t time, const struct jscope_record *record);
+void live_dump_remove(struct live_dump *dump, uint64_t time, uint64_t start, uint64_t length);
+void live_dump_flush(struct live_dump *dump);
 
 /* False if anything could not be written. */
-bool cell_dump_close(struct cell_dump *dump);
+bool live_dump_close(struct live_dump *dump);
 
 #endif

@@ -15,7 +15,7 @@ enum {
 };
 
 /* A record whose adding has been delivered, and whose removal has not. */
-struct known_cell {
+struct known_record {
     uint64_t address, added, start;
     uint32_t length;
     bool is_code;
@@ -28,12 +28,12 @@ struct live_follower {
     live_event_fn *callback; /* of the step under way */
     void *context;
 
-    VEC(struct known_cell) cells;
-    struct jscope_map by_address; /* to an index in `cells`, plus 1 */
+    VEC(struct known_record) records;
+    struct jscope_map by_address; /* to an index in `records`, plus 1 */
     bool started, behind;
     uint64_t changes;   /* how many of the ring's have been taken */
     uint64_t time;      /* of the last of those */
-    uint64_t verified;  /* when `cells` was last known to be right */
+    uint64_t verified;  /* when `records` was last known to be right */
     uint64_t delivered; /* the time of the last event */
     uint64_t next_scan; /* the earliest time for a gentle rescan */
 };
@@ -41,7 +41,7 @@ struct live_follower {
 /* A change that a scan has found. They are delivered afterwards, in order of time. */
 struct change {
     uint64_t address, added;
-    size_t copy; /* where the cell is in `copies`, or NO_COPY for a removal */
+    size_t copy; /* where the record is in `copies`, or NO_COPY for a removal */
 };
 
 #define NO_COPY SIZE_MAX
@@ -65,42 +65,43 @@ static void deliver(struct live_follower *follower, struct live_event event, uin
     follower->callback(follower->context, &event);
 }
 
-static struct known_cell *find_known(const struct live_follower *follower, uint64_t address)
+static struct known_record *find_known(const struct live_follower *follower, uint64_t address)
 {
     uintptr_t number = (uintptr_t)jscope_map_get(&follower->by_address, address);
-    return number ? &follower->cells.items[number - 1] : NULL;
+    return number ? &follower->records.items[number - 1] : NULL;
 }
 
-static void index_known(struct live_follower *follower, const struct known_cell *known)
+static void index_known(struct live_follower *follower, const struct known_record *known)
 {
     if (jscope_map_reserve(&follower->by_address) != 0)
         exit(message_fail("out of memory"));
-    uintptr_t number = (uintptr_t)(known - follower->cells.items) + 1;
+    uintptr_t number = (uintptr_t)(known - follower->records.items) + 1;
     jscope_map_put(&follower->by_address, known->address, (void *)number);
 }
 
-static void add(struct live_follower *follower, const struct jscope_record *cell, uint64_t address)
+static void add(struct live_follower *follower, const struct jscope_record *record,
+                uint64_t address)
 {
-    struct known_cell *known = vec_push(&follower->cells);
-    *known = (struct known_cell){.address = address,
-                                 .added = cell->added,
-                                 .start = cell->start,
-                                 .length = cell->length,
-                                 .is_code = cell->type == JSCOPE_RECORD_CODE};
+    struct known_record *known = vec_push(&follower->records);
+    *known = (struct known_record){.address = address,
+                                   .added = record->added,
+                                   .start = record->start,
+                                   .length = record->length,
+                                   .is_code = record->type == JSCOPE_RECORD_CODE};
     index_known(follower, known);
     struct live_event event = {
-        .type = LIVE_ADD, .start = cell->start, .length = cell->length, .cell = cell};
-    deliver(follower, event, cell->added);
+        .type = LIVE_ADD, .start = record->start, .length = record->length, .record = record};
+    deliver(follower, event, record->added);
 }
 
-/* The last known cell takes its place. */
-static void retire(struct live_follower *follower, struct known_cell *known, uint64_t time)
+/* The last known record takes its place. */
+static void retire(struct live_follower *follower, struct known_record *known, uint64_t time)
 {
     struct live_event event = {.type = LIVE_REMOVE, .start = known->start, .length = known->length};
     if (known->is_code)
         deliver(follower, event, time);
     jscope_map_remove(&follower->by_address, known->address);
-    const struct known_cell *last = &follower->cells.items[--follower->cells.count];
+    const struct known_record *last = &follower->records.items[--follower->records.count];
     if (known != last) {
         *known = *last;
         index_known(follower, known);
@@ -120,32 +121,32 @@ static void note(struct found_changes *found, uint64_t time, struct change chang
     *vec_push(&found->all) = change;
 }
 
-static void note_cell(struct live_scan *scan, const struct jscope_record *cell, uint64_t address,
-                      uint64_t removed)
+static void note_record(struct live_scan *scan, const struct jscope_record *record,
+                        uint64_t address, uint64_t removed)
 {
     struct found_changes *found = scan->context;
     struct live_follower *follower = found->follower;
-    struct known_cell *known = find_known(follower, address);
-    if (known && known->added == cell->added) {
+    struct known_record *known = find_known(follower, address);
+    if (known && known->added == record->added) {
         known->found = true;
     } else if (removed && (removed <= follower->time || removed < follower->since)) {
         return;
     } else {
         size_t words =
-            jscope_record_size(cell->label_length, cell->payload_size) / sizeof(uint64_t);
-        note(found, cell->added, (struct change){address, cell->added, found->copies.count});
+            jscope_record_size(record->label_length, record->payload_size) / sizeof(uint64_t);
+        note(found, record->added, (struct change){address, record->added, found->copies.count});
         vec_reserve(&found->copies, words);
-        memcpy(found->copies.items + found->copies.count, cell, words * sizeof(uint64_t));
+        memcpy(found->copies.items + found->copies.count, record, words * sizeof(uint64_t));
         found->copies.count += words;
     }
     if (removed)
-        note(found, removed, (struct change){address, cell->added, NO_COPY});
+        note(found, removed, (struct change){address, record->added, NO_COPY});
 }
 
 static void deliver_found(struct live_follower *follower, struct found_changes *found)
 {
-    for (size_t i = follower->cells.count; i-- > 0;) {
-        struct known_cell *known = &follower->cells.items[i];
+    for (size_t i = follower->records.count; i-- > 0;) {
+        struct known_record *known = &follower->records.items[i];
         if (known->found)
             known->found = false;
         else
@@ -154,7 +155,7 @@ static void deliver_found(struct live_follower *follower, struct found_changes *
     code_sort(found->order.items, found->order.count);
     for (size_t i = 0; i < found->order.count; i++) {
         const struct change *change = &found->all.items[found->order.items[i].number];
-        struct known_cell *known = find_known(follower, change->address);
+        struct known_record *known = find_known(follower, change->address);
         if (change->copy != NO_COPY && !known)
             add(follower, (const void *)(found->copies.items + change->copy), change->address);
         else if (change->copy == NO_COPY && known && known->added == change->added)
@@ -165,7 +166,7 @@ static void deliver_found(struct live_follower *follower, struct found_changes *
 static void rescan(struct live_follower *follower)
 {
     struct found_changes found = {.follower = follower};
-    struct live_scan scan = {.visit = note_cell, .context = &found};
+    struct live_scan scan = {.visit = note_record, .context = &found};
     uint64_t began = live_host_now(follower->scope->host);
     if (live_scan(follower->scope, &scan)) {
         uint64_t ended = live_host_now(follower->scope->host);
@@ -206,15 +207,15 @@ static bool take_change(struct live_follower *follower, uint64_t address, uint64
 {
     if (time <= follower->time || !live_time_is_plausible(follower->scope->host, time))
         return false;
-    struct known_cell *known = find_known(follower, address);
+    struct known_record *known = find_known(follower, address);
     if (known) {
         retire(follower, known, time);
         return true;
     }
-    const struct jscope_record *cell = live_read_cell(follower->scope, address, time);
-    if (cell)
-        add(follower, cell, address);
-    return cell != NULL;
+    const struct jscope_record *record = live_read_record(follower->scope, address, time);
+    if (record)
+        add(follower, record, address);
+    return record != NULL;
 }
 
 /* False if it has fallen behind. */
@@ -253,8 +254,8 @@ static void close_scope(struct live_follower *follower)
 {
     bool was_quiet = !follower->behind && follower->verified > follower->time + LIVE_SECOND / 10;
     uint64_t time = was_quiet ? live_host_now(follower->scope->host) : last_certain(follower);
-    while (follower->cells.count > 0)
-        retire(follower, &follower->cells.items[follower->cells.count - 1], time);
+    while (follower->records.count > 0)
+        retire(follower, &follower->records.items[follower->records.count - 1], time);
     deliver(follower, (struct live_event){.type = LIVE_CLOSE}, time);
     follower->started = false;
 }
@@ -288,7 +289,7 @@ struct live_follower *live_follower_new(struct live_scope *scope, uint64_t since
 
 void live_follower_free(struct live_follower *follower)
 {
-    free(follower->cells.items);
+    free(follower->records.items);
     jscope_map_free(&follower->by_address);
     free(follower);
 }

@@ -212,13 +212,13 @@ bool live_had_trouble(const struct live *live)
     return live->troubled;
 }
 
-static void load_if_live(struct live_scan *scan, const struct jscope_record *cell, uint64_t address,
-                         uint64_t removed)
+static void load_if_live(struct live_scan *scan, const struct jscope_record *record,
+                         uint64_t address, uint64_t removed)
 {
     (void)address;
-    if (cell->type == JSCOPE_RECORD_CODE && !removed)
-        code_table_load(scan->context, cell->added, cell->start, cell->length,
-                        jscope_record_label(cell), cell->label_length);
+    if (record->type == JSCOPE_RECORD_CODE && !removed)
+        code_table_load(scan->context, record->added, record->start, record->length,
+                        jscope_record_label(record), record->label_length);
 }
 
 bool live_read_code(struct live *live, struct code_table *table)
@@ -263,7 +263,7 @@ void live_fill_table(void *table, const struct live_event *event)
 {
     if (event->type == LIVE_REMOVE)
         code_table_unload(table, event->time, event->start, event->length);
-    else if (event->type == LIVE_ADD && event->cell->type == JSCOPE_RECORD_CODE)
+    else if (event->type == LIVE_ADD && event->record->type == JSCOPE_RECORD_CODE)
         code_table_load(table, event->time, event->start, event->length,
-                        jscope_record_label(event->cell), event->cell->label_length);
+                        jscope_record_label(event->record), event->record->label_length);
 }

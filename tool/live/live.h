@@ -11,13 +11,13 @@
 
 typedef VEC(uint64_t) live_addresses;
 
-/* What is read: a process, or a test's stand-in for one. */
+/* The host, that is the process which embeds the library; or a test's stand-in for one. */
 struct live_host {
     pid_t pid;
     int64_t clock_lead; /* how far its CLOCK_MONOTONIC is ahead of ours */
     /* True only if all of the bytes were read. */
     bool (*read)(struct live_host *host, uint64_t address, void *into, size_t size);
-    /* The words that its notes point to, one for each copy of the library. */
+    /* For each copy of the library, the address of the pointer to its list of scopes. */
     const live_addresses *(*anchors)(struct live_host *host);
     bool (*has_ended)(const struct live_host *host); /* thread-safe */
     void (*close)(struct live_host *host);
@@ -66,7 +66,8 @@ struct live_event {
     } type;
     uint64_t time; /* on our clock */
     uint64_t start, length;
-    const struct jscope_record *cell; /* what is added: code, a source or an image. It is sound. */
+    const struct jscope_record
+        *record; /* what is added: code, a source or an image. It has been checked. */
 };
 
 typedef void live_event_fn(void *context, const struct live_event *event);

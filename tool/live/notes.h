@@ -4,7 +4,7 @@
 
 #include "live/live.h"
 
-/* Appends the words that they point to. `base` is where the file's start is mapped. */
+/* Appends the address that each note points to. `base` is where the file's start is mapped. */
 void live_find_notes(struct live_host *host, uint64_t base, live_addresses *anchors);
 
 #endif

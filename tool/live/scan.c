@@ -11,9 +11,9 @@
 
 enum {
     PAGE_BYTES = 4096,
-    USUAL_CELL_BYTES = 512,
+    USUAL_RECORD_BYTES = 512,
     SLAB_BYTES = 65536, /* a larger slab has one slot */
-    LARGEST_CELL = 1 << 29,
+    LARGEST_RECORD = 1 << 29,
     MOST_SLABS = 1 << 22,
     ROWS_AT_ONCE = 256,
     MOST_OVERLAP = 1 << 26, /* stale rows overlap a little; damaged ones could do so endlessly */
@@ -40,45 +40,45 @@ static void *buffer_for(struct live_scope *scope, size_t size)
     return scope->buffer.items;
 }
 
-static uint64_t size_of(const struct jscope_record *cell)
+static uint64_t size_of(const struct jscope_record *record)
 {
-    return jscope_record_size(cell->label_length, cell->payload_size);
+    return jscope_record_size(record->label_length, record->payload_size);
 }
 
-static bool payload_is_sound(const struct jscope_record *cell)
+static bool payload_is_sound(const struct jscope_record *record)
 {
-    const char *payload = jscope_record_payload(cell);
-    size_t size = cell->payload_size, extra = sizeof(struct jscope_record_extra);
-    if (cell->type == JSCOPE_RECORD_SOURCE || cell->type == JSCOPE_RECORD_IMAGE)
+    const char *payload = jscope_record_payload(record);
+    size_t size = record->payload_size, extra = sizeof(struct jscope_record_extra);
+    if (record->type == JSCOPE_RECORD_SOURCE || record->type == JSCOPE_RECORD_IMAGE)
         return size > 0 && payload[size - 1] == '\0';
-    if (cell->type != JSCOPE_RECORD_CODE || size == 0)
-        return cell->type == JSCOPE_RECORD_CODE;
+    if (record->type != JSCOPE_RECORD_CODE || size == 0)
+        return record->type == JSCOPE_RECORD_CODE;
     return size > extra &&
-           jscope_detail_valid(jscope_record_detail(cell), size - extra, cell->length);
+           jscope_detail_valid(jscope_record_detail(record), size - extra, record->length);
 }
 
 /* A checksum does not stop a host that lies, so the contents are checked too. */
-static bool is_sound(const struct live_scope *scope, const struct jscope_record *cell,
+static bool is_sound(const struct live_scope *scope, const struct jscope_record *record,
                      uint64_t address, size_t capacity)
 {
-    return size_of(cell) <= capacity &&
-           cell->check == jscope_record_check(cell, address, scope->header.salt) &&
-           cell->length > 0 && cell->start + (cell->length - 1) >= cell->start &&
-           strnlen(jscope_record_label(cell), (size_t)cell->label_length + 1) ==
-               cell->label_length &&
-           payload_is_sound(cell);
+    return size_of(record) <= capacity &&
+           record->check == jscope_record_check(record, address, scope->header.salt) &&
+           record->length > 0 && record->start + (record->length - 1) >= record->start &&
+           strnlen(jscope_record_label(record), (size_t)record->label_length + 1) ==
+               record->label_length &&
+           payload_is_sound(record);
 }
 
-/* Reads a cell's header, and what is likely to be its body if that cannot make the read fail. */
+/* Reads a record's header, and what is likely to be its body if that cannot make the read fail. */
 static struct jscope_record *read_start(struct live_scope *scope, uint64_t address, size_t *size)
 {
     *size = PAGE_BYTES - address % PAGE_BYTES;
-    if (*size > USUAL_CELL_BYTES)
-        *size = USUAL_CELL_BYTES;
+    if (*size > USUAL_RECORD_BYTES)
+        *size = USUAL_RECORD_BYTES;
     if (*size < sizeof(struct jscope_record))
         *size = sizeof(struct jscope_record);
-    struct jscope_record *cell = buffer_for(scope, *size);
-    return live_fetch(scope->host, address, cell, *size) ? cell : NULL;
+    struct jscope_record *record = buffer_for(scope, *size);
+    return live_fetch(scope->host, address, record, *size) ? record : NULL;
 }
 
 static const struct jscope_record *read_rest(struct live_scope *scope, uint64_t address,
@@ -86,21 +86,21 @@ static const struct jscope_record *read_rest(struct live_scope *scope, uint64_t 
 {
     uint64_t size = size_of(buffer_for(scope, have));
     char last;
-    if (size > LARGEST_CELL ||
+    if (size > LARGEST_RECORD ||
         (size > SLAB_BYTES && !live_fetch(scope->host, address + size - 1, &last, 1)))
         return NULL;
-    struct jscope_record *cell = buffer_for(scope, size);
-    if (size > have && !live_fetch(scope->host, address + have, (char *)cell + have, size - have))
+    struct jscope_record *record = buffer_for(scope, size);
+    if (size > have && !live_fetch(scope->host, address + have, (char *)record + have, size - have))
         return NULL;
-    return is_sound(scope, cell, address, size) ? cell : NULL;
+    return is_sound(scope, record, address, size) ? record : NULL;
 }
 
-const struct jscope_record *live_read_cell(struct live_scope *scope, uint64_t address,
-                                           uint64_t added)
+const struct jscope_record *live_read_record(struct live_scope *scope, uint64_t address,
+                                             uint64_t added)
 {
     size_t have;
-    const struct jscope_record *cell = read_start(scope, address, &have);
-    return cell && cell->added == added ? read_rest(scope, address, have) : NULL;
+    const struct jscope_record *record = read_start(scope, address, &have);
+    return record && record->added == added ? read_rest(scope, address, have) : NULL;
 }
 
 /* Keeps the rows that are in use and possible. */
@@ -116,7 +116,7 @@ static void read_rows(struct live_scope *scope, slab_list *slabs)
             return;
         for (size_t i = 0; i < some; i++) {
             struct slab slab = {rows[i].slots, rows[i].slot_size, rows[i].used};
-            uint64_t most = slab.used == 1 ? LARGEST_CELL : SLAB_BYTES;
+            uint64_t most = slab.used == 1 ? LARGEST_RECORD : SLAB_BYTES;
             if (slab.address && slab.used && slab.slot_size > sizeof(struct jscope_record) &&
                 slab.slot_size % 8 == 0 && (uint64_t)slab.slot_size * slab.used <= most)
                 *vec_push(slabs) = slab;
@@ -135,30 +135,30 @@ static void read_table(struct live_scope *scope, slab_list *slabs)
     }
 }
 
-static void take_cell(struct walk *walk, const struct jscope_record *cell, uint64_t address)
+static void take_record(struct walk *walk, const struct jscope_record *record, uint64_t address)
 {
-    uint64_t until = cell->until, moment = walk->scan->time;
-    if (cell->added > moment)
+    uint64_t until = record->until, moment = walk->scan->time;
+    if (record->added > moment)
         return; /* the ring has it */
-    if (until < cell->added ||
+    if (until < record->added ||
         (until > moment && !live_time_is_plausible(walk->scope->host, until))) {
         walk->unsound++;
         return;
     }
-    bool was_live = until == cell->added || until > moment;
-    walk->functions += was_live && cell->type == JSCOPE_RECORD_CODE;
-    walk->scan->visit(walk->scan, cell, address, was_live ? 0 : until);
+    bool was_live = until == record->added || until > moment;
+    walk->functions += was_live && record->type == JSCOPE_RECORD_CODE;
+    walk->scan->visit(walk->scan, record, address, was_live ? 0 : until);
 }
 
 static void walk_large_slot(struct walk *walk, const struct slab *slab)
 {
     size_t have;
-    const struct jscope_record *cell = read_start(walk->scope, slab->address, &have);
-    if (cell && cell->check == 0)
+    const struct jscope_record *record = read_start(walk->scope, slab->address, &have);
+    if (record && record->check == 0)
         return;
-    if (cell && size_of(cell) <= slab->slot_size &&
-        (cell = read_rest(walk->scope, slab->address, have)))
-        take_cell(walk, cell, slab->address);
+    if (record && size_of(record) <= slab->slot_size &&
+        (record = read_rest(walk->scope, slab->address, have)))
+        take_record(walk, record, slab->address);
     else
         walk->unsound++;
 }
@@ -176,18 +176,18 @@ static void walk_slab(struct walk *walk, const struct slab *slab)
         return;
     }
     for (size_t at = 0; at < size; at += slab->slot_size) {
-        const struct jscope_record *cell = (const void *)(slots + at);
-        if (cell->check == 0)
+        const struct jscope_record *record = (const void *)(slots + at);
+        if (record->check == 0)
             continue;
-        if (is_sound(walk->scope, cell, slab->address + at, slab->slot_size))
-            take_cell(walk, cell, slab->address + at);
+        if (is_sound(walk->scope, record, slab->address + at, slab->slot_size))
+            take_record(walk, record, slab->address + at);
         else
             walk->unsound++;
     }
 }
 
 /* A slab that was freed while we read the table may be there twice, if its memory was taken again
- * at once. Its cells are all newer than the scan's moment, so none is visited twice. */
+ * at once. Its records are all newer than the scan's moment, so none is visited twice. */
 static void walk_slabs(struct walk *walk, const slab_list *slabs)
 {
     struct code_key *order = xcalloc(slabs->count + 1, sizeof *order);

@@ -5,12 +5,12 @@
 #include "live/scope.h"
 
 /* The sound record at that address that was added at that time, or NULL. */
-const struct jscope_record *live_read_cell(struct live_scope *scope, uint64_t address,
-                                           uint64_t added);
+const struct jscope_record *live_read_record(struct live_scope *scope, uint64_t address,
+                                             uint64_t added);
 
 struct live_scan {
     /* Gets each record that had been added by `time`. `removed` is 0 if it was live then. */
-    void (*visit)(struct live_scan *scan, const struct jscope_record *cell, uint64_t address,
+    void (*visit)(struct live_scan *scan, const struct jscope_record *record, uint64_t address,
                   uint64_t removed);
     void *context;
 

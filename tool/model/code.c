@@ -42,7 +42,7 @@ struct code_table {
     size_t *load_events;          /* each load's event number; made on demand */
 
     VEC(struct code *) lines; /* each in an allocation of its own, with its name */
-    size_t settled_lines;
+    size_t flattened_lines;
     code_layers layers;
 
     VEC(struct source_text) sources;
@@ -298,9 +298,9 @@ uint64_t code_table_unloaded(struct code_table *table, const struct code *code)
 /* ---- Map lines ---- */
 
 /* Flattens the new lines onto the old, and frees those that no longer show. */
-static void settle_lines(struct code_table *table)
+static void flatten_lines(struct code_table *table)
 {
-    if (table->settled_lines == table->lines.count)
+    if (table->flattened_lines == table->lines.count)
         return;
     code_layers_flatten(&table->layers);
     bool *shows = xcalloc(table->lines.count, sizeof *shows);
@@ -317,7 +317,7 @@ static void settle_lines(struct code_table *table)
             free(line);
         }
     }
-    table->settled_lines = table->lines.count = kept;
+    table->flattened_lines = table->lines.count = kept;
     free(shows);
 }
 
@@ -330,8 +330,8 @@ void code_table_map_line(struct code_table *table, uint64_t start, uint64_t leng
     line->place = table->lines.count;
     *vec_push(&table->lines) = line;
     code_layers_add(&table->layers, start, length, line);
-    if (table->lines.count >= 2 * table->settled_lines + LINE_BATCH)
-        settle_lines(table);
+    if (table->lines.count >= 2 * table->flattened_lines + LINE_BATCH)
+        flatten_lines(table);
 }
 
 void code_table_forget_maps(struct code_table *table)
@@ -340,7 +340,7 @@ void code_table_forget_maps(struct code_table *table)
         free_detail(table->lines.items[i]);
         free(table->lines.items[i]);
     }
-    table->lines.count = table->settled_lines = table->layers.count = 0;
+    table->lines.count = table->flattened_lines = table->layers.count = 0;
     size_t kept = 0;
     for (size_t i = 0; i < table->images.count; i++)
         if (table->images.items[i].loaded)
@@ -378,7 +378,7 @@ struct code_hit code_table_find(struct code_table *table, uint64_t address, uint
         return hit;
     }
     hit.later = after ? after->code : NULL;
-    settle_lines(table);
+    flatten_lines(table);
     const struct code_layer *layer = code_layers_find(&table->layers, address);
     if (layer) {
         hit.code = numbered_line(table, layer->code->place);
@@ -389,7 +389,7 @@ struct code_hit code_table_find(struct code_table *table, uint64_t address, uint
 
 size_t code_table_count(struct code_table *table)
 {
-    settle_lines(table);
+    flatten_lines(table);
     return table->loads.count + table->lines.count;
 }
 
@@ -402,7 +402,7 @@ const struct code *code_table_at(struct code_table *table, size_t index)
 {
     if (index < table->loads.count)
         return table->loads.items[index];
-    settle_lines(table);
+    flatten_lines(table);
     return numbered_line(table, index - table->loads.count);
 }
 
@@ -410,7 +410,7 @@ void code_table_flatten(struct code_table *table, bool keep_unloaded, code_range
                         void *context)
 {
     code_layers all = {0};
-    settle_lines(table);
+    flatten_lines(table);
     for (size_t i = 0; i < table->layers.count; i++) {
         const struct code_layer *layer = &table->layers.items[i];
         code_layers_add(&all, layer->start, layer->end - layer->start,

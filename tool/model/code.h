@@ -43,7 +43,7 @@ struct code_unwinding {
     size_t header_size;
 };
 
-/* What is costly to decode. */
+/* The parts of a piece of code that are costly to decode, and so are decoded on first use. */
 struct code_detail {
     /* Source lines, inlined calls and IR, sorted and checked, with any bias removed. Query them
      * with format/detail.h. `strings` is never NULL. */
@@ -74,7 +74,7 @@ struct code {
     uint32_t flags;   /* CODE_* */
     uint32_t index;   /* for code_table_at; that of a map line changes when more is added */
     struct code_origin *origin; /* NULL for a map line */
-    uint64_t place;             /* the origin's own note of where the detail is */
+    uint64_t place;             /* where the origin finds the detail; only it knows the meaning */
     struct code_detail *detail; /* private: use code_detail() */
 };
 
@@ -119,7 +119,7 @@ void code_table_free(struct code_table *table);
 /* The table closes the origin when it is freed. */
 void code_table_adopt(struct code_table *table, struct code_origin *origin);
 
-/* Makes room for so many more loads, which saves copying as they come. */
+/* Reserves space for so many more loads, which saves copying as they come. */
 void code_table_expect(struct code_table *table, size_t loads);
 
 /* The caller may then set the result's flags, origin and place. */

@@ -11,7 +11,7 @@
 #define CODE_NO_EVENT SIZE_MAX
 #define CODE_INDEX_LEVELS 12
 
-/* Holds the ranges and the numbers of some events. */
+/* Bounds the addresses and the event numbers of a run of events. */
 struct code_box {
     uint64_t start, end;
     uint32_t first, last;

@@ -82,21 +82,20 @@ void mappings_add(struct mapping_pool *pool, struct mappings *space, struct mapp
         add_node(editor, (struct mapping_node){0});
 
     /* Mappings that stick out at either end are removed with the rest, and put back shortened. */
-    struct mapping pieces[3] = {mapping, mapping, mapping};
+    struct mapping parts[3] = {mapping, mapping, mapping};
     const struct mapping *before = mappings_find(pool, *space, mapping.start);
     const struct mapping *after = mappings_find(pool, *space, mapping.end - 1);
-    pieces[0] = before ? *before : mapping;
-    pieces[0].end = mapping.start;
-    pieces[2] = after ? *after : mapping;
-    pieces[2].offset += mapping.end - pieces[2].start;
-    pieces[2].start = mapping.end;
+    parts[0] = before ? *before : mapping;
+    parts[0].end = mapping.start;
+    parts[2] = after ? *after : mapping;
+    parts[2].offset += mapping.end - parts[2].start;
+    parts[2].start = mapping.end;
 
-    struct halves outer = split(editor, space->root, pieces[0].start);
+    struct halves outer = split(editor, space->root, parts[0].start);
     uint32_t root = outer.low, high = split(editor, outer.high, mapping.end).high;
-    for (size_t i = 0; i < COUNT_OF(pieces); i++)
-        if (pieces[i].start < pieces[i].end)
-            root =
-                join(editor, root, add_node(editor, (struct mapping_node){.mapping = pieces[i]}));
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i].start < parts[i].end)
+            root = join(editor, root, add_node(editor, (struct mapping_node){.mapping = parts[i]}));
     space->root = join(editor, root, high);
 }
 

@@ -9,7 +9,7 @@
 
 #define READING_SCOPE_SIZE 48
 
-/* With the kind, it says which counter this is. Zeros follow each text. */
+/* Identifies a counter. Each text is padded with zeros. */
 struct reading_key {
     uint32_t pid;
     enum track_kind kind;
@@ -27,7 +27,7 @@ struct reading {
     uint64_t time; /* CLOCK_MONOTONIC */
     double scale;
     double age;  /* seconds since a polled counter's callback ran; NaN if it never has */
-    double rate; /* a second, of a total in its unit or of a distribution's count; or NaN */
+    double rate; /* growth a second of a total, or of a distribution's count; or NaN */
     int64_t value, sum, min, max, p50, p90, p99;
 };
 

@@ -1,4 +1,5 @@
-/* The build ids of mapped files, by which a reader notices that a file has changed since. */
+/* The build ids of mapped files, by which a report notices that a file has changed since it was
+ * recorded. */
 #ifndef TOOL_NATIVE_BUILD_IDS_H
 #define TOOL_NATIVE_BUILD_IDS_H
 

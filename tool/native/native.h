@@ -32,11 +32,11 @@ struct native_file {
     uint64_t inode; /* stands in for the build id where there is none */
 };
 
-/* One for each symbol, so the pointer identifies it. */
+/* There is one for each symbol, so symbols can be compared as pointers. */
 struct native_symbol {
     const char *name;      /* demangled; "NAME@plt" for a PLT entry */
     uint64_t offset, size; /* where it is in the image */
-    uint32_t user;         /* 0 at first; the caller's to use, such as for its own number */
+    uint32_t user;         /* starts as 0; the caller may keep its own number here */
 };
 
 /* One level of the source position of an instruction. */

@@ -89,7 +89,8 @@ struct perfdata_change {
 struct perfdata_visitor {
     void (*sample)(void *context, const struct perfdata_sample *sample);
     void (*change)(void *context, const struct perfdata_change *change);
-    /* No later record is older than the newest that came before the previous call. */
+    /* Ends a round. Records from now on are no older than any from before the previous round's end.
+     */
     void (*round)(void *context);
     void *context;
 };
@@ -106,7 +107,7 @@ bool perfdata_recognise(const struct input *input);
 /* Reads a whole file. Gives false, after an error message, if it is no use at all. */
 bool perfdata_read(struct perfdata *reader, struct input *input);
 
-/* Ends the reading, for a reason; the first is kept. A visitor may call it. */
+/* Stops the reading. The first reason is kept. A visitor may call it. */
 void perfdata_stop(struct perfdata *reader, const char *reason);
 
 /* Why reading stopped early, with the place; or NULL. */

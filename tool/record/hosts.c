@@ -19,7 +19,7 @@
 
 struct scope_dump {
     uint32_t scope;
-    struct cell_dump *dump;
+    struct live_dump *dump;
 };
 
 /* One program in one process: an exec starts another. */
@@ -59,21 +59,21 @@ static struct scope_dump open_dump(struct host *process, const struct live_event
 {
     struct hosts *hosts = process->hosts;
     uint32_t pid = (uint32_t)process->pid;
-    struct cell_dump_source source = {pid, event->machine, event->detail >= JITSCOPE_DETAIL_IR,
+    struct live_dump_source source = {pid, event->machine, event->detail >= JITSCOPE_DETAIL_IR,
                                       read_host, live_host_of(process->live)};
     char *folder = output_folder_make_dump_folder(hosts->folder, pid);
-    struct cell_dump *dump = cell_dump_open(folder, &source, event->time);
+    struct live_dump *dump = live_dump_open(folder, &source, event->time);
     free(folder);
-    if (cell_dump_path(dump)) {
+    if (live_dump_path(dump)) {
         struct record_id id = {pid, pid, process->born ? clock_now() : 0};
-        *vec_push(&hosts->markers) = (struct marker){id, xstrdup(cell_dump_path(dump))};
+        *vec_push(&hosts->markers) = (struct marker){id, xstrdup(live_dump_path(dump))};
     }
     return (struct scope_dump){event->scope, dump};
 }
 
 static void close_dump(struct host *process, size_t index)
 {
-    process->hosts->failed |= !cell_dump_close(process->dumps.items[index].dump);
+    process->hosts->failed |= !live_dump_close(process->dumps.items[index].dump);
     process->dumps.items[index] = process->dumps.items[--process->dumps.count];
 }
 
@@ -89,11 +89,11 @@ static void take_event(void *context, const struct live_event *event)
         struct scope_dump opened = open_dump(process, event);
         *vec_push(&process->dumps) = opened;
     }
-    struct cell_dump *dump = process->dumps.items[index].dump;
+    struct live_dump *dump = process->dumps.items[index].dump;
     if (event->type == LIVE_ADD)
-        cell_dump_add(dump, event->time, event->cell);
+        live_dump_add(dump, event->time, event->record);
     else if (event->type == LIVE_REMOVE)
-        cell_dump_remove(dump, event->time, event->start, event->length);
+        live_dump_remove(dump, event->time, event->start, event->length);
     else
         close_dump(process, index);
 }
@@ -120,7 +120,7 @@ static void follow_code(struct host *process, enum live_effort effort)
         return;
     live_follow(process->live, effort, take_event, process);
     for (size_t i = 0; i < process->dumps.count; i++)
-        cell_dump_flush(process->dumps.items[i].dump);
+        live_dump_flush(process->dumps.items[i].dump);
 }
 
 static void decide_on_code(struct host *process)

@@ -7,7 +7,7 @@
 #include "perfdata/reader.h"
 #include "resolve/validity.h"
 
-/* All of a sample but its time, weight and own address. */
+/* A call chain with its thread and event: all of a sample but its time, weight and address. */
 struct chain {
     uint32_t pid, tid, event;
     uint32_t length; /* of the callers, with their context markers */

@@ -113,13 +113,13 @@ class Flame {
     }
   }
 
-  fitted(context, text, room) {
-    let length = Math.min(text.length, Math.floor(room / 3));
+  fitted(context, text, maxWidth) {
+    let length = Math.min(text.length, Math.floor(maxWidth / 3));
     for (;;) {
       const cut = length < text.length ? `${text.slice(0, length)}…` : text;
       const { width } = context.measureText(cut);
-      if (width <= room || length <= 0) return cut;
-      length = Math.min(length - 1, Math.floor((length * room) / width));
+      if (width <= maxWidth || length <= 0) return cut;
+      length = Math.min(length - 1, Math.floor((length * maxWidth) / width));
     }
   }
 

@@ -29,7 +29,7 @@ class AxisLane {
 
 // Bars stacked by category. Subclasses give `times`, and `categoryAt`, which is -1 to leave one out.
 class BarLane {
-  tally(start, end) {
+  countByTier(start, end) {
     const counts = this.profile.categories.map(() => 0);
     const last = firstAtLeast(this.times, end);
     for (let i = firstAtLeast(this.times, start); i < last; i++) {
@@ -42,7 +42,7 @@ class BarLane {
   draw(context, width, columns) {
     const span = this.profile.duration / columns;
     const colors = this.profile.categories.map((category) => cssValue(category.color));
-    const bars = Array.from({ length: columns }, (_, i) => this.tally(i * span, (i + 1) * span));
+    const bars = Array.from({ length: columns }, (_, i) => this.countByTier(i * span, (i + 1) * span));
     const sums = bars.map((counts) => counts.reduce((a, b) => a + b, 0));
     const most = Math.max(...sums);
     bars.forEach((counts, i) => {
@@ -76,7 +76,7 @@ class SampleLane extends BarLane {
   }
 
   describe(start, end) {
-    return this.tally(start, end).flatMap((count, i) => {
+    return this.countByTier(start, end).flatMap((count, i) => {
       const category = this.profile.categories[i];
       return count ? [[swatch(category), `${category.name}: ${format.count(count, "sample")}`]] : [];
     });
