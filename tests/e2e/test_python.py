@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from harness import DEPS, ROOT, TOOL, need, report, run
-from recording import OUT, both_samplers, container, record, record_command, started
+from recording import (
+    OUT, both_samplers, container, let_it_run, record, record_command, started, wait_until,
+)
 from sampled import only_x86_64, stacks
 
 pytestmark = [pytest.mark.wide, only_x86_64]
@@ -45,6 +48,16 @@ def line_of(text):
 
 def profile(python, *shapes, sampler="perf", env=None):
     return record(sampler, "--", need(python), SHAPES, *shapes, env=env)
+
+
+def attach(sampler, program):
+    """Records the shape `forever` for some of its CPU time."""
+    pid = int(program.stdout.readline())
+    with started(*record_command(sampler, "-p", pid)) as tool:
+        wait_until((OUT / "perf.data").exists)
+        let_it_run(pid, 0.3)
+        tool.send_signal(signal.SIGINT)
+        assert tool.wait() == 0
 
 
 @cache
@@ -120,8 +133,8 @@ def test_native_code_is_under_the_function_that_called_it(sampler):
 def test_code_that_is_freed_never_lends_its_name(version):
     # This sampler stops the thread for every sample, so not one may be wrong.
     profile(VERSIONS[version], "churn", sampler="ptrace")
-    assert chains("made_0").keys() == {("churn", "even")}
-    assert chains("made_1").keys() == {("churn", "odd")}
+    assert chains("made_0").keys() == {("churn", "even", "run_new_function")}
+    assert chains("made_1").keys() == {("churn", "odd", "run_new_function")}
     assert min(chains("made_0").total(), chains("made_1").total()) > ENOUGH
 
 
@@ -181,8 +194,7 @@ def test_the_jit_stays_on_and_its_code_has_a_function_but_no_line(version):
 
 def test_the_users_own_trampolines_do_not_double_the_frames():
     with started(need(NEWEST), "-X", "perf", SHAPES, "forever") as python:
-        python.stdout.readline()
-        record("perf", "-p", python.pid, "-d", "0.5")
+        attach("perf", python)
     Path(f"/tmp/perf-{python.pid}.map").unlink()
     check_chains(["forever", "burn"])
 
@@ -190,8 +202,7 @@ def test_the_users_own_trampolines_do_not_double_the_frames():
 @both_samplers
 def test_attaching_gives_the_same(sampler):
     with started(need(STRIPPED), SHAPES, "forever") as python:
-        python.stdout.readline()
-        record(sampler, "-p", python.pid, "-d", "0.6")
+        attach(sampler, python)
         assert "TracerPid:\t0\n" in Path(f"/proc/{python.pid}/status").read_text()
         assert python.poll() is None
     check_chains(["forever", "burn"])
@@ -204,7 +215,11 @@ def test_a_script_in_a_folder_that_is_not_utf8_and_ended_by_a_signal():
     script = folder / "shapes.py"
     script.write_text(f"#!/usr/bin/env {need(NEWEST)}\n{SHAPES.read_text()}")
     script.chmod(0o755)
-    record("perf", "-d", "1", "--", script, "forever", status=None)
+    with started(*record_command("perf", "--", script, "forever"), errors="replace") as tool:
+        pid = int(tool.stdout.readline())
+        let_it_run(pid, 0.1)
+        os.kill(pid, signal.SIGTERM)
+        tool.wait()
     [work] = [row for row in report(OUT) if row.name.startswith("work (")]
     assert work.name.endswith(r"caf\xe9/shapes.py)") and work.total > ENOUGH
 
@@ -217,9 +232,7 @@ def test_threads_in_a_container():
 def test_a_process_that_is_already_traced_is_approximate_and_says_so():
     tracer = [need("strace"), "-o", "/dev/null", "-e", "trace=none"]
     with started(*tracer, need(NEWEST), SHAPES, "forever") as strace:
-        strace.stdout.readline()
-        [pid] = Path(f"/proc/{strace.pid}/task/{strace.pid}/children").read_text().split()
-        run(*record_command("perf", "-p", pid, "-d", "0.6"))
+        attach("perf", strace)
     check_chains(["forever", "burn"])
     tiers = {row.name: row.total for row in report(OUT, "--by", "tier")}
     assert tiers["Python, approximate"] >= chains().total()

@@ -3,6 +3,7 @@
 import asyncio
 import multiprocessing
 import os
+import random
 import sys
 import threading
 import time
@@ -171,19 +172,24 @@ def namesakes():
         function()
 
 
-def even(source):
-    exec(source.replace("NAME", "made_0"), {})
+def run_new_function(number):
+    """No constant may hold the function's name, which is to be freed along with its code."""
+    name = "made_" + str(number)
+    exec(f"def {name}():\n    for i in range(30000): pass\n{name}()\ndel {name}", {})
 
 
-def odd(source):
-    exec(source.replace("NAME", "made_1"), {})
+def even():
+    run_new_function(0)
+
+
+def odd():
+    run_new_function(1)
 
 
 def churn():
-    source = "def NAME():\n    for i in range(30000): pass\nNAME()\ndel NAME"
+    choose = random.Random(1).choice
     for _ in turns(0.3):
-        even(source)
-        odd(source)
+        choose([even, odd])()
 
 
 def task(_):
@@ -217,7 +223,7 @@ def subinterpreter():
 
 
 def forever():
-    print("ready", flush=True)
+    print(os.getpid(), flush=True)
     while True:
         burn()
 
