@@ -172,10 +172,16 @@ def namesakes():
         function()
 
 
+def template():
+    for _ in range(3000):
+        pass
+
+
 def run_new_function(number):
     """No constant may hold the function's name, which is to be freed along with its code."""
     name = "made_" + str(number)
-    exec(f"def {name}():\n    for i in range(30000): pass\n{name}()\ndel {name}", {})
+    names = {"co_qualname": name} if sys.version_info >= (3, 11) else {}
+    exec(template.__code__.replace(co_name=name, **names))
 
 
 def even():
