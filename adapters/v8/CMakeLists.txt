@@ -17,8 +17,8 @@ set(major ${CMAKE_MATCH_1})
 string(REGEX MATCH "define NODE_MODULE_VERSION ([0-9]+)" match "${versions}")
 set(abi ${CMAKE_MATCH_1})
 # V8's API changes with each release, and that must not break the rest of the build.
-if(NOT major OR major LESS 18 OR major GREATER 24)
-    message(STATUS "Node ${major} is not one of 18 to 24, so its adapter is not built")
+if(NOT major OR major LESS 18 OR major GREATER 26)
+    message(STATUS "Node ${major} is not one of 18 to 26, so its adapter is not built")
     return()
 endif()
 

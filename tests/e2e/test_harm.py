@@ -172,6 +172,7 @@ def test_a_killed_record_leaves_names_and_the_previous_recording(sampler):
         wait_until(lambda: "hot" in tool("report", status=None).stdout)
         recorder.kill()
     assert jit_names() == ["hot"] and jit_names(OUT / ".previous") == ["old"]
+    assert "was killed" in tool("report").stderr
 
 
 def test_a_dump_with_a_suffix_is_gathered():

@@ -3,6 +3,7 @@
 #define TOOL_DIAGNOSE_DIAGNOSIS_H
 
 #include "resolve/evidence.h"
+#include "runtime/runtime.h"
 
 struct diagnosis {
     struct evidence evidence;
@@ -12,6 +13,11 @@ struct diagnosis {
 
 /* The folder in which the user should put a side file. */
 const char *diagnosis_folder(const struct diagnosis *diagnosis);
+
+/* How `jitscope record` could get a runtime's names, as a clause that starts with "; or"; or "" if
+ * the recording was made that way. */
+const char *diagnosis_recorder_advice(const struct diagnosis *diagnosis,
+                                      const struct runtime *runtime);
 
 /* Says "N samples (P%) TEXT", unless they are under 1% of all. */
 void diagnosis_tell(const struct diagnosis *diagnosis, uint64_t count, const char *text);

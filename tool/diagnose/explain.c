@@ -4,8 +4,10 @@
 #include <stdlib.h>
 
 #include "base/message.h"
+#include "base/path.h"
 #include "diagnose/names.h"
 #include "diagnose/stacks.h"
+#include "jitfiles/file_names.h"
 
 static uint64_t recorded_samples(const struct profile *profile)
 {
@@ -82,6 +84,17 @@ static void explain_side_files(const struct diagnosis *diagnosis)
                      "'jitscope record'");
 }
 
+static void explain_unfinished(const struct diagnosis *diagnosis)
+{
+    const char *folder = diagnosis->evidence.source->folder;
+    char *scratch = folder ? xformat("%s/" SCRATCH_FOLDER, folder) : NULL;
+    if (scratch && path_is_folder(scratch))
+        message_warn("%s is unfinished, and may lack samples or names: `record` is still running, "
+                     "was killed, or could not save everything",
+                     folder);
+    free(scratch);
+}
+
 void recording_explain_as(const struct recording *recording, const char *label)
 {
     struct diagnosis diagnosis = {.evidence = recording_evidence(recording), .label = label};
@@ -90,6 +103,7 @@ void recording_explain_as(const struct recording *recording, const char *label)
     for (size_t i = 0; i < profile->samples.count; i++)
         stack_samples[profile->samples.items[i].stack]++;
     diagnosis.stack_samples = stack_samples;
+    explain_unfinished(&diagnosis);
     explain_losses(&diagnosis);
     explain_events(&diagnosis);
     explain_side_files(&diagnosis);

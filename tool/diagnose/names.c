@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "base/text.h"
 
 enum {
     MAX_JIT_LINES = 5,
@@ -37,20 +38,34 @@ static const struct process_files *files_owner(const struct diagnosis *diagnosis
 }
 
 /* A runtime that has loaded one of our adapters needs no switch of its own, only an output. */
-static const char *remedy_for(const struct diagnosis *diagnosis, uint32_t process, bool has_files)
+static char *remedy_for(const struct diagnosis *diagnosis, uint32_t process, bool has_files)
 {
+    bool needs_output = diagnosis->evidence.facts[process].has_library && !has_files;
     const struct runtime *runtime = diagnosis->evidence.profile->processes.items[process].runtime;
-    if (diagnosis->evidence.facts[process].has_library && !has_files)
-        return "it has loaded jitscope, so set JITSCOPE=jitdump, or start it under `jitscope "
-               "record` and without --no-env";
-    return (runtime ? runtime : runtime_library())->unnamed_remedy;
+    if (!runtime || needs_output)
+        runtime = runtime_library();
+    return xformat("%s%s",
+                   needs_output ? "it has loaded jitscope, so set JITSCOPE=jitdump"
+                                : runtime->unnamed_remedy,
+                   diagnosis_recorder_advice(diagnosis, runtime));
 }
 
-static char *describe_unreported(const struct diagnosis *diagnosis, uint32_t process)
+static char *describe_damaged(const char *dump)
+{
+    char *quoted = text_quote_path(dump);
+    char *text =
+        xformat("in JIT code with no name, because %s is damaged; `jitscope lint %s` tells "
+                "where and why",
+                dump, quoted);
+    free(quoted);
+    return text;
+}
+
+static char *describe_missing(const struct diagnosis *diagnosis, uint32_t process,
+                              const char *remedy)
 {
     const struct process_files *files = files_owner(diagnosis, process);
     const struct runtime *runtime = diagnosis->evidence.profile->processes.items[process].runtime;
-    const char *remedy = remedy_for(diagnosis, process, files->used.count);
     const char *name =
         runtime ? runtime->name : diagnosis->evidence.profile->processes.items[process].name;
     if (files->missing_dump)
@@ -64,9 +79,7 @@ static char *describe_unreported(const struct diagnosis *diagnosis, uint32_t pro
                        "written out its newest records; let it exit normally, or %s",
                        files->dumps.cut_off, remedy);
     if (files->dumps.damaged)
-        return xformat("in JIT code with no name, because %s is damaged; 'jitscope lint %s' tells "
-                       "where and why",
-                       files->dumps.damaged, files->dumps.damaged);
+        return describe_damaged(files->dumps.damaged);
     if (files->stale_map)
         return xformat(
             "in JIT code with no name: by its date, %s is a stale map of another process "
@@ -78,16 +91,28 @@ static char *describe_unreported(const struct diagnosis *diagnosis, uint32_t pro
                    remedy);
 }
 
+static char *describe_unreported(const struct diagnosis *diagnosis, uint32_t process)
+{
+    char *remedy = remedy_for(diagnosis, process, files_owner(diagnosis, process)->used.count);
+    char *text = describe_missing(diagnosis, process, remedy);
+    free(remedy);
+    return text;
+}
+
 static char *describe_early(const struct diagnosis *diagnosis, uint32_t process)
 {
     const struct process_files *files = side_files_of(diagnosis->evidence.files, process);
     const struct runtime *runtime = diagnosis->evidence.profile->processes.items[process].runtime;
-    if (files->dumps.mistimed)
-        return xformat("with no name, because the times in %s begin %.1f s after the last sample: "
-                       "it is from another run, or on another clock than CLOCK_MONOTONIC; "
-                       "'jitscope lint %s' tells more",
-                       files->dumps.mistimed, (double)files->dumps.mistiming / 1e9,
-                       diagnosis->evidence.source->path);
+    if (files->dumps.mistimed) {
+        char *quoted = text_quote_path(diagnosis->evidence.source->path);
+        char *text = xformat(
+            "with no name, because the times in %s begin %.1f s after the last sample: it is "
+            "from another run, or on another clock than CLOCK_MONOTONIC; `jitscope lint %s` "
+            "tells more",
+            files->dumps.mistimed, (double)files->dumps.mistiming / 1e9, quoted);
+        free(quoted);
+        return text;
+    }
     if (files->dumps.clock_estimated)
         return xstrdup("in JIT code before it seems to be loaded, because the clocks differ; "
                        "record with 'perf record -k mono' or 'jitscope record'");
@@ -105,9 +130,11 @@ static char *describe(const struct diagnosis *diagnosis, const struct group *gro
     uint32_t function = profile->symbols.items[frame->symbol].function;
     switch (group->cause) {
     case CAUSE_AMBIGUOUS:
-        return xformat("with an ambiguous name: %s gives several for the address and has no times, "
-                       "so the last is used; 'jitscope record' gets a jitdump, which has times",
-                       owner->map ? owner->map : "the perf map");
+        return xformat(
+            "with an ambiguous name: %s gives several for the address and has no times, "
+            "so the last is used; a jitdump has times, so have the runtime write one if it can%s",
+            owner->map ? owner->map : "the perf map",
+            diagnosis_recorder_advice(diagnosis, runtime_library()));
     case CAUSE_UNREPORTED:
         return describe_unreported(diagnosis, frame->process);
     case CAUSE_TOO_EARLY:
@@ -116,10 +143,12 @@ static char *describe(const struct diagnosis *diagnosis, const struct group *gro
         return xstrdup("in JIT code that had been unloaded; the runtime must report new code "
                        "before it runs, and remove old code only when no thread is in it");
     case CAUSE_UNMAPPED:
-        return xformat("at addresses in no recorded mapping; %s",
-                       profile->lost_samples
-                           ? "its record may be among those lost, so sample less often (-F 250)"
-                           : "start the program under the recorder: 'jitscope record -- COMMAND'");
+        if (profile->lost_samples)
+            return xstrdup(
+                "at addresses in no recorded mapping; its record may be among those lost, "
+                "so sample less often (-F 250)");
+        return xformat("at addresses in no recorded mapping; record from the program's start%s",
+                       diagnosis_recorder_advice(diagnosis, runtime_library()));
     case CAUSE_NATIVE:
         return xformat("with no name in %s: %s", profile->functions.items[function].module,
                        native_problem(frame->image));
@@ -201,10 +230,13 @@ static void tell_silent_runtime(const struct diagnosis *diagnosis, const uint64_
             first = own;
         count += first && own->runtime == first->runtime ? frame_samples[i] : 0;
     }
-    if (first && count > profile->samples.count / 2 && !side_files_at(diagnosis->evidence.files, 0))
-        message_note("%s reported no code, so only its native functions show; %s",
-                     first->runtime->name,
-                     remedy_for(diagnosis, (uint32_t)(first - profile->processes.items), false));
+    if (!first || count <= profile->samples.count / 2 ||
+        side_files_at(diagnosis->evidence.files, 0))
+        return;
+    char *remedy = remedy_for(diagnosis, (uint32_t)(first - profile->processes.items), false);
+    message_note("%s reported no code, so only its native functions show; %s", first->runtime->name,
+                 remedy);
+    free(remedy);
 }
 
 /* Where a runtime cannot tell the line, its reader gave none, and left the reason with the code. */

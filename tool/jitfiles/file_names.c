@@ -54,9 +54,12 @@ uint32_t jit_file_pid(enum jit_file kind, const char *path)
 uint32_t path_dump_pid(const char *path)
 {
     const char *rest = NULL;
-    uint32_t pid = pid_after(path, spellings[JIT_FILE_DUMP].prefix, &rest);
+    uint32_t first = pid_after(path, spellings[JIT_FILE_DUMP].prefix, &rest);
     const char *extension = strrchr(rest, '.');
-    return extension && strcmp(extension, spellings[JIT_FILE_DUMP].suffix) == 0 ? pid : 0;
+    if (extension || !first)
+        return extension && strcmp(extension, spellings[JIT_FILE_DUMP].suffix) == 0 ? first : 0;
+    uint32_t second = pid_after(rest, "-", &rest);
+    return strlen(rest) == strlen("-XXXXXX") && *rest == '-' ? second : 0;
 }
 
 uint32_t path_injected_pid(const char *path)

@@ -10,6 +10,9 @@
  */
 #define STAGING_FOLDER "staging"
 
+/* In a recording's folder for as long as `record` runs, and afterwards if it did not end well. */
+#define SCRATCH_FOLDER ".jitscope-scratch"
+
 enum jit_file {
     JIT_FILE_DUMP,      /* jit-PID.dump */
     JIT_FILE_MAP,       /* perf-PID.map */
@@ -24,7 +27,8 @@ char *jit_file_path(const char *folder, enum jit_file kind, uint32_t pid);
 /* The pid in a path that ends in exactly such a name. */
 uint32_t jit_file_pid(enum jit_file kind, const char *path);
 
-/* The pid in a dump's path. Some writers put a suffix after it, as in jit-PID-7.dump. */
+/* The pid in a dump's path. Some writers put a suffix after it, as in jit-PID-7.dump, and
+ * JavaScriptCore's is jit-TID-PID-XXXXXX. */
 uint32_t path_dump_pid(const char *path);
 
 /* The pid in jitted-PID-INDEX.so, which `perf inject` writes beside a dump. */

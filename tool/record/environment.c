@@ -25,7 +25,7 @@ bool environment_needs_switches(const char *program)
 {
     char *path = launch_find_program(program);
     const struct runtime *runtime = path ? runtime_recognise(path) : NULL;
-    const struct runtime_reader *reader = runtime ? runtime->reader : NULL;
+    const struct runtime_reader *reader = runtime_is_read(runtime) ? runtime->reader : NULL;
     bool needed = reader && (cpu_machine != EM_X86_64 || (reader->knows && !reader->knows(path)));
     free(path);
     return needed;
@@ -93,7 +93,8 @@ static choices choose(const struct environment_options *options)
     choices chosen = {0};
     for (size_t row = 0; row < runtime_count; row++) {
         const struct runtime *runtime = runtimes[row];
-        if ((runtime->reader && !options->switches) || is_obstructed(runtime, options->command))
+        if ((runtime_is_read(runtime) && !options->switches) ||
+            is_obstructed(runtime, options->command))
             continue;
         char *adapter = find_adapter(runtime, options->command);
         for (size_t i = 0; i < RUNTIME_MAX_SETTINGS && runtime->settings[i].variable; i++) {
@@ -170,6 +171,8 @@ char *environment_apply(const struct environment_options *options)
         choice->value = merged;
         if (merged)
             setenv(choice->setting->variable, merged, 1);
+        if (merged && choice->setting->notice)
+            message_warn("%s", choice->setting->notice);
     }
     char *notice = options->verbose ? describe(&chosen) : NULL;
     for (size_t i = 0; i < chosen.count; i++)

@@ -22,7 +22,6 @@
 
 #define PREVIOUS ".previous"     /* the last whole recording */
 #define UNFINISHED ".unfinished" /* a later one, which must not replace that */
-#define SCRATCH ".jitscope-scratch"
 
 /* ---- The parts of a recording ---- */
 
@@ -149,7 +148,7 @@ static char *choose_scratch(const struct output_folder *folder)
         chmod(outside, 0755); /* the command may change its user */
         return xstrdup(outside);
     }
-    return xformat("%s/" SCRATCH, folder->path);
+    return xformat("%s/" SCRATCH_FOLDER, folder->path);
 }
 
 /* ---- Taking over ---- */
@@ -179,7 +178,7 @@ static int recover(const struct output_folder *folder)
     if (exists ? status.st_size > 0 : errno != ENOENT)
         return 0;
     const char *aside = holds_recording(folder, UNFINISHED) ? UNFINISHED : PREVIOUS;
-    if (!is_folder(folder->fd, SCRATCH) && !holds_recording(folder, aside))
+    if (!is_folder(folder->fd, SCRATCH_FOLDER) && !holds_recording(folder, aside))
         return 0;
     unlinkat(folder->fd, PERF_FILE_NAME, 0);
     return empty_aside(folder, aside, ".");
@@ -192,7 +191,7 @@ static int read_old_recording(const struct output_folder *folder, struct number_
     if (!error)
         error = perf_file_read_ours(folder->fd, PERF_FILE_NAME, pids);
     if (error == ENOENT)
-        error = is_folder(folder->fd, SCRATCH) ? 0 : check_empty(folder->fd);
+        error = is_folder(folder->fd, SCRATCH_FOLDER) ? 0 : check_empty(folder->fd);
     return error == ENOTEMPTY || error == ELOOP || error == EISDIR ? EINVAL : error;
 }
 
@@ -200,14 +199,14 @@ static int move_aside(struct output_folder *folder, const struct number_map *pid
 {
     folder->aside = holds_recording(folder, PREVIOUS) ? UNFINISHED : PREVIOUS;
     int error = empty_aside(folder, folder->aside, NULL);
-    if (!error && mkdirat(folder->fd, SCRATCH, 0777) < 0 && errno != EEXIST)
+    if (!error && mkdirat(folder->fd, SCRATCH_FOLDER, 0777) < 0 && errno != EEXIST)
         error = errno;
     if (!error && mkdirat(folder->fd, folder->aside, 0700) < 0 && errno != EEXIST)
         error = errno;
     if (!error)
         error = move_recording((struct move){folder->fd, ".", folder->aside, pids, 0});
     if (error && empty_aside(folder, folder->aside, ".") == 0)
-        unlinkat(folder->fd, SCRATCH, AT_REMOVEDIR);
+        unlinkat(folder->fd, SCRATCH_FOLDER, AT_REMOVEDIR);
     return error;
 }
 
@@ -318,7 +317,7 @@ void output_folder_close(struct output_folder *folder, enum recording_outcome ou
     }
     /* A dump that could not be saved may still be there. */
     if (outcome != RECORDING_INCOMPLETE) {
-        char *inside = xformat("%s/" SCRATCH, folder->path);
+        char *inside = xformat("%s/" SCRATCH_FOLDER, folder->path);
         remove_tree(folder->scratch);
         remove_tree(inside);
         free(inside);

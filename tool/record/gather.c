@@ -261,8 +261,8 @@ static void look_for_library_folders(struct gather *gather)
 {
     const char *place = getenv("JITSCOPE_DIR");
     if (!place || !*place)
-        place = getenv("TMPDIR");
-    char *path = realpath(place && *place ? place : "/tmp", NULL);
+        place = launch_tmpdir();
+    char *path = realpath(place, NULL);
     DIR *folder = path && gather->without_dumps.count ? opendir(path) : NULL;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         pid_t pid = (pid_t)path_dump_folder_pid(entry->d_name);

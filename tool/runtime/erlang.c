@@ -34,9 +34,9 @@ const struct runtime erlang_runtime = {
         {
             /* An emulator without the JIT refuses to start with this flag. */
             {"ERL_AFLAGS", "+JPperf true", .merge = RUNTIME_OPTIONS, .unless = "-emu_flavor",
-             .proof = {"erl", "../erts-*/bin/beam.smp", "jit-%d.dump", 0}},
+             .proof = {"erl", "../erts-*/bin/beam.smp", .text = "jit-%d.dump"}},
         },
-    .unnamed_remedy = "start erl with +JPperf true, or under `jitscope record`, which sets it",
+    .unnamed_remedy = "start erl with +JPperf true",
     .stack_remedy = "start erl, of OTP 25 or later, with +JPperf true, and record with "
                     "--call-graph fp",
 };

@@ -27,8 +27,7 @@ const struct runtime julia_runtime = {
     .names = &names,
     .files = {"julia", "libjulia*.so*"},
     .settings = {{"ENABLE_JITPROFILING", "1", .merge = RUNTIME_DEFAULT}},
-    .unnamed_remedy = "set ENABLE_JITPROFILING=1, or start julia under `jitscope record`, "
-                      "which sets it",
+    .unnamed_remedy = "set ENABLE_JITPROFILING=1",
     .stack_remedy = "record with --call-graph fp if the stacks stop in Julia code, and with "
                     "--call-graph dwarf if they stop in a C library",
 };

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -107,7 +108,8 @@ bool launch_disproves(char *const *command, const struct runtime_proof *proof)
     int found = path ? search_file(path, INT64_MAX, proof->text, &number) : -1;
     free(path);
     free(program);
-    return found == 0 || (found > 0 && proof->least && number < proof->least);
+    return found == 0 || (found < 0 && proof->required) ||
+           (found > 0 && proof->least && number < proof->least);
 }
 
 static bool any_holds(char *const *texts, const char *part)
@@ -137,4 +139,17 @@ bool launch_file_mentions(char *const *command, const char *text)
 bool launch_can_write(const char *folder)
 {
     return path_is_folder(folder) && access(folder, W_OK | X_OK) == 0;
+}
+
+bool launch_can_dump(const char *folder)
+{
+    struct statvfs system;
+    return launch_can_write(folder) && statvfs(folder, &system) == 0 &&
+           !(system.f_flag & ST_NOEXEC);
+}
+
+const char *launch_tmpdir(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
 }

@@ -16,10 +16,16 @@ bool launch_mentions(char *const *command, const char *text);
 /* Whether a small file that the command line names holds the text: a script, or an @file. */
 bool launch_file_mentions(char *const *command, const char *text);
 
-/* Whether the runtime that the command would start is known to fail the check. */
+/* Whether the runtime that the command would start fails the check. */
 bool launch_disproves(char *const *command, const struct runtime_proof *proof);
 
 /* Whether files can be made in a folder. */
 bool launch_can_write(const char *folder);
+
+/* Whether a dump can also be mapped there, as its marker must be. */
+bool launch_can_dump(const char *folder);
+
+/* $TMPDIR, or else /tmp. */
+const char *launch_tmpdir(void);
 
 #endif

@@ -13,9 +13,8 @@
 static bool must_write_to_recording(char *const *command)
 {
     (void)command;
-    const char *detail = getenv("JITSCOPE_DETAIL"), *usual = getenv("TMPDIR");
-    return (detail && strncmp(detail, "ir", 2) == 0) ||
-           !launch_can_write(usual && *usual ? usual : "/tmp");
+    const char *detail = getenv("JITSCOPE_DETAIL");
+    return (detail && strncmp(detail, "ir", 2) == 0) || !launch_can_write(launch_tmpdir());
 }
 
 /* `NAME (FILE:LINE:COLUMN)`. Without a line, FILE must look like a file's name, not like the end of
@@ -84,8 +83,8 @@ const struct runtime library_runtime = {
             {"JITSCOPE", "jitdump", .merge = RUNTIME_OUTPUT},
             {"JITSCOPE_DIR", "{recording}", .only_if = must_write_to_recording},
         },
-    .unnamed_remedy = "have the JIT write a jitdump or a perf map; if it embeds jitscope, set "
-                      "JITSCOPE=jitdump or start it under `jitscope record`",
+    .unnamed_remedy =
+        "have the JIT write a jitdump or a perf map; if it embeds jitscope, set JITSCOPE=jitdump",
     .stack_remedy = "have the JIT keep frame pointers, or have it describe its frames and "
                     "record with --call-graph dwarf",
 };

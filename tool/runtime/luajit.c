@@ -49,7 +49,6 @@ const struct runtime luajit_runtime = {
              "'luaopen_jitscope') pcall(require, 'jitscope') end",
              .join = join_lua, .when = RUNTIME_WITH_ADAPTER},
         },
-    .unnamed_remedy = "start luajit under `jitscope record`; a program that embeds LuaJIT "
-                      "must load jitscope's Lua module itself, with require \"jitscope\"",
+    .unnamed_remedy = "have the program load jitscope's Lua module, with require \"jitscope\"",
     .stack_remedy = "LuaJIT's traces keep no frames, so a trace shows without its callers",
 };

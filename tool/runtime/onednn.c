@@ -6,6 +6,6 @@ const struct runtime onednn_runtime = {
     .files = {"libdnnl.so*"},
     .adapter = "libjitscope_itt.so",
     .settings = {{"INTEL_JIT_PROFILER64", "{adapter}", .when = RUNTIME_WITH_ADAPTER}},
-    .unnamed_remedy = "start the program under `jitscope record`, or set ONEDNN_JIT_PROFILE=2",
+    .unnamed_remedy = "set ONEDNN_JIT_PROFILE=2",
     .stack_remedy = "oneDNN's kernels keep no frames, so a kernel shows without its callers",
 };

@@ -59,15 +59,16 @@ const struct runtime php_runtime = {
     .adapter = "libjitscope_itt.so",
     .settings =
         {
-            /* 128 reports through Intel's JIT API; 48 writes a perf map and a jitdump. */
-            {"PHP_INI_SCAN_DIR", "opcache.jit_debug=128", .join = join_ini,
+            /* 48 writes a perf map and a jitdump in /tmp. 128 reports through Intel's JIT API,
+             * which needs no /tmp, but which not every PHP is built with. */
+            {"PHP_INI_SCAN_DIR", "opcache.jit_debug=176", .join = join_ini,
              .when = RUNTIME_WITH_ADAPTER},
             {"PHP_INI_SCAN_DIR", "opcache.jit_debug=48", .join = join_ini,
              .when = RUNTIME_WITHOUT_ADAPTER},
             {"INTEL_JIT_PROFILER64", "{adapter}", .when = RUNTIME_WITH_ADAPTER},
         },
-    .unnamed_remedy = "start php with -d opcache.jit_debug=48, or under `jitscope record` and "
-                      "without -n",
+    .unnamed_remedy = "start php with -d opcache.jit_debug=48, and turn its JIT on with -d "
+                      "opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M",
     .stack_remedy = "PHP keeps its calls off the machine's stack, so a function shows without "
                     "its callers",
 };

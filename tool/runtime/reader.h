@@ -125,6 +125,8 @@ struct reader_process {
     /* The path by which we reach the file whose code is at an address, and the offset in it; or
      * NULL. One file always gives the same pointer. */
     const char *(*file_at)(struct reader_process *process, uint64_t address, uint64_t *offset);
+    /* Whether a dump that the process writes itself describes the code at an address. */
+    bool (*is_in_own_dump)(struct reader_process *process, uint64_t address);
     /* Gives a thread a name that the kernel's 15 bytes cannot hold. */
     void (*name_thread)(struct reader_process *process, pid_t tid, const char *name);
     /* From now on its threads are stopped at each sample. The sampler frees `capture`. */
@@ -135,6 +137,10 @@ struct reader_process {
 
 /* Only `open` and `close` must be set. */
 struct runtime_reader {
+    /* It only logs names. The runtime's switches are still set, and its frames are unwound as
+     * if there were no reader. */
+    bool names_only;
+
     /* Whether the runtime that a program file starts is of a version that can be read. If it is
      * not, `record` sets the runtime's switches instead. True if that cannot be told. */
     bool (*knows)(const char *program);

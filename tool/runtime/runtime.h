@@ -26,12 +26,13 @@ enum runtime_when {
 };
 
 /* Tells whether the installed version knows a switch, without the cost of running it. The switch
- * is left out only if the file exists and fails the check. */
+ * is left out if the file exists and fails the check. */
 struct runtime_proof {
     const char *program; /* the command itself if it has this name, or else found on PATH */
     const char *file;    /* a glob, relative to the folder that the program really is in */
     const char *text;    /* must occur in the file */
     int least;           /* if not 0, a number at least as large must follow the text */
+    bool required;       /* the switch is also left out if there is no such file */
 };
 
 /* Every process of the command gets every runtime's settings, since a wrapper may start any of
@@ -44,6 +45,7 @@ struct runtime_setting {
     enum runtime_when when;
     const char *unless; /* left out if the command line or the environment holds this text */
     struct runtime_proof proof;
+    const char *notice; /* a side effect that the user is warned of, or NULL */
     bool (*only_if)(char *const *command);
     /* In place of `merge`: gives the variable's new value for the caller to free, or NULL to leave
      * it. `theirs` may be NULL. */
@@ -98,7 +100,7 @@ struct runtime {
     const struct runtime_insides *insides; /* or NULL */
     const char *stack_root; /* in the name of the code at which its own stacks begin, or NULL */
     /* Remedies, each a clause with no capital and no full stop. Never NULL. */
-    const char *unnamed_remedy; /* for samples in JIT code that has no name */
+    const char *unnamed_remedy; /* for JIT code with no name; advice on `record` may follow it */
     const char *stack_remedy;   /* for stacks that stop early */
     const char *late_note;      /* a sentence on code that it reports only after it ran, or NULL */
 };
@@ -109,6 +111,9 @@ extern const size_t runtime_count;
 
 /* The runtime that a mapped file's path or a process's name gives away, or NULL. */
 const struct runtime *runtime_recognise(const char *path);
+
+/* Whether `record` reads its frames from outside, and so needs none of its switches. */
+bool runtime_is_read(const struct runtime *runtime);
 
 /* The more specific of two runtimes that match one process. Either may be NULL. */
 const struct runtime *runtime_prefer(const struct runtime *one, const struct runtime *other);

@@ -5,15 +5,16 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "jitfiles/offline.h"
+#include "runtime/reader.h"
 
 extern const struct runtime node_runtime, jvm_runtime, dotnet_runtime, erlang_runtime,
     julia_runtime, luajit_runtime, php_runtime, python_runtime, onednn_runtime, llvm_runtime,
-    library_runtime;
+    library_runtime, deno_runtime, bun_runtime, ruby_runtime, pypy_runtime;
 
 const struct runtime *const runtimes[] = {
-    &node_runtime,   &jvm_runtime,    &dotnet_runtime,  &erlang_runtime,
-    &julia_runtime,  &luajit_runtime, &php_runtime,     &python_runtime,
-    &onednn_runtime, &llvm_runtime,   &library_runtime,
+    &node_runtime, &deno_runtime,   &bun_runtime,    &ruby_runtime,  &pypy_runtime,
+    &jvm_runtime,  &dotnet_runtime, &erlang_runtime, &julia_runtime, &luajit_runtime,
+    &php_runtime,  &python_runtime, &onednn_runtime, &llvm_runtime,  &library_runtime,
 };
 
 const size_t runtime_count = COUNT_OF(runtimes);
@@ -33,6 +34,11 @@ const struct runtime *runtime_recognise(const char *path)
         if (has_file(runtimes[i], name))
             return runtimes[i];
     return NULL;
+}
+
+bool runtime_is_read(const struct runtime *runtime)
+{
+    return runtime && runtime->reader && !runtime->reader->names_only;
 }
 
 const struct runtime *runtime_prefer(const struct runtime *one, const struct runtime *other)

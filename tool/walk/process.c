@@ -42,6 +42,12 @@ static const char *file_at(struct reader_process *asker, uint64_t address, uint6
     return space_file(((struct walked_process *)asker)->space, address, offset);
 }
 
+static bool is_in_own_dump(struct reader_process *asker, uint64_t address)
+{
+    struct walked_process *process = (struct walked_process *)asker;
+    return space_code(process->space, address, process->time) != NULL;
+}
+
 static void name_thread(struct reader_process *asker, pid_t tid, const char *name)
 {
     const struct walked_process *process = (struct walked_process *)asker;
@@ -130,7 +136,7 @@ static void try_candidate(struct walked_process *process, const struct candidate
             continue;
         if (!module)
             module = open_module(candidate);
-        if (!may_read(process, candidate, module, named && named->reader))
+        if (!may_read(process, candidate, module, runtime_is_read(named)))
             break;
         void *state = runtime->reader->open(&process->for_readers, module);
         if (state) {
@@ -185,6 +191,7 @@ struct walked_process *walked_process_new(pid_t pid, const struct walked_process
                         .launched = options->launched,
                         .memory = memory_of_process(pid),
                         .file_at = file_at,
+                        .is_in_own_dump = is_in_own_dump,
                         .name_thread = name_thread,
                         .capture_frames = capture_frames,
                         .give_up = give_up},

@@ -34,6 +34,14 @@ static bool resume(struct unwind_cursor *cursor, const struct walk *walk)
     return cursor->frame->place.kind != UNWIND_NOWHERE;
 }
 
+static bool any_reads_frames(const struct open_reader *readers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (runtime_is_read(readers[i].runtime))
+            return true;
+    return false;
+}
+
 static enum unwind_end walk_frames(struct unwind_cursor *cursor, const struct open_reader *readers,
                                    size_t reader_count, struct walk *walk)
 {
@@ -51,7 +59,9 @@ static enum unwind_end walk_frames(struct unwind_cursor *cursor, const struct op
         if (step == STEP_NOT_MINE)
             walk->frames[walk->count++] = (struct walk_frame){address, sp};
         if (!more)
-            return end == UNWIND_JIT_NO_RULES && reader_count ? UNWIND_RUNTIME_STUCK : end;
+            return end == UNWIND_JIT_NO_RULES && any_reads_frames(readers, reader_count)
+                       ? UNWIND_RUNTIME_STUCK
+                       : end;
     }
     return UNWIND_TOO_DEEP;
 }
@@ -105,7 +115,7 @@ enum unwind_end stack_walk(struct walked_process *process, struct unwinder *unwi
     const struct open_reader *readers = walked_process_readers(process, &count);
     enum unwind_end end = walk_frames(&cursor, readers, count, walk);
     /* In a runtime that is read, an address alone would not say which function a frame runs. */
-    if (end != UNWIND_WHOLE && count == 0)
+    if (end != UNWIND_WHOLE && !any_reads_frames(readers, count))
         follow_chain(sample, walk);
     walk->whole = end == UNWIND_WHOLE ||
                   (walk->count &&

@@ -36,8 +36,7 @@ const struct runtime dotnet_runtime = {
         },
     .reader = &dotnet_reader,
     .insides = &insides,
-    .unnamed_remedy = "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2, or "
-                      "start it under `jitscope record --switches`, which sets both",
+    .unnamed_remedy = "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2",
     .stack_remedy = "record with --call-graph fp: .NET keeps frame pointers and writes no "
                     "unwinding records",
 };

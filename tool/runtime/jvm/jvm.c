@@ -48,15 +48,14 @@ const struct runtime jvm_runtime = {
              "-XX:-UnlockDiagnosticVMOptions",
              .merge = RUNTIME_OPTIONS, .when = RUNTIME_WITHOUT_ADAPTER,
              .unless = "UnlockDiagnosticVMOptions",
-             .proof = {"java", "../lib/server/libjvm.so", "DumpPerfMapAtExit", 0}},
+             .proof = {"java", "../lib/server/libjvm.so", .text = "DumpPerfMapAtExit"}},
         },
     .reader = &hotspot_reader,
     .refuses_adapter = writes_archive,
     .agent = &jvm_agent,
     .insides = &insides,
-    .unnamed_remedy = "start java under `jitscope record`, or with "
-                      "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit; for a running "
-                      "JVM, run `jcmd PID Compiler.perfmap` before the recording ends",
+    .unnamed_remedy = "start java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or "
+                      "run `jcmd PID Compiler.perfmap` before the recording ends",
     .late_note = "A JVM is always a little late, which matters only while it warms up",
     .stack_remedy = "start java with -XX:+PreserveFramePointer, and record with "
                     "--call-graph fp",

@@ -54,5 +54,5 @@ const char *v8_log_obstacle(void)
     return "node gets no switches, because V8 would print its log on standard output when it "
            "cannot "
            "write to the working folder; run it elsewhere, or give it --perf-basic-prof "
-           "--no-logfile-per-isolate --logfile=/dev/null";
+           "--no-logfile-per-isolate --logfile=+";
 }

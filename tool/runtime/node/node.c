@@ -34,7 +34,8 @@ const struct runtime node_runtime = {
             {"NODE_OPTIONS", "--perf-basic-prof", .merge = RUNTIME_OPTIONS},
             {"NODE_OPTIONS", "--interpreted-frames-native-stack", .merge = RUNTIME_OPTIONS,
              .unless = "--jitless",
-             .proof = {"node", "../include/node/node_version.h", "define NODE_MAJOR_VERSION ", 14}},
+             .proof = {"node", "../include/node/node_version.h", "define NODE_MAJOR_VERSION ",
+                       .least = 14}},
             {"NODE_OPTIONS", "--perf-prof-unwinding-info", .merge = RUNTIME_OPTIONS,
              .when = RUNTIME_WITH_DWARF},
         },
@@ -42,8 +43,7 @@ const struct runtime node_runtime = {
     .obstacle = v8_log_obstacle,
     .cleanup = &v8_cleanup,
     .insides = &insides,
-    .unnamed_remedy = "start node with --perf-prof --perf-basic-prof, or under `jitscope "
-                      "record`, which sets both",
+    .unnamed_remedy = "start node with --perf-prof --perf-basic-prof",
     .stack_remedy = "start node with --interpreted-frames-native-stack, and for DWARF stacks "
                     "with --perf-prof-unwinding-info",
 };

@@ -24,8 +24,7 @@ const struct runtime python_runtime = {
         },
     .reader = &python_reader,
     .insides = &insides,
-    .unnamed_remedy = "`jitscope record` reads CPython 3.9 to 3.14 by itself; otherwise it takes "
-                      "3.12 or later, started with -X perf",
+    .unnamed_remedy = "start Python 3.12 or later with -X perf",
     .stack_remedy = "record Python 3.13 or later with --call-graph dwarf, or use a Python "
                     "built with -fno-omit-frame-pointer",
 };
