@@ -42,7 +42,7 @@ static inline uint64_t bytes_number(struct bytes *in, size_t size)
 {
     struct bytes taken = bytes_take(in, size);
     uint64_t value = 0;
-    for (size_t i = taken.size; i-- > 0;)
+    for (size_t i = taken.size; taken.data && i-- > 0;)
         value = value << 8 | taken.data[i];
     return value;
 }

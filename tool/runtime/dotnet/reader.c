@@ -188,9 +188,10 @@ static void *open_reader(struct reader_process *process, struct module *module)
     *reader = (struct reader){.process = process,
                               .root = proc_open(process->pid, "root", O_PATH | O_DIRECTORY),
                               .opener = {open_file, reader},
-                              .images = {process, &reader->opener},
+                              .images = {.process = process, .opener = &reader->opener},
                               .relay = relay,
-                              .streams = {{take_event, reader}, {take_event, reader}},
+                              .streams = {{.take = take_event, .context = reader},
+                                          {.take = take_event, .context = reader}},
                               .start_time = start_time};
     reader->methods = methods_new(&reader->images);
     reader->frames = frames_new(&reader->images, reader->methods);
