@@ -10,7 +10,6 @@ enum {
 };
 
 struct bytecode {
-    struct range place;
     uint64_t generation, shared, function_hash, length;
     v8_positions positions;
     uint64_t *addresses; /* for each position, once a sample has met it */
@@ -31,13 +30,14 @@ struct v8_bytecodes v8_bytecodes_new(struct v8_functions *functions)
 
 void v8_bytecodes_clear(struct v8_bytecodes *bytecodes)
 {
-    range_map_clear(&bytecodes->known);
+    v8_objects_clear(&bytecodes->known);
     bytecodes->position_count = 0;
 }
 
 void v8_bytecodes_trim(struct v8_bytecodes *bytecodes)
 {
-    if (bytecodes->known.count > MOST_BYTECODES || bytecodes->position_count > MOST_POSITIONS)
+    if (v8_objects_count(&bytecodes->known) > MOST_BYTECODES ||
+        bytecodes->position_count > MOST_POSITIONS)
         v8_bytecodes_clear(bytecodes);
 }
 
@@ -45,7 +45,7 @@ static struct bytecode *find_bytecode(struct v8_bytecodes *bytecodes,
                                       const struct v8_interpreted *frame)
 {
     struct v8_heap *heap = bytecodes->functions->heap;
-    struct bytecode *known = range_map_find(&bytecodes->known, frame->bytecode);
+    struct bytecode *known = v8_objects_find(&bytecodes->known, frame->bytecode);
     if (known && known->generation == heap->generation)
         return known;
     uint64_t header[2];
@@ -57,15 +57,14 @@ static struct bytecode *find_bytecode(struct v8_bytecodes *bytecodes,
         return NULL;
     if (!known || known->function_hash != function->hash || known->length != header[1] >> 32) {
         known = xmalloc(sizeof *known);
-        *known = (struct bytecode){.place = {frame->bytecode, frame->bytecode + 1},
-                                   .function_hash = function->hash,
+        *known = (struct bytecode){.function_hash = function->hash,
                                    .length = header[1] >> 32,
                                    .positions = v8_positions_of_bytecode(heap, frame->bytecode)};
         known->addresses = xcalloc(known->positions.count + 1, sizeof *known->addresses);
         bytecodes->position_count += known->positions.count;
-        range_map_add(&bytecodes->known, &known->place);
+        v8_objects_add(&bytecodes->known, frame->bytecode, known);
     }
-    known->shared = function->place.start;
+    known->shared = function->shared;
     known->generation = heap->generation;
     return known;
 }

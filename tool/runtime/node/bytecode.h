@@ -6,7 +6,7 @@
 
 struct v8_bytecodes {
     struct v8_functions *functions;
-    struct range_map known;
+    struct v8_objects known;
     size_t position_count; /* of all that were ever in `known` since it was last empty */
 };
 

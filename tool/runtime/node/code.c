@@ -115,15 +115,14 @@ static void log_function(struct v8_codes *codes, const struct header *header, en
     bool is_specialized = header->flags & codes->functions->heap->layout.version.specialized_flag;
     char *symbol =
         v8_function_symbol(codes->functions, lines->function, tier, is_osr, is_specialized);
-    struct logged_code logged = {
-        .start = header->start,
-        .length = header->size,
-        .function = v8_function_describe(lines->function, tier),
-        .calls = lines->calls.items,
-        .rows = lines->rows.items,
-        .call_count = lines->calls.count,
-        .row_count = lines->rows.count,
-        .no_line_reason = lines->no_line_reason, NULL};
+    struct logged_code logged = {.start = header->start,
+                                 .length = header->size,
+                                 .function = v8_function_describe(lines->function, tier),
+                                 .calls = lines->calls.items,
+                                 .rows = lines->rows.items,
+                                 .call_count = lines->calls.count,
+                                 .row_count = lines->rows.count,
+                                 .no_line_reason = lines->no_line_reason};
     logged.function.symbol = symbol;
     if (!logged.no_line_reason && logged.row_count == 0)
         logged.no_line_reason = "V8 kept no positions for the function";
@@ -158,7 +157,7 @@ static bool name_sparkplug(struct v8_codes *codes, struct v8_code *code,
         code->frame_from = find_frame_call(heap, code->place);
     if (!function)
         return false;
-    code->shared = function->place.start;
+    code->shared = function->shared;
     if (!is_new(code, function->hash))
         return true;
     struct v8_lines lines = {.function = function};

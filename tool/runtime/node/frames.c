@@ -4,6 +4,7 @@
 
 #include "base/index.h"
 #include "base/number.h"
+#include "runtime/node/blocks.h"
 #include "runtime/node/bytecode.h"
 #include "runtime/node/code.h"
 #include "runtime/node/collections.h"
@@ -34,6 +35,7 @@ struct memo {
 struct v8_frames {
     struct code_log *log;
     struct range text;
+    struct v8_blocks blocks;
     struct v8_heap heap;
     struct v8_collections collections;
     struct v8_builtins builtins;
@@ -316,6 +318,7 @@ enum walk_step v8_frames_step(void *state, struct walk *walk)
 void v8_frames_tick(void *state)
 {
     struct v8_frames *frames = state;
+    v8_blocks_forget(&frames->blocks);
     v8_collections_tick(&frames->collections);
     v8_codes_tick(&frames->codes);
     v8_bytecodes_trim(&frames->bytecodes);
@@ -328,7 +331,8 @@ struct v8_frames *v8_frames_new(struct reader_process *process, const struct v8_
     struct v8_frames *frames = xcalloc(1, sizeof *frames);
     frames->log = process->log;
     frames->text = text;
-    frames->heap.memory = &process->memory;
+    v8_blocks_init(&frames->blocks, &process->memory);
+    frames->heap.memory = &frames->blocks.memory;
     frames->heap.layout = *layout;
     frames->heap.generation = 1;
     frames->collections.heap = &frames->heap;

@@ -37,14 +37,14 @@ struct v8_functions v8_functions_new(struct v8_heap *heap, struct code_log *log)
 
 void v8_functions_clear(struct v8_functions *functions)
 {
-    range_map_clear(&functions->known);
+    v8_objects_clear(&functions->known);
     v8_scripts_clear(&functions->scripts);
 }
 
 void v8_functions_trim(struct v8_functions *functions)
 {
-    if (functions->known.count > MOST_FUNCTIONS ||
-        functions->scripts.known.count > MOST_FUNCTIONS / 4 ||
+    if (v8_objects_count(&functions->known) > MOST_FUNCTIONS ||
+        v8_objects_count(&functions->scripts.known) > MOST_FUNCTIONS / 4 ||
         functions->scripts.bytes > MOST_SCRIPT_BYTES)
         v8_functions_clear(functions);
 }
@@ -119,7 +119,7 @@ const struct v8_function *v8_function_at(struct v8_functions *functions, uint64_
     struct v8_heap *heap = functions->heap;
     const struct v8_layout *layout = &heap->layout;
     shared &= ~(uint64_t)2;
-    struct v8_function *function = range_map_find(&functions->known, shared);
+    struct v8_function *function = v8_objects_find(&functions->known, shared);
     if (function && function->generation == heap->generation)
         return function;
     uint64_t words[SHARED_WORDS];
@@ -135,7 +135,7 @@ const struct v8_function *v8_function_at(struct v8_functions *functions, uint64_
         return function;
     }
     function = xmalloc(sizeof *function);
-    *function = (struct v8_function){.place = {shared, shared + 1},
+    *function = (struct v8_function){.shared = shared,
                                      .generation = heap->generation,
                                      .scope = scope,
                                      .script_identity = script ? script->identity : 0,
@@ -144,7 +144,7 @@ const struct v8_function *v8_function_at(struct v8_functions *functions, uint64_
         release_function(function);
         return NULL;
     }
-    range_map_add(&functions->known, &function->place);
+    v8_objects_add(&functions->known, shared, function);
     return function;
 }
 

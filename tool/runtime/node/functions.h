@@ -12,7 +12,7 @@ enum v8_tier {
 };
 
 struct v8_function {
-    struct range place; /* starts at its SharedFunctionInfo */
+    uint64_t shared; /* the address of its SharedFunctionInfo */
     uint64_t generation, scope, script_identity;
     uint64_t hash;                  /* of all that a report shows of it */
     const struct v8_script *script; /* NULL if it is no JavaScript */
@@ -23,7 +23,7 @@ struct v8_function {
 struct v8_functions {
     struct v8_heap *heap;
     struct v8_scripts scripts;
-    struct range_map known;
+    struct v8_objects known;
 };
 
 struct v8_functions v8_functions_new(struct v8_heap *heap, struct code_log *log);

@@ -232,18 +232,6 @@ bool x64_ends_with_call(const uint8_t bytes[8])
     return false;
 }
 
-bool x64_long_jump(const uint8_t *code, size_t size, size_t at, bool conditional, size_t *target)
-{
-    size_t end = at + (conditional ? 6 : 5);
-    if (end > size ||
-        !(conditional ? code[at] == 0x0f && code[at + 1] >> 4 == 8 : code[at] == 0xe9))
-        return false;
-    int32_t distance;
-    memcpy(&distance, code + end - sizeof distance, sizeof distance);
-    *target = end + (size_t)distance;
-    return *target < size;
-}
-
 uint32_t x64_first_counter(const uint8_t *code, size_t size)
 {
     instruction decoded;

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Where a function's return address is at one instruction. */
 struct x64_return {
@@ -31,7 +32,18 @@ bool x64_ends_with_call(const uint8_t bytes[8]);
 
 /* Whether `at` holds a `jmp`, or else a conditional jump, with a 32-bit distance that stays within
  * the code. The bytes are not decoded from the start, so a rare match is no instruction. */
-bool x64_long_jump(const uint8_t *code, size_t size, size_t at, bool conditional, size_t *target);
+static inline bool x64_long_jump(const uint8_t *code, size_t size, size_t at, bool conditional,
+                                 size_t *target)
+{
+    size_t end = at + (conditional ? 6 : 5);
+    if (end > size ||
+        !(conditional ? code[at] == 0x0f && code[at + 1] >> 4 == 8 : code[at] == 0xe9))
+        return false;
+    int32_t distance;
+    memcpy(&distance, code + end - sizeof distance, sizeof distance);
+    *target = end + (size_t)distance;
+    return *target < size;
+}
 
 /* The offset of the first 32-bit field that a function increments, or 0. */
 uint32_t x64_first_counter(const uint8_t *code, size_t size);

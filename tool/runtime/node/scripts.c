@@ -37,7 +37,7 @@ struct v8_scripts v8_scripts_new(struct v8_heap *heap, struct code_log *log)
 
 void v8_scripts_clear(struct v8_scripts *scripts)
 {
-    range_map_clear(&scripts->known);
+    v8_objects_clear(&scripts->known);
     scripts->bytes = 0;
 }
 
@@ -54,8 +54,7 @@ static void count_lines(void *context, const uint16_t *units, size_t count)
     struct v8_script *script = lines->script;
     for (size_t i = 0; i < count; i++) {
         uint16_t unit = units[i];
-        if ((unit > '\r' && unit < 0x2028) || unit > 0x2029 ||
-            (unit < 0x2028 && unit != '\n' && unit != '\r'))
+        if (unit != '\n' && unit != '\r' && (unit | 1) != 0x2029)
             continue;
         uint32_t position = script->length + (uint32_t)i;
         if (unit == '\n' && position > 0 && position == lines->after_return)
@@ -135,7 +134,7 @@ static uint64_t identify(struct v8_heap *heap, const uint64_t *words)
 const struct v8_script *v8_script_at(struct v8_scripts *scripts, uint64_t object)
 {
     struct v8_heap *heap = scripts->heap;
-    struct v8_script *script = range_map_find(&scripts->known, object);
+    struct v8_script *script = v8_objects_find(&scripts->known, object);
     if (script && script->generation == heap->generation)
         return script;
     uint64_t words[SCRIPT_WORDS];
@@ -144,7 +143,6 @@ const struct v8_script *v8_script_at(struct v8_scripts *scripts, uint64_t object
     uint64_t identity = identify(heap, words);
     if (!script || script->identity != identity) {
         script = xcalloc(1, sizeof *script);
-        script->place = (struct range){object, object + 1};
         script->identity = identity;
         if (!read_script(scripts, script, words)) {
             release_script(script);
@@ -152,7 +150,7 @@ const struct v8_script *v8_script_at(struct v8_scripts *scripts, uint64_t object
         }
         scripts->bytes += sizeof *script + strlen(script->name) +
                           script->line_starts.capacity * sizeof *script->line_starts.items;
-        range_map_add(&scripts->known, &script->place);
+        v8_objects_add(&scripts->known, object, script);
     }
     script->generation = heap->generation;
     return script;

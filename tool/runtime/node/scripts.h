@@ -5,9 +5,9 @@
 #include "base/memory.h"
 #include "jitfiles/code_log.h"
 #include "runtime/node/heap.h"
+#include "runtime/node/objects.h"
 
 struct v8_script {
-    struct range place;
     uint64_t generation, identity;
     char *name;                /* made from a hash of its text, if it has none */
     VEC(uint32_t) line_starts; /* empty if it has no text */
@@ -18,7 +18,7 @@ struct v8_script {
 struct v8_scripts {
     struct v8_heap *heap;
     struct code_log *log;
-    struct range_map known;
+    struct v8_objects known;
     size_t bytes; /* roughly, of all that were ever in `known` since it was last empty */
 };
 
