@@ -6,31 +6,41 @@
 
 enum {
     ROOT_BIAS = 128, /* r13 less this is the isolate */
-    MOST_THREADS = 256,
-    /* Samples come late. One from before a collection can meet a dead object that still looks
-     * alive, so for this long afterwards nothing is trusted beyond its tick. */
-    SETTLING_TICKS = 2,
-    SETTLING_NANOSECONDS = 30 * 1000 * 1000
+    MOST_THREADS = 256
 };
 
-void v8_collections_running(struct v8_collections *collections)
+/* A collection began after `time`, and may still be running. */
+static void doubt_since(struct v8_collections *collections, uint64_t time)
+{
+    if (!collections->doubt.end || time < collections->doubt.start)
+        collections->doubt.start = time;
+    collections->doubt.end = clock_now();
+}
+
+/* A sample from before a collection can meet a dead object that still looks alive, so while there
+ * is doubt nothing is trusted beyond its tick. */
+static void advance(struct v8_collections *collections, uint64_t time)
 {
     struct v8_heap *heap = collections->heap;
-    heap->generation += !heap->just_collected;
-    heap->just_collected = true;
-    collections->settled_tick = collections->tick + SETTLING_TICKS;
-    collections->settled_time = clock_now() + SETTLING_NANOSECONDS;
+    if (!collections->doubt.end || time < collections->doubt.start)
+        return;
+    bool is_over = time > collections->doubt.end;
+    heap->generation += is_over || !heap->just_collected;
+    heap->just_collected = !is_over;
+    if (is_over)
+        collections->doubt.end = 0;
+}
+
+void v8_collections_running(struct v8_collections *collections, uint64_t time)
+{
+    doubt_since(collections, time);
+    advance(collections, time);
 }
 
 void v8_collections_tick(struct v8_collections *collections)
 {
-    struct v8_heap *heap = collections->heap;
     collections->tick++;
-    if (heap->just_collected) {
-        heap->generation++;
-        heap->just_collected = collections->tick <= collections->settled_tick ||
-                               clock_now() < collections->settled_time;
-    }
+    collections->heap->generation += collections->heap->just_collected;
 }
 
 /* A heap proves itself by pointing back at its isolate. */
@@ -76,28 +86,35 @@ static void find_isolate(struct v8_collections *collections, struct v8_thread *t
     if (counter) {
         thread->root = root;
         thread->counter = counter;
+        thread->read_time = clock_now();
         thread->count = memory_number(collections->heap->memory, counter, 4);
     }
     if (counter || !thread->counter)
         collections->heap->generation++;
 }
 
-void v8_collections_check(struct v8_collections *collections, pid_t tid, uint64_t root)
+static void read_count(struct v8_collections *collections, struct v8_thread *thread)
+{
+    uint64_t now = clock_now();
+    uint64_t count = memory_number(collections->heap->memory, thread->counter, 4);
+    if (count != thread->count)
+        doubt_since(collections, thread->read_time);
+    thread->count = count;
+    thread->read_time = now;
+    thread->read_tick = collections->tick;
+}
+
+void v8_collections_check(struct v8_collections *collections, pid_t tid, uint64_t time,
+                          uint64_t root)
 {
     struct v8_thread *thread = find_thread(collections, tid);
-    if (!thread && !root)
-        return;
-    if (!thread)
+    if (!thread && root)
         thread = add_thread(collections, tid);
     if (root && root != thread->root && thread->searched_tick != collections->tick)
         find_isolate(collections, thread, root);
-    if (!thread->counter || thread->read_tick == collections->tick)
-        return;
-    uint64_t count = memory_number(collections->heap->memory, thread->counter, 4);
-    if (count != thread->count)
-        v8_collections_running(collections);
-    thread->count = count;
-    thread->read_tick = collections->tick;
+    if (thread && thread->counter && thread->read_tick != collections->tick)
+        read_count(collections, thread);
+    advance(collections, time);
 }
 
 void v8_collections_free(struct v8_collections *collections)

@@ -293,11 +293,13 @@ enum walk_step v8_frames_step(void *state, struct walk *walk)
 {
     struct v8_frames *frames = state;
     uint64_t address = walk_address(walk), root = walk->registers[WALK_R13];
-    if (walk->interrupted)
+    uint64_t time = code_log_time(frames->log);
+    if (walk->interrupted) {
         frames->handler_frames = 0;
+        v8_collections_check(&frames->collections, walk->tid, time, 0);
+    }
     if (is_in(frames->heap.layout.collector, address))
-        v8_collections_running(&frames->collections);
-    v8_collections_check(&frames->collections, walk->tid, 0);
+        v8_collections_running(&frames->collections, time);
 
     const struct memo *call = MEMO_FOR(frames->calls, address);
     if (!walk->interrupted && call->key == address && call->stamp == frames->heap.generation) {
@@ -310,7 +312,7 @@ enum walk_step v8_frames_step(void *state, struct walk *walk)
         return STEP_NOT_MINE;
     bool is_file = !found.builtin && walk->owner(walk, address) == WALK_FILE;
     if (!is_file)
-        v8_collections_check(&frames->collections, walk->tid, root);
+        v8_collections_check(&frames->collections, walk->tid, time, root);
     return found.builtin ? step_builtin(frames, walk, found)
                          : step_elsewhere(frames, walk, is_file);
 }
