@@ -124,18 +124,20 @@ static void convert_lines(const struct dump_lines *lines, uint64_t start, const 
     free(order);
 }
 
-static void decode_lines(struct dump *dump, const struct dump_group *group,
-                         const struct dump_load *load, const struct code *code,
-                         struct builder *builder, line_rows *rows)
+/* Gives the reason if the lines are known to be wrong, and so are left out. */
+static const char *decode_lines(struct dump *dump, const struct dump_group *group,
+                                const struct dump_load *load, const struct code *code,
+                                struct builder *builder, line_rows *rows)
 {
     struct dump_lines lines = {0};
     struct name_parts parts = {.file = span_of("?")};
     if (dump->split_name)
         dump->split_name(code->name, &parts);
-    if (dump_parse_lines(dump, group, load, &lines))
+    if (!parts.no_line_reason && dump_parse_lines(dump, group, load, &lines))
         convert_lines(&lines, load->address + dump_line_bias(dump), code, parts.file, builder,
                       rows);
     free(lines.entries.items);
+    return parts.no_line_reason;
 }
 
 static void decode_tables(struct dump *dump, const struct dump_group *group,
@@ -152,7 +154,7 @@ static void decode_tables(struct dump *dump, const struct dump_group *group,
     }
     line_rows rows = {0};
     if (group->lines && !(notes.flags & JSCOPE_DETAIL_LISTING))
-        decode_lines(dump, group, load, code, &builder, &rows);
+        detail->no_line_reason = decode_lines(dump, group, load, code, &builder, &rows);
 
     size_t rows_at = (builder.bytes.count + 3) / 4 * 4, rows_size = rows.count * sizeof *rows.items;
     char *memory = xreallocarray(builder.bytes.items, rows_at + rows_size, 1);

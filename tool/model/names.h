@@ -10,6 +10,9 @@ struct name_parts {
     struct name_span file;
     uint32_t line, column; /* 0 if unknown */
     uint32_t kind;         /* an enum jitscope_kind */
+    /* If not NULL, the lines that the runtime's own dump gives such code are wrong, for this
+     * reason. */
+    const char *no_line_reason;
 };
 
 /* Sets the file, line and column from FILE, FILE:LINE or FILE:LINE:COLUMN. */

@@ -32,7 +32,7 @@ static bool split_by_prefix(const struct name_prefix *row, struct name_parts *pa
 
 void name_split(const char *symbol, struct name_parts *parts)
 {
-    *parts = (struct name_parts){span_of(symbol), span_of(""), span_of(""), 0, 0, 0};
+    *parts = (struct name_parts){span_of(symbol), span_of(""), span_of(""), 0, 0, 0, NULL};
     for (size_t i = 0; i < runtime_count; i++)
         if (runtimes[i]->names && split_by_prefix(runtimes[i]->names->prefixes, parts))
             return;
@@ -46,9 +46,13 @@ void code_parts(const struct code *code, struct name_parts *parts)
     const struct jitscope_record *record =
         code->flags & CODE_HAS_NOTES ? &code_detail(code)->record : NULL;
     if (record && (*record->tier || *record->file)) {
-        *parts =
-            (struct name_parts){span_of(record->name), span_of(record->tier), span_of(record->file),
-                                record->line,          record->column,        record->kind};
+        *parts = (struct name_parts){span_of(record->name),
+                                     span_of(record->tier),
+                                     span_of(record->file),
+                                     record->line,
+                                     record->column,
+                                     record->kind,
+                                     NULL};
         return;
     }
     name_split(code->name, parts);

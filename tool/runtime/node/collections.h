@@ -29,7 +29,8 @@ void v8_collections_tick(struct v8_collections *collections);
 
 /* Call it before looking anything up for a frame, with the sample's time, and with r13 if that is
  * V8's and else 0. */
-void v8_collections_check(struct v8_collections *collections, pid_t tid, uint64_t time, uint64_t root);
+void v8_collections_check(struct v8_collections *collections, pid_t tid, uint64_t time,
+                          uint64_t root);
 
 /* A sample was taken during a collection, so objects may move at any moment. */
 void v8_collections_running(struct v8_collections *collections, uint64_t time);

@@ -10,7 +10,8 @@
 #include "runtime/node/collections.h"
 #include "runtime/node/instructions.h"
 
-enum { /* from rbp */
+enum {                  /* from rbp */
+    FRAME_CONTEXT = -8, /* other frames have an even number here */
     FRAME_CLOSURE = -16,
     FRAME_BYTECODE = -32,
     FRAME_OFFSET = -40,
@@ -75,7 +76,7 @@ static enum walk_step return_to(struct walk *walk, uint64_t pc, uint64_t sp)
 static enum walk_step leave_frame(struct walk *walk)
 {
     uint64_t fp = walk->registers[WALK_FP], pc;
-    if (fp < walk->registers[WALK_SP] || !walk_read(walk, fp + 8, &pc) ||
+    if (fp + 8 <= walk->registers[WALK_SP] || !walk_read(walk, fp + 8, &pc) ||
         !walk_read(walk, fp, &walk->registers[WALK_FP]))
         return STEP_STUCK;
     return return_to(walk, pc, fp + 16);
@@ -126,14 +127,14 @@ static void push_unknown(struct v8_frames *frames, struct walk *walk, const char
                                       "V8 moved the function before it could be read"));
 }
 
-/* Pushes nothing if the frame is not yet complete. */
-static void push_bytecode(struct v8_frames *frames, struct walk *walk, enum v8_tier tier)
+/* False if the frame is not yet complete, or is one that the builtin made for a call of its own. */
+static bool push_bytecode(struct v8_frames *frames, struct walk *walk, enum v8_tier tier)
 {
     struct v8_interpreted frame = {.closure = frame_word(walk, FRAME_CLOSURE),
                                    .bytecode = frame_word(walk, FRAME_BYTECODE),
                                    .tier = tier};
-    if (!frame.bytecode)
-        return;
+    if (!frame.bytecode || !v8_is_object(frame_word(walk, FRAME_CONTEXT)))
+        return false;
     if (tier == V8_IGNITION) {
         frame.saved_offset = frame_word(walk, FRAME_OFFSET) >> 32;
         if (walk->count > 0 && walk->count == frames->handler_frames)
@@ -144,6 +145,7 @@ static void push_bytecode(struct v8_frames *frames, struct walk *walk, enum v8_t
         walk_push(walk, address);
     else
         push_unknown(frames, walk, "[unknown JavaScript]", JITSCOPE_KIND_FUNCTION);
+    return true;
 }
 
 /* ---- Compiled code ---- */
@@ -227,12 +229,13 @@ static void push_entered_code(struct v8_frames *frames, struct walk *walk, struc
 {
     uint64_t candidates[] = {0, walk->registers[WALK_R11], walk->registers[WALK_R15]};
     walk_read(walk, walk->registers[WALK_SP], &candidates[0]);
-    for (size_t i = place.where == 0; i < COUNT_OF(candidates); i++) {
+    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         uint64_t pc = candidates[i];
         const struct v8_code *code =
             walk->owner(walk, pc) == WALK_ANONYMOUS ? find_code(frames, walk, pc - 1) : NULL;
         if (code && code->frame_from == pc - code->place.start) {
-            push_code(frames, walk, code, pc - 1);
+            if (i > 0 || place.where > 0) /* or else it is about to return there */
+                push_code(frames, walk, code, pc - 1);
             return;
         }
     }
@@ -242,10 +245,8 @@ static enum walk_step step_builtin(struct v8_frames *frames, struct walk *walk,
                                    struct v8_builtin_place found)
 {
     enum v8_role role = found.builtin->role;
-    if (role == V8_INTERPRETER && !walk->interrupted) {
-        push_bytecode(frames, walk, V8_IGNITION);
+    if (role == V8_INTERPRETER && !walk->interrupted && push_bytecode(frames, walk, V8_IGNITION))
         return leave_frame(walk);
-    }
     struct x64_return place = find_return_in_builtin(frames, found, walk->registers[WALK_PC]);
     v8_builtin_log(found, frames->log);
     walk_push(walk, walk_address(walk));

@@ -170,6 +170,16 @@ static bool is_table_jump(const instruction *decoded)
            (decoded->attributes & ZYDIS_ATTRIB_HAS_SIB && decoded->raw.sib.scale == 3);
 }
 
+/* Only a write barrier is called without a frame. It leaves the stack as it was, and pops or a jump
+ * follow it. */
+static bool may_call_barrier(const instruction *decoded, const uint8_t *code, size_t size,
+                             size_t after)
+{
+    instruction next;
+    return decoded->mnemonic == ZYDIS_MNEMONIC_CALL && decode(code, size, after, &next) &&
+           (next.mnemonic == ZYDIS_MNEMONIC_POP || next.mnemonic == ZYDIS_MNEMONIC_JMP);
+}
+
 struct x64_return x64_find_return(const uint8_t *code, size_t size, size_t at, unsigned steps,
                                   bool tail_calls)
 {
@@ -188,6 +198,8 @@ struct x64_return x64_find_return(const uint8_t *code, size_t size, size_t at, u
                        decoded.mnemonic != ZYDIS_MNEMONIC_UD2;
         if (goes_on) {
             path.at += decoded.length;
+            if (tail_calls && may_call_barrier(&decoded, code, size, path.at))
+                continue;
             if (follow_stack(&path, &decoded, &found))
                 return found;
             bool is_relative = decoded.raw.imm[0].is_relative;

@@ -112,7 +112,6 @@ static void take_constant(void *context, const char *name, uint64_t address, uin
     } constants[] = {
         {"type_Code__", &layout->type_code},
         {"type_InstructionStream__", &layout->type_stream},
-        {"type_JSFunction__", &layout->type_function},
         {"type_SharedFunctionInfo__", &layout->type_shared},
         {"type_ScopeInfo__", &layout->type_scope},
         {"type_Script__", &layout->type_script},
@@ -152,7 +151,8 @@ static void take_symbol(void *context, const char *name, uint64_t address, uint6
     } else if (starts_with(name, "_ZZN2v88internal29TranslationOpcodeOperandCountE")) {
         if (size == sizeof layout->operand_counts)
             module_read(module, address, layout->operand_counts, size);
-    } else if (starts_with(name, "_ZN2v88internal4wasm12_GLOBAL__N_117global_wasm_stateE")) {
+    } else if (starts_with(name, "_ZN2v88internal4wasm12_GLOBAL__N_1") &&
+               strstr(name, "17global_wasm_stateE")) {
         layout->wasm_state = address;
     } else if (starts_with(name, "_ZN2v88internal20MarkCompactCollector14CollectGarbageEv")) {
         layout->collector = (struct range){address, address + size};

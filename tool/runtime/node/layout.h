@@ -40,7 +40,7 @@ struct v8_layout {
     struct v8_version version;
 
     /* From the `v8dbg_` symbols that V8 exports for debuggers. */
-    uint32_t type_code, type_stream, type_function, type_shared, type_scope, type_script;
+    uint32_t type_code, type_stream, type_shared, type_scope, type_script;
     uint32_t type_bytecode, kind_sparkplug;
     uint32_t function_shared, shared_name, shared_script, scope_variables, bytecode_data;
 

@@ -1,5 +1,7 @@
 #include "runtime/node/name_style.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 
 /* V8: an optional `o` for on-stack replacement, the tier's mark, a `'` if the code is specialised
@@ -15,6 +17,9 @@ static bool split_v8(struct name_parts *parts)
         if (span_take_prefix(&parts->function, tiers[i][0])) {
             parts->tier = span_of(tiers[i][1]);
             span_take_prefix(&parts->function, "'");
+            if (strchr(tiers[i][0], '^'))
+                parts->no_line_reason = "node's own dump has wrong lines for Sparkplug's code; "
+                                        "record it without --switches";
             break;
         }
     }
