@@ -55,8 +55,8 @@ def made_up_recording(folder, names):
 def test_recording_again_removes_only_what_was_recorded():
     tool("record", MINIJIT, DEMO)
     [dumps] = OUT.glob("jitscope-*")
-    mine = ["jitscope-2026-12-25.html", "jitscope-1.0-notes/todo.txt", "jitscope-2026-12/jit-7.dump",
-            "perf-1st-try.map", f"perf-{PID}.map", f"jit-{PID}.dump", "jitted-1.so",
+    mine = ["jitscope-2026-12-25.html", "jitscope-1.0-notes/todo.txt", "perf-1st-try.map",
+            "jitscope-2026-12/jit-7.dump", f"perf-{PID}.map", f"jit-{PID}.dump", "jitted-1.so",
             f"{dumps.name}/notes.txt", ".scratch/notes.txt", ".previous/notes.txt"]
     for name in mine:
         (OUT / name).parent.mkdir(exist_ok=True)
@@ -78,7 +78,8 @@ def test_export_overwrites_no_file_of_its_recording():
             assert "choose another name" in done.stderr
         os.unlink("link")
     [staging] = OUT.glob("*/staging/*.dump")
-    tool("export", staging.parents[1] / staging.name, "--format", "perfmap", "-o", staging, status=1)
+    tool("export", staging.parents[1] / staging.name, "--format", "perfmap", "-o", staging,
+         status=1)
     assert contents(OUT) == before
     for _ in range(2):
         tool("export", "-o", OUT / "mine.folded")
@@ -129,7 +130,8 @@ def limited(kind, most):
 def test_a_file_limit_keeps_the_previous_recording(most):
     tool("record", *HOT, "spin", 50)
     before = contents(OUT)
-    done = tool("record", *HOT, "spin", 100, preexec_fn=limited(resource.RLIMIT_FSIZE, most), status=1)
+    done = tool("record", *HOT, "spin", 100, preexec_fn=limited(resource.RLIMIT_FSIZE, most),
+                status=1)
     assert "ulimit -f" in done.stderr
     kept = OUT / ".previous" if "is kept in" in done.stderr else OUT
     assert contents(kept) == before and jit_names(kept) == ["hot"]
@@ -203,7 +205,7 @@ ERRORS = {
 # A sound kernel never fails these, or the C library could not go on if it did.
 INFALLIBLE = """brk mmap munmap mprotect mremap madvise exit_group execve rt_sigaction rt_sigprocmask
     rt_sigreturn futex getpid gettid geteuid getpgrp uname clock_gettime set_robust_list close"""
-SEARCHES = ["access", "readlink"]  # by the hundred, along PATH and for each part of a path
+SEARCHES = ["access", "readlink"]  # by the hundred: along PATH, and for each part of a path
 
 
 def system_calls(command):
@@ -271,7 +273,10 @@ def test_each_system_call_may_fail(previous):
             return "the cause is not named"
         if is_named and (done.returncode == 0 or holds(out, previous)):
             return None
-        if "hot" not in tool("report", out, status=None).stdout:
+        dumps = [path for path in out.glob("jit-*.dump") if not path.is_symlink()]
+        has_samples = re.search(r": [1-9]\d* samples? in", done.stderr)
+        if not (has_samples and dumps and b"hot" in dumps[0].read_bytes()
+                and bytes(dumps[0].resolve()) in (out / "perf.data").read_bytes()):
             return "the previous recording is lost" if done.returncode else "no names, in silence"
         return None
 
@@ -314,7 +319,8 @@ ODD_NAMES = ["a b:c,d=e", "it's \"$HOME\" `x` {scratch}", "-x*[%s]\\x41", "new\n
 @pytest.mark.parametrize("name", ODD_NAMES)
 def test_any_folder_name_works_and_the_suggested_command_runs(sampler, name):
     Path("x.mini").write_text(DEMO.read_text())
-    done = record(sampler, "-o", name, "-d", "0.3", MINIJIT, "x.mini", env={"JITSCOPE_DETAIL": "ir"})
+    done = record(sampler, "-o", name, "-d", "0.3", MINIJIT, "x.mini",
+                  env={"JITSCOPE_DETAIL": "ir"})
     assert "warning" not in done.stderr
     suggestion = re.search("see them with `jitscope (.*)`$", done.stderr)[1]
     assert "\tjit\t" in run("bash", "-c", f'"$0" {suggestion} --format tsv', TOOL).stdout

@@ -33,7 +33,8 @@ def jit_rows(*options):
 
 def named_share():
     rows = report(OUT)
-    named, unknown = (sum(row.self for row in rows if row.kind == kind) for kind in ("jit", "unknown"))
+    named, unknown = (sum(row.self for row in rows if row.kind == kind)
+                      for kind in ("jit", "unknown"))
     return named / (named + unknown)
 
 
@@ -95,8 +96,10 @@ def test_yjit_is_on_only_if_the_user_turned_it_on(options, variables, enabled):
     assert "YJIT perf map" not in done.stdout or "on standard output" in done.stderr
 
 
-@pytest.mark.parametrize("name, variable", [("deno", "DENO_V8_FLAGS"), ("bun", "BUN_JSC_useJITDump"),
-                                            ("ruby", "RUBYOPT")])
+@pytest.mark.parametrize(
+    "name, variable",
+    [("deno", "DENO_V8_FLAGS"), ("bun", "BUN_JSC_useJITDump"), ("ruby", "RUBYOPT")],
+)
 def test_a_version_that_would_refuse_a_switch_gets_none(name, variable):
     Path(name).write_text("#!/bin/sh\nenv\n")
     Path(name).chmod(0o755)
@@ -208,7 +211,8 @@ def test_a_jvm_that_writes_an_archive_starts():
 @pytest.mark.parametrize("word", ["-Xshare:dump", "@options", "options"])
 def test_an_archive_is_noticed_in_a_file_too(word):
     Path("options").write_text("-XX:+AutoCreateSharedArchive")
-    done = run(TOOL, "record", "--switches", "sh", "-c", "echo $JAVA_TOOL_OPTIONS", word, env=TRACEABLE)
+    done = run(TOOL, "record", "--switches", "sh", "-c", "echo $JAVA_TOOL_OPTIONS", word,
+               env=TRACEABLE)
     assert done.stdout == "-XX:+PreserveFramePointer\n"
 
 

@@ -54,7 +54,8 @@ static void describe(const void *code, size_t length, const char *name)
 /* An empty name leaves the code out of the list. */
 int main(int argc, char **argv)
 {
-    static const unsigned char spin[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3}; /* dec rdi; jnz; ret */
+    /* dec rdi; jnz; ret */
+    static const unsigned char spin[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
     static struct entry entry = {.object = &object, .size = sizeof object};
     void *code =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

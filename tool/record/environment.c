@@ -25,7 +25,8 @@ bool environment_needs_switches(const char *program)
 {
     char *path = launch_find_program(program);
     const struct runtime *runtime = path ? runtime_recognise(path) : NULL;
-    const struct runtime_reader *reader = runtime_is_read(runtime) ? runtime->reader : NULL;
+    const struct runtime_reader *reader =
+        runtime && runtime_is_read(runtime) ? runtime->reader : NULL;
     bool needed = reader && (cpu_machine != EM_X86_64 || (reader->knows && !reader->knows(path)));
     free(path);
     return needed;

@@ -207,7 +207,7 @@ static struct function *find(struct gdb_list *list, uint64_t address)
 static void remove_abi_tags(char *name)
 {
     for (char *tag = name, *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
 bool gdb_list_log(struct gdb_list *list, uint64_t address)

@@ -13,7 +13,7 @@ static void fail(struct dump_file *file)
 {
     if (!file->failed)
         message_warn("cannot write %s: %s; later code of process %d will have no names", file->path,
-                     strerror(errno), file->pid);
+                     message_cause(errno), file->pid);
     file->failed = true;
 }
 
