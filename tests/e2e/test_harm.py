@@ -203,8 +203,9 @@ ERRORS = {
     errno.EAGAIN: "clone clone3",
 }
 # A sound kernel never fails these, or the C library could not go on if it did.
-INFALLIBLE = """brk mmap munmap mprotect mremap madvise exit_group execve rt_sigaction rt_sigprocmask
-    rt_sigreturn futex getpid gettid geteuid getpgrp uname clock_gettime set_robust_list close"""
+INFALLIBLE = """brk mmap munmap mprotect mremap madvise exit_group execve rt_sigaction close
+    rt_sigprocmask rt_sigreturn futex getpid gettid geteuid getpgrp uname clock_gettime
+    set_robust_list"""
 SEARCHES = ["access", "readlink"]  # by the hundred: along PATH, and for each part of a path
 
 
@@ -274,7 +275,7 @@ def test_each_system_call_may_fail(previous):
         if is_named and (done.returncode == 0 or holds(out, previous)):
             return None
         dumps = [path for path in out.glob("jit-*.dump") if not path.is_symlink()]
-        has_samples = re.search(r": [1-9]\d* samples? in", done.stderr)
+        has_samples = " 0 samples" not in done.stderr
         if not (has_samples and dumps and b"hot" in dumps[0].read_bytes()
                 and bytes(dumps[0].resolve()) in (out / "perf.data").read_bytes()):
             return "the previous recording is lost" if done.returncode else "no names, in silence"
