@@ -67,9 +67,9 @@ def recorded_and_alone(sampler: str) -> tuple[float, float]:
     return sum(turn[0] for turn in turns), sum(turn[1] for turn in turns)
 
 
-def among_idle_threads() -> tuple[float, float]:
+def among_idle_threads(*options: str) -> tuple[float, float]:
     work = [WORKLOADS, "turns", "1000"]
-    with launch([*RECORD, "--sampler", "ptrace", *work]) as ours, launch(work) as alone:
+    with launch([*RECORD, *options, *work]) as ours, launch(work) as alone:
         assert ours.stdout and alone.stdout and ours.stdout.readline() and alone.stdout.readline()
         turns = [(turn_ms(ours), turn_ms(alone)) for _ in range(11)][1:]
     return sum(turn[0] for turn in turns), sum(turn[1] for turn in turns)
@@ -96,7 +96,10 @@ def main() -> None:
     overhead("record: a workload at 999 Hz, against none", lambda: recorded_and_alone("perf"),
              40, 1.03)
     overhead("record: a workload through ptrace", lambda: recorded_and_alone("ptrace"), 15, 1.17)
-    overhead("record: one busy thread among 1,000, through ptrace", among_idle_threads, 5, 1.25)
+    overhead("record: one busy thread among 1,000, through ptrace",
+             lambda: among_idle_threads("--sampler", "ptrace"), 5, 1.25)
+    overhead("record: one busy thread among 1,000, with --wall",
+             lambda: among_idle_threads("--wall"), 5, 1.10)
     row("record: ten times the threads, through ptrace", launch_threads_ms(2000),
         launch_threads_ms(200), "ms", "<=", 15)
 

@@ -42,6 +42,7 @@ static const char help[] =
     "  -F, --frequency HZ      samples a second, for each running thread (999)\n"
     "  -e, --event EVENT       cpu-clock (the default), cycles, instructions, cache-misses,\n"
     "                          branch-misses, page-faults and others\n"
+    "      --wall              also record where threads are blocked\n"
     "      --call-graph HOW    auto walks each stack while recording (the default); fp follows\n"
     "                          frame pointers; dwarf, or dwarf,BYTES, saves the top of the stack\n"
     "                          (16384 bytes) to unwind later. Both imply --switches\n"
@@ -64,7 +65,7 @@ struct record_options {
     proc_ids pids;
     struct sampler_options sampler;
     double seconds;
-    bool switches, no_environment, verbose;
+    bool switches, wall, no_environment, verbose;
 };
 
 struct session {
@@ -115,7 +116,8 @@ static void choose_stacks(struct record_options *options, enum call_graph kind,
     options->switches |=
         kind != CALL_GRAPH_AUTO || (program && environment_needs_switches(program));
     /* Such a runtime writes its unwinding tables too late for the walker. */
-    if (kind == CALL_GRAPH_AUTO && options->switches && program && environment_needs_dwarf(program))
+    if (kind == CALL_GRAPH_AUTO && options->switches && !options->wall && program &&
+        environment_needs_dwarf(program))
         kind = CALL_GRAPH_DWARF;
     options->sampler.walked = kind == CALL_GRAPH_AUTO;
     if (kind != CALL_GRAPH_FP)
@@ -127,6 +129,7 @@ static struct record_options parse_options(int argc, char **argv)
     enum {
         CALL_GRAPH = 256,
         SWITCHES,
+        WALL,
         NO_ENVIRONMENT
     };
     static const struct option long_options[] = {
@@ -136,6 +139,7 @@ static struct record_options parse_options(int argc, char **argv)
         {"call-graph", required_argument, NULL, CALL_GRAPH},
         SAMPLING_OPTIONS,
         {"switches", no_argument, NULL, SWITCHES},
+        {"wall", no_argument, NULL, WALL},
         {"no-env", no_argument, NULL, NO_ENVIRONMENT},
         {"verbose", no_argument, NULL, 'v'},
         {0},
@@ -156,6 +160,8 @@ static struct record_options parse_options(int argc, char **argv)
             call_graph = parse_call_graph(&args, &stack_bytes);
         else if (option == SWITCHES)
             options.switches = true;
+        else if (option == WALL)
+            options.wall = true;
         else if (option == NO_ENVIRONMENT)
             options.no_environment = true;
         else if (option == 'v')
@@ -169,6 +175,9 @@ static struct record_options parse_options(int argc, char **argv)
         args_operands(&args, 1, argc, "a command, or -p PID,");
         options.command = argv + optind;
     }
+    if (options.wall &&
+        (call_graph != CALL_GRAPH_AUTO || !sampled_event_is_time(options.sampler.event)))
+        exit(message_usage(argv[0], "--wall goes only with CPU time and --call-graph auto"));
     choose_stacks(&options, call_graph, stack_bytes);
     return options;
 }
@@ -199,6 +208,12 @@ static void take_host_marker(void *context, const struct perf_event_header *reco
     file.take(file.context, record);
 }
 
+static uint64_t wait_period(const struct record_options *options)
+{
+    uint32_t frequency = options->sampler.frequency;
+    return options->wall ? 1000000000 / (frequency ? frequency : SAMPLER_DEFAULT_FREQUENCY) : 0;
+}
+
 static bool open_sampler(struct session *session)
 {
     struct sampler_options options = session->options->sampler;
@@ -209,6 +224,7 @@ static bool open_sampler(struct session *session)
                                                 .markers = perf_file_sink(session->file),
                                                 .launched = session->target.launched,
                                                 .no_readers = session->options->switches,
+                                                .wait_period = wait_period(session->options),
                                                 .context = session,
                                                 .place_dump = place_dump,
                                                 .capture_frames = capture_frames});

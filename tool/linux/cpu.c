@@ -110,6 +110,16 @@ void cpu_postpone_call(struct cpu_registers *registers)
 #error "the tool needs x86-64 or AArch64; build the library alone with -DJITSCOPE_TOOL=OFF"
 #endif
 
+struct cpu_registers cpu_registers_at(uint64_t pc, uint64_t sp)
+{
+    /* A frame pointer of 0 would mean the outermost frame; this one leads nowhere. */
+    struct cpu_registers registers = {.pc = pc, .sp = sp, .fp = 1};
+    registers.raw[PC] = pc;
+    registers.raw[SP] = sp;
+    registers.raw[FP] = registers.fp;
+    return registers;
+}
+
 bool cpu_read(pid_t tid, struct cpu_registers *registers)
 {
     *registers = (struct cpu_registers){0};

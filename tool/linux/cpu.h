@@ -37,6 +37,9 @@ extern const bool cpu_tells_calls;
 bool cpu_read(pid_t tid, struct cpu_registers *registers);
 void cpu_write(pid_t tid, const struct cpu_registers *registers);
 
+/* For a thread of which nothing else is known. */
+struct cpu_registers cpu_registers_at(uint64_t pc, uint64_t sp);
+
 /* Stores one word for each bit of cpu_sample_mask, and gives their number. */
 size_t cpu_sample(const struct cpu_registers *registers, uint64_t *words);
 

@@ -83,6 +83,26 @@ bool proc_read_schedule(int fd, struct proc_schedule *schedule)
     return true;
 }
 
+bool proc_schedule(pid_t tid, struct proc_schedule *schedule)
+{
+    int fd = proc_open_thread(tid, "schedstat");
+    bool found = proc_read_schedule(fd, schedule);
+    if (fd >= 0)
+        close(fd);
+    return found;
+}
+
+bool proc_blocked(pid_t tid, struct proc_blocked *blocked)
+{
+    struct proc_stat stat;
+    if (!proc_stat(tid, &stat) || (stat.state != 'S' && stat.state != 'D'))
+        return false;
+    char text[256]; /* the call's number and six arguments, then sp and pc */
+    read_and_close(proc_open_thread(tid, "syscall"), text, sizeof text);
+    return sscanf(text, "%" SCNd64 " %*s %*s %*s %*s %*s %*s %" SCNx64 " %" SCNx64, &blocked->call,
+                  &blocked->sp, &blocked->pc) == 3;
+}
+
 uint64_t proc_fixed_pages(pid_t pid)
 {
     char text[160];

@@ -45,6 +45,16 @@ bool proc_read_schedule(int fd, struct proc_schedule *schedule);
 /* Describes one thread, which for a process is its first. False with errno. */
 bool proc_stat(pid_t tid, struct proc_stat *stat);
 
+bool proc_schedule(pid_t tid, struct proc_schedule *schedule);
+
+struct proc_blocked {
+    int64_t call; /* its number */
+    uint64_t sp, pc;
+};
+
+/* False unless the thread sleeps in a system call. Needs permission to trace, but wakes nothing. */
+bool proc_blocked(pid_t tid, struct proc_blocked *blocked);
+
 /* The pages that are mapped but are neither data nor stack. New code changes the number. */
 uint64_t proc_fixed_pages(pid_t pid);
 

@@ -29,6 +29,9 @@
 #define CODE_MADE_UP_START (UINT64_C(1) << 62)
 #define CODE_MADE_UP_LENGTH 2
 
+/* The last made-up address is the innermost frame of a thread that was blocked. */
+#define CODE_WAITING ((UINT64_C(1) << 63) - 1)
+
 static inline bool code_address_is_made_up(uint64_t address)
 {
     return address >> 62 == 1;

@@ -256,6 +256,10 @@ static void add_frames(struct frame_resolver *frames, const struct resolved_addr
         frame.image = locator_kernel(frames->locator);
         frame.offset = resolved->address;
         add_native_frames(frames, frame, "[kernel]", FRAME_KERNEL);
+    } else if (resolved->address == CODE_WAITING) {
+        frame.symbol = plain_symbol(frames, "[waiting]", NULL, FRAME_KERNEL, false);
+        frames->profile->symbols.items[frame.symbol].role = ROLE_WAITING;
+        add_frame(frames, &frame, CAUSE_NONE);
     } else if (location->code) {
         add_code_frames(frames, frame, location);
     } else if (location->file != MAPPING_ANONYMOUS) {
@@ -296,7 +300,7 @@ static void resolve(struct frame_resolver *frames, struct resolved_address *reso
 {
     struct location location = {
         .validity = {0, UINT64_MAX, locator_generation(frames->locator, resolved->process)}};
-    if (resolved->mode == MODE_USER)
+    if (resolved->mode == MODE_USER && resolved->address != CODE_WAITING)
         location = locator_find(frames->locator, resolved->process, resolved->address, time);
     resolved->validity = location.validity;
     resolved->cause = (uint8_t)location.cause;

@@ -64,6 +64,9 @@ struct walk {
     uint64_t stack_start, stack_size;
     bool ran_off; /* a read went past the copy's end */
 
+    /* The thread is blocked, so its frames on the heap stand still. Only sp and pc were known. */
+    bool blocked;
+
     const uint64_t *captured; /* what the reader's frame_capture read; NULL if it was not stopped */
     size_t captured_count;
 

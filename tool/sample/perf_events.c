@@ -117,10 +117,7 @@ static bool counts_time(const struct perf_events *events)
 static bool has_run_in_silence(const struct perf_events *events, pid_t tid)
 {
     struct proc_schedule schedule = {0};
-    int fd = proc_open_thread(tid, "schedstat");
-    proc_read_schedule(fd, &schedule);
-    if (fd >= 0)
-        close(fd);
+    proc_schedule(tid, &schedule);
     return counts_time(events) &&
            schedule.cpu_time > SILENT_PERIODS * (1000000000 / events->attr.sample_freq);
 }

@@ -100,6 +100,7 @@ enum unwind_end stack_walk(struct walked_process *process, struct unwinder *unwi
     cursor.context = walk->context = process;
     walk->owner = owner_of;
     walk->tid = sample->tid;
+    walk->blocked = sample->blocked;
     walk->captured = sample->captured;
     walk->captured_count = sample->captured_count;
     walk->count = 0;

@@ -8,6 +8,7 @@
 /* The user's part of a sample. */
 struct stack_sample {
     pid_t tid;
+    bool blocked;
     struct unwind_sample machine;
     const uint64_t *chain; /* by frame pointers, from the kernel: the pc, then return addresses */
     size_t chain_count;

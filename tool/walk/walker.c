@@ -8,7 +8,9 @@
 #include "base/number_map.h"
 #include "linux/cpu.h"
 #include "linux/proc.h"
+#include "model/code.h"
 #include "walk/stack.h"
+#include "walk/waits.h"
 
 /* A runtime must be met soon after it is loaded, and a brief process read before it ends. At other
  * times waking up is most of the recorder's cost. */
@@ -18,7 +20,7 @@ enum {
     YOUTH_POLL_MS = 4,
     POLL_MS = 20,
     MOST_KERNEL_WORDS = 256,
-    MOST_CHAIN_WORDS = MOST_KERNEL_WORDS + 1 + WALK_MAX_FRAMES + UNWIND_END_COUNT
+    MOST_CHAIN_WORDS = MOST_KERNEL_WORDS + 2 + WALK_MAX_FRAMES + UNWIND_END_COUNT
 };
 
 struct entry {
@@ -31,6 +33,7 @@ struct walker {
     struct walker_options options;
     struct native_set *natives;
     struct unwinder *unwinder;
+    struct waits *waits; /* NULL without `wait_period` */
     VEC(struct entry) entries;
     struct number_map places; /* a pid -> its entry, plus one */
     uint64_t time;            /* of the newest record */
@@ -126,22 +129,28 @@ static size_t split_sample(const struct record_sample *record, struct stack_samp
     return number_min(kernel_words, MOST_KERNEL_WORDS);
 }
 
-static uint64_t *put_frames(uint64_t *words, const struct walk *walk, enum unwind_end end)
+static uint64_t *put_frames(uint64_t *words, const struct walk *walk, enum unwind_end end,
+                            bool blocked)
 {
     *words++ = (uint64_t)PERF_CONTEXT_USER;
+    if (blocked)
+        *words++ = CODE_WAITING;
     for (size_t i = 0; i < walk->count; i++)
-        *words++ = walk->frames[i].address + (i > 0);
+        *words++ = walk->frames[i].address + (i > 0 || blocked);
     /* How the walk ended, in words that other readers pass over. See docs/formats.md. */
     for (size_t i = 0; i <= end; i++)
         *words++ = (uint64_t)PERF_CONTEXT_USER;
     return words;
 }
 
-static void take_sample(struct walker *walker, const struct record_sample *record)
+/* The result lasts until the next call. */
+static struct record_sample *walk_sample(struct walker *walker, const struct record_sample *record,
+                                         bool blocked)
 {
     struct walked_process *process = process_of(walker, record->id.pid);
     struct stack_sample sample;
     size_t kernel_words = split_sample(record, &sample);
+    sample.blocked = blocked;
     if (walker->captured_tid == record->id.tid) {
         sample.captured = walker->captured.items;
         sample.captured_count = walker->captured.count;
@@ -151,17 +160,41 @@ static void take_sample(struct walker *walker, const struct record_sample *recor
 
     struct record_sample *output = (struct record_sample *)walker->output;
     *output = *record;
-    output->id.time = walker->time; /* never before the code that names it */
     uint64_t *words = mempcpy(output->chain, record->chain, kernel_words * sizeof *words);
     if (walker->walk.count) {
-        words = put_frames(words, &walker->walk, end);
+        words = put_frames(words, &walker->walk, end, blocked);
         if ((record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
-            output->ip = walker->walk.frames[0].address;
+            output->ip = blocked ? CODE_WAITING : walker->walk.frames[0].address;
     }
     output->depth = (uint64_t)(words - output->chain);
     output->header.size = (uint16_t)((char *)words - (char *)output);
     walked_process_announce(process);
-    walker->options.next.take(walker->options.next.context, &output->header);
+    return output;
+}
+
+static void send_sample(void *context, struct record_sample *sample)
+{
+    const struct walker *walker = context;
+    /* Never before the code that names it. */
+    sample->id.time = number_max(sample->id.time, walker->time);
+    walker->options.next.take(walker->options.next.context, &sample->header);
+}
+
+static struct walked_wait walk_blocked(void *context, const struct record_sample *record)
+{
+    struct walker *walker = context;
+    struct walked_wait wait = {.sample = walk_sample(walker, record, true)};
+    struct walked_process *process = process_of(walker, record->id.pid);
+    size_t readers;
+    walked_process_readers(process, &readers);
+    wait.whole = walker->walk.count && walker->walk.whole;
+    wait.has_runtime = readers > 0;
+    for (size_t i = 0; i < walker->walk.count; i++) {
+        uint64_t address = walker->walk.frames[i].address;
+        wait.has_program_frames |= code_address_is_made_up(address) ||
+                                   walked_process_owner(process, address) == WALK_ANONYMOUS;
+    }
+    return wait;
 }
 
 static void take_capture(struct walker *walker, const struct record_capture *record)
@@ -204,10 +237,12 @@ static void take_record(void *context, const struct perf_event_header *record)
         take_capture(walker, (const struct record_capture *)record);
         return;
     }
+    if (walker->waits) /* first, so that a wait that an exec ends has the old program's names */
+        waits_note(walker->waits, record);
     if (record->type < RECORD_FINISHED_ROUND)
         walker->time = number_max(walker->time, record_id_of(record).time);
     if (record->type == PERF_RECORD_SAMPLE)
-        take_sample(walker, (const struct record_sample *)record);
+        send_sample(walker, walk_sample(walker, (const struct record_sample *)record, false));
     else if (take_change(walker, record))
         walker->options.next.take(walker->options.next.context, record);
 }
@@ -221,6 +256,10 @@ struct walker *walker_new(const struct walker_options *options)
     walker->youth_end = clock_now() + YOUTH_NANOSECONDS;
     walker->natives = native_set_new(&(struct native_origin){.kernel_release = system.release});
     walker->unwinder = unwinder_new();
+    if (options->wait_period)
+        walker->waits = waits_new(
+            &(struct waits_owner){{take_record, walker}, walk_blocked, send_sample, walker},
+            options->wait_period);
     return walker;
 }
 
@@ -245,11 +284,15 @@ struct perf_event_attr walker_attr(const struct perf_event_attr *sampled)
 
 int walker_poll_ms(const struct walker *walker)
 {
-    return clock_now() < walker->youth_end ? YOUTH_POLL_MS : POLL_MS;
+    return clock_now() < walker->youth_end ? YOUTH_POLL_MS
+           : walker->waits                 ? WAITS_POLL_MS
+                                           : POLL_MS;
 }
 
 void walker_tick(struct walker *walker)
 {
+    if (walker->waits)
+        waits_tick(walker->waits);
     /* A process is kept for one more poll after its end, which brings its last samples. */
     bool any_ended = false;
     for (size_t i = 0; i < walker->entries.count; i++)
@@ -267,6 +310,8 @@ void walker_tick(struct walker *walker)
 
 bool walker_finish(struct walker *walker)
 {
+    if (walker->waits)
+        waits_finish(walker->waits);
     for (size_t i = 0; i < walker->entries.count; i++)
         walker->entries.items[i].ended = true;
     drop_ended(walker);

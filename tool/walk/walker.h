@@ -19,6 +19,7 @@ struct walker_options {
     struct record_sink markers; /* takes the markers of the dumps that are written */
     bool launched;              /* the processes are our command's */
     bool no_readers;            /* the runtimes describe themselves, through their switches */
+    uint64_t wait_period;       /* the blocked time that earns a sample, or 0 for none */
     void *context;
     /* Makes a folder for one more dump of a process. Gives the dump's absolute path, which the
      * walker frees. */

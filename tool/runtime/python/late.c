@@ -136,7 +136,7 @@ const struct python_stack *python_late_find(struct python_late *late,
     size_t innermost = python_evaluator_next(evaluator, walk, 0);
     if (innermost == walk->count || !evaluator->has_registers)
         return NULL;
-    for (size_t i = 0; i < RECENT_STACKS && late->recent[i].stack; i++) {
+    for (size_t i = 0; i < RECENT_STACKS && late->recent[i].stack && !walk->blocked; i++) {
         const struct python_stack *stack = late->recent[i].stack;
         if (late->recent[i].tid == walk->tid && fits(evaluator, stack, walk, innermost) &&
             is_running(evaluator, walk, innermost, stack->instruction))
@@ -147,8 +147,11 @@ const struct python_stack *python_late_find(struct python_late *late,
         find_threads(late->reader, evaluator, memory, walk, innermost, ids, COUNT_OF(ids));
     for (size_t i = 0; i < count; i++) {
         python_stack_read(late->reader, memory, ids[i], late->stack, STACK_BYTES);
+        /* A blocked thread's stack is of the right moment, so it need only be the right thread's.
+         */
+        bool is_certain = walk->blocked && (count == 1 || evaluator->minor >= 11);
         if (fits(evaluator, late->stack, walk, innermost) &&
-            is_running(evaluator, walk, innermost, late->stack->function))
+            (is_certain || is_running(evaluator, walk, innermost, late->stack->function)))
             return late->stack;
     }
     return NULL;
