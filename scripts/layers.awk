@@ -11,7 +11,7 @@ BEGIN {
     may["lib/sink"] = may["lib/pgo"] " lib/sink"
     may["tool/base"] = "lib/base lib/debuginfo lib/format tool/base"
     allow("model linux")
-    allow("perfdata jitfiles native unwind live")
+    allow("perfdata jitfiles source native unwind live")
     allow("runtime")
     allow("resolve sample walk view")
     allow("record diagnose annotate export ui")

@@ -1,6 +1,6 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(TOOL_DEPS REQUIRED IMPORTED_TARGET
-    libelf libdw zlib libzstd capstone)
+    libelf libdw zlib libzstd capstone jansson)
 # Only its header is used here: ui/metrics_server.c loads it when it is needed.
 pkg_check_modules(HTTP REQUIRED libmicrohttpd)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)

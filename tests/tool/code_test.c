@@ -86,11 +86,13 @@ TEST(the_newest_source_of_a_name_is_kept)
 {
     struct code_table *table = code_table_new();
     size_t length = 0;
-    code_table_add_source(table, "eval", "old", 3);
-    code_table_add_source(table, "eval", "newer!", 5);
-    assert_string_equal(code_table_source(table, "eval", &length), "newer");
+    code_table_add_source(table, 10, "eval", "old", 3);
+    code_table_add_source(table, 20, "eval", "newer!", 5);
+    assert_string_equal(code_table_source(table, "eval", 5, NULL), "old");
+    assert_string_equal(code_table_source(table, "eval", 19, NULL), "old");
+    assert_string_equal(code_table_source(table, "eval", 20, &length), "newer");
     assert_int_equal(length, 5);
-    assert_null(code_table_source(table, "other", &length));
+    assert_null(code_table_source(table, "other", 0, &length));
     code_table_free(table);
 }
 

@@ -22,11 +22,12 @@ struct builder {
     uint32_t next_ir;
 };
 
-struct annotator *annotator_new(const struct profile *profile, const char *folder)
+struct annotator *annotator_new(const struct profile *profile, const char *folder,
+                                const char *source_path)
 {
     struct annotator *annotator = xcalloc(1, sizeof *annotator);
     annotator->profile = profile;
-    annotator->folder = folder ? xstrdup(folder) : NULL;
+    annotator->sources = source_texts_new(profile, folder, source_path);
     if (profile)
         annotator_count_samples(annotator);
     return annotator;
@@ -34,19 +35,24 @@ struct annotator *annotator_new(const struct profile *profile, const char *folde
 
 void annotator_free(struct annotator *annotator)
 {
-    for (size_t i = 0; i < annotator->sources.count; i++) {
-        free(annotator->sources.items[i].lines.items);
-        free(annotator->sources.items[i].text);
-    }
-    free(annotator->sources.items);
-    index_free(&annotator->source_index);
-    interner_free(&annotator->paths);
+    source_texts_free(annotator->sources);
     free(annotator->modules.items);
     free(annotator->sampled_addresses.items);
     free(annotator->target_of_frame);
     free(annotator->targets.items);
-    free(annotator->folder);
     free(annotator);
+}
+
+const char *annotator_source_line(struct annotator *annotator,
+                                  const struct annotation_target *target, const char *path,
+                                  uint32_t line)
+{
+    return source_texts_line(annotator->sources, target, path, line);
+}
+
+const char *annotator_missing_source(const struct annotator *annotator)
+{
+    return source_texts_missing(annotator->sources);
 }
 
 struct annotation_target annotation_target_for(struct code_table *table, const struct code *code)
@@ -309,12 +315,40 @@ static struct disassembler *open_disassembler(const struct builder *builder, enu
     return disassembler_new(sampled == EM_NONE || is_subset ? claimed : sampled, syntax);
 }
 
+/* Each sampled line gets a source row, and a row that stands for its instructions. */
+static void add_lines(struct builder *builder)
+{
+    const struct annotation_target *target = builder->target;
+    const char *file = code_detail(target->code)->record.file;
+    for (size_t i = 0; i < builder->sampled_count;) {
+        uint32_t line = (uint32_t)builder->sampled_addresses[i].offset;
+        struct annotation_row row = {.type = ANNOTATION_SOURCE,
+                                     .text = "",
+                                     .file = line && *file ? file : NULL,
+                                     .line = line};
+        for (; i < builder->sampled_count && builder->sampled_addresses[i].offset == line; i++) {
+            row.self += builder->sampled_addresses[i].self;
+            row.called += builder->sampled_addresses[i].called;
+        }
+        if (row.file)
+            row.text = annotator_source_line(builder->annotator, target, file, line);
+        *vec_push(&builder->annotation->rows) = row;
+        row.type = ANNOTATION_INSTRUCTION;
+        row.text = "";
+        *vec_push(&builder->annotation->rows) = row;
+    }
+}
+
 struct annotation *annotate(struct annotator *annotator, const struct annotation_target *target,
                             enum syntax syntax)
 {
     struct annotation *annotation = xcalloc(1, sizeof *annotation);
     struct builder builder = {.annotator = annotator, .target = target, .annotation = annotation};
     builder.sampled_addresses = annotator_samples_of(annotator, target, &builder.sampled_count);
+    if (target->is_interpreted) {
+        add_lines(&builder);
+        return annotation;
+    }
     annotation->problem = load_bytes(&builder);
     struct disassembler *disassembler =
         annotation->problem ? NULL : open_disassembler(&builder, syntax);

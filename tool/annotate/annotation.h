@@ -1,6 +1,6 @@
 /* A function's instructions with their source, IR and samples, as rows for any view to show.
  *
- *     struct annotator *annotator = annotator_new(profile, folder);
+ *     struct annotator *annotator = annotator_new(profile, folder, NULL);
  *     const struct annotation_target *targets = annotator_targets(annotator, &count);
  *     struct annotation *annotation = annotate(annotator, &targets[0], SYNTAX_INTEL);
  *     ...
@@ -24,6 +24,7 @@ struct annotation_target {
     uint32_t symbol, process; /* in the profile; PROFILE_NONE for code that was never sampled */
     uint64_t address, size;   /* in that process; the size is 0 for code with no symbol */
     uint64_t self, total;     /* samples in it, and with it anywhere on their stack */
+    bool is_interpreted;      /* it has lines, and no address or size */
 
     const struct code *code;    /* JIT code, */
     struct code_table *table;   /* with the table of its process, */
@@ -67,9 +68,11 @@ struct annotation {
 
 struct annotator;
 
-/* Counts the profile's samples by address. `profile` is NULL for a bare dump. Source files that are
- * not at their own path are looked for in `folder`, unless that is NULL. */
-struct annotator *annotator_new(const struct profile *profile, const char *folder);
+/* Counts the profile's samples by address. `profile` is NULL for a bare dump. `folder` is the
+ * recording's, and `source_path` lists more folders with sources, separated by colons. Either may
+ * be NULL. */
+struct annotator *annotator_new(const struct profile *profile, const char *folder,
+                                const char *source_path);
 void annotator_free(struct annotator *annotator);
 
 /* All code that is on some sample's stack, most samples first. */
@@ -83,6 +86,9 @@ const struct annotation_target *annotator_target_of(const struct annotator *anno
 const char *annotator_source_line(struct annotator *annotator,
                                   const struct annotation_target *target, const char *path,
                                   uint32_t line);
+
+/* The first source that was asked for and not found, or NULL. */
+const char *annotator_missing_source(const struct annotator *annotator);
 
 /* A target for JIT code that has no samples. */
 struct annotation_target annotation_target_for(struct code_table *table, const struct code *code);

@@ -130,7 +130,7 @@ void matches_search_table(struct matches *matches, struct code_table *table)
     }
     for (size_t i = 0; i < count; i++) {
         const struct code *code = code_table_at(table, i);
-        if (!sampled[i] && code->origin)
+        if (!sampled[i] && code->origin && !code_address_is_made_up(code->start))
             consider_code(matches, table, code);
     }
     free(sampled);

@@ -3,6 +3,7 @@
 #define TOOL_ANNOTATE_PARTS_H
 
 #include "annotate/annotation.h"
+#include "annotate/sources.h"
 
 /* The samples of one frame of the profile. */
 struct address_samples {
@@ -20,25 +21,14 @@ struct annotation_module {
     uint64_t bias; /* address minus file offset */
 };
 
-struct annotation_source {
-    const char *path; /* interned */
-    const struct code_table *table;
-    char *text;
-    VEC(const char *) lines;
-};
-
 struct annotator {
     const struct profile *profile;
-    char *folder;
 
     VEC(struct annotation_target) targets;
     uint32_t *target_of_frame;                     /* PROFILE_NONE where no sample has the frame */
     VEC(struct address_samples) sampled_addresses; /* by target, then offset */
     VEC(struct annotation_module) modules;
-
-    struct interner paths;
-    VEC(struct annotation_source) sources;
-    struct index source_index;
+    struct source_texts *sources;
 };
 
 /* samples.c */

@@ -125,7 +125,7 @@ static void print_code_text(FILE *out, const char *text)
 static void print_source(const struct printer *printer, const struct annotation_row *row)
 {
     FILE *out = printer->out;
-    print_shares(printer, 0, 0);
+    print_shares(printer, row->self, row->called);
     (void)fprintf(out, "%*s", 2 * (int)row->depth, "");
     colour_on(printer, CYAN);
     if (row->inlined) {
@@ -138,6 +138,8 @@ static void print_source(const struct printer *printer, const struct annotation_
         (void)fprintf(out, ":%" PRIu32, row->line);
     } else if (row->line) {
         (void)fprintf(out, "line %" PRIu32, row->line);
+    } else if (!row->inlined) {
+        (void)fputs("no line", out);
     }
     colour_off(printer);
     if (row->text[0]) {
@@ -210,6 +212,8 @@ void annotation_print(FILE *out, const struct annotation_target *target,
     }
     for (size_t i = 0; i < annotation->rows.count; i++) {
         const struct annotation_row *row = &annotation->rows.items[i];
+        if (target->is_interpreted && row->type == ANNOTATION_INSTRUCTION)
+            continue;
         if (row->type == ANNOTATION_SOURCE)
             print_source(&printer, row);
         else if (row->type == ANNOTATION_IR)

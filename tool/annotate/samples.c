@@ -45,8 +45,9 @@ static struct annotation_target describe(struct counter *counter, const struct p
         frame->image ? native_symbol_at(frame->image, frame->offset) : NULL;
     if (frame->code) {
         target.code = frame->code;
-        target.address = frame->code->start;
-        target.size = frame->code->length;
+        target.is_interpreted = code_address_is_made_up(frame->address);
+        target.address = target.is_interpreted ? 0 : frame->code->start;
+        target.size = target.is_interpreted ? 0 : frame->code->length;
         target.table = process->code;
         target.time = time + (uint64_t)process->clock_offset;
     } else if (symbol) {
@@ -59,14 +60,31 @@ static struct annotation_target describe(struct counter *counter, const struct p
     return target;
 }
 
+/* Each line of an interpreted function is a piece of code, and all are one target. */
+static const struct code *compilation_of(const struct annotation_target *target)
+{
+    return target->is_interpreted ? NULL : target->code;
+}
+
+/* The line, for an interpreted function. */
+static uint64_t offset_in(const struct annotation_target *target, const struct profile_frame *frame)
+{
+    struct code_frame position;
+    if (!target->is_interpreted)
+        return frame->address - target->address;
+    code_frames(frame->code, frame->address, &position, 1);
+    return strcmp(position.file, code_detail(frame->code)->record.file) == 0 ? position.line : 0;
+}
+
 static uint32_t find_target(struct counter *counter, const struct annotation_target *target)
 {
     struct annotator *annotator = counter->annotator;
-    uint64_t hash = hash_word(hash_word(target->symbol, (uintptr_t)target->code), target->offset);
+    uint64_t hash =
+        hash_word(hash_word(target->symbol, (uintptr_t)compilation_of(target)), target->offset);
     struct index_probe probe = index_probe(&counter->target_index, hash);
     for (uint32_t id; index_next(&probe, &id);) {
         const struct annotation_target *known = &annotator->targets.items[id];
-        if (known->symbol == target->symbol && known->code == target->code &&
+        if (known->symbol == target->symbol && compilation_of(known) == compilation_of(target) &&
             known->image == target->image && known->offset == target->offset)
             return id;
     }
@@ -87,7 +105,7 @@ static struct address_samples *sampled_address_of(struct counter *counter, uint3
         *vec_push(&annotator->sampled_addresses) = (struct address_samples){
             .target = find_target(counter, &target),
             .callee = PROFILE_NONE,
-            .offset = frame->address - target.address,
+            .offset = offset_in(&target, frame),
         };
         counter->frames[id] =
             (struct frame_count){(uint32_t)annotator->sampled_addresses.count, PROFILE_NONE};

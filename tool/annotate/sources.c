@@ -1,64 +1,53 @@
-/* Source text by line. Paths come from dumps, so only regular text files of bounded size are read.
- */
-#include <fcntl.h>
+#include "annotate/sources.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "annotate/parts.h"
-#include "base/path.h"
+#include "base/number_map.h"
+#include "source/search.h"
+#include "source/store.h"
+#include "source/url.h"
 
-#define SOURCE_SIZE_MAX (32 << 20)
 #define SOURCE_LINE_MAX 400 /* minified scripts have lines of megabytes */
-#define FILE_URL "file://"
 
-/* Files in /proc have size 0, and so are not read. */
-static bool is_plain(const struct stat *status)
+struct source_text {
+    char *text; /* NULL if it was not found */
+    VEC(const char *) lines;
+};
+
+struct source_texts {
+    const struct profile *profile;
+    struct source_store *store; /* or NULL */
+    char *folders, *missing;
+    VEC(struct source_text) texts;
+    struct number_map numbers; /* a hash of a name and where its text is -> the text, plus one */
+};
+
+struct source_texts *source_texts_new(const struct profile *profile, const char *folder,
+                                      const char *source_path)
 {
-    return S_ISREG(status->st_mode) && status->st_size > 0 && status->st_size <= SOURCE_SIZE_MAX;
+    struct source_texts *texts = xcalloc(1, sizeof *texts);
+    texts->profile = profile;
+    texts->store = folder && profile ? source_store_open(folder) : NULL;
+    texts->folders = xformat("%s:%s", source_path ? source_path : "", folder ? folder : "");
+    return texts;
 }
 
-static char *read_text(const char *path)
+void source_texts_free(struct source_texts *texts)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || !is_plain(&status))
-        return NULL;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0)
-        return NULL;
-    char *text = NULL;
-    if (fstat(descriptor, &status) == 0 && is_plain(&status)) {
-        text = xcalloc((size_t)status.st_size + 1, 1);
-        ssize_t size = read(descriptor, text, (size_t)status.st_size);
-        if (size <= 0 || strlen(text) != (size_t)size) {
-            free(text);
-            text = NULL;
-        }
+    for (size_t i = 0; i < texts->texts.count; i++) {
+        free(texts->texts.items[i].lines.items);
+        free(texts->texts.items[i].text);
     }
-    (void)close(descriptor);
-    return text;
+    free(texts->texts.items);
+    number_map_free(&texts->numbers);
+    source_store_close(texts->store);
+    free(texts->folders);
+    free(texts->missing);
+    free(texts);
 }
 
-static char *find_text(const struct annotator *annotator, struct code_table *table,
-                       const char *path)
-{
-    size_t length;
-    const char *embedded = table ? code_table_source(table, path, &length) : NULL;
-    if (embedded)
-        return xstrndup(embedded, length);
-    if (strncmp(path, FILE_URL, strlen(FILE_URL)) == 0)
-        path += strlen(FILE_URL);
-    char *text = read_text(path);
-    if (!text && annotator->folder) {
-        char *moved = xformat("%s/%s", annotator->folder, path_base_name(path));
-        text = read_text(moved);
-        free(moved);
-    }
-    return text;
-}
-
-static void split_lines(struct annotation_source *source)
+static void split_lines(struct source_text *source)
 {
     for (char *line = source->text; line && *line;) {
         char *end = strchrnul(line, '\n'), *next = *end ? end + 1 : end;
@@ -74,45 +63,60 @@ static void split_lines(struct annotation_source *source)
     }
 }
 
-/* A forked process has the source texts of its ancestors too. */
-static struct code_table *table_with_source(const struct annotator *annotator,
-                                            const struct annotation_target *target,
-                                            const char *path)
+/* A forked process has the texts of its ancestors too. */
+static const char *reported_text(const struct source_texts *texts,
+                                 const struct annotation_target *target, const char *name,
+                                 uint64_t time)
 {
     struct code_table *table = target->table;
     for (uint32_t id = target->code ? target->process : PROFILE_NONE;;) {
-        if (table && code_table_source(table, path, NULL))
-            return table;
-        if (id == PROFILE_NONE)
-            return NULL;
-        table = annotator->profile->processes.items[id].code;
-        id = annotator->profile->processes.items[id].parent;
+        const char *text = table ? code_table_source(table, name, time, NULL) : NULL;
+        if (text || id == PROFILE_NONE)
+            return text;
+        table = texts->profile->processes.items[id].code;
+        id = texts->profile->processes.items[id].parent;
     }
 }
 
-static const struct annotation_source *source_at(struct annotator *annotator,
-                                                 struct code_table *table, const char *path)
+static const struct source_text *find_text(struct source_texts *texts,
+                                           const struct annotation_target *target, const char *name,
+                                           const char *path)
 {
-    path = intern(&annotator->paths, path);
-    uint64_t hash = hash_word((uintptr_t)table, (uintptr_t)path);
-    struct index_probe probe = index_probe(&annotator->source_index, hash);
-    for (uint32_t id; index_next(&probe, &id);)
-        if (annotator->sources.items[id].path == path &&
-            annotator->sources.items[id].table == table)
-            return &annotator->sources.items[id];
-    index_add(&annotator->source_index, hash, (uint32_t)annotator->sources.count);
-    struct annotation_source *source = vec_push(&annotator->sources);
-    *source = (struct annotation_source){
-        .path = path, .table = table, .text = find_text(annotator, table, path)};
+    uint64_t time = target->code && target->code->loaded ? target->code->loaded : UINT64_MAX;
+    const char *reported = reported_text(texts, target, name, time);
+    uint64_t stored = texts->store && !reported ? source_store_find(texts->store, path, time) : 0;
+    uint64_t key = hash_bytes(hash_word((uintptr_t)reported, stored), name, strlen(name));
+    uint64_t number = number_map_get(&texts->numbers, key);
+    if (number)
+        return &texts->texts.items[number - 1];
+
+    size_t length;
+    struct source_text *source = vec_push(&texts->texts);
+    number_map_set(&texts->numbers, key, texts->texts.count);
+    *source = (struct source_text){0};
+    if (reported)
+        source->text = xstrdup(reported);
+    else if (stored)
+        source->text = source_store_text(texts->store, stored);
+    else
+        source->text =
+            source_read(source_search(path, texts->folders, source_open_own, NULL), &length);
+    if (!source->text && !texts->missing && !url_has_scheme(path) && !strchr("[<?", *path))
+        texts->missing = xstrdup(path);
     split_lines(source);
     return source;
 }
 
-const char *annotator_source_line(struct annotator *annotator,
-                                  const struct annotation_target *target, const char *path,
-                                  uint32_t line)
+const char *source_texts_line(struct source_texts *texts, const struct annotation_target *target,
+                              const char *name, uint32_t line)
 {
-    const struct annotation_source *source =
-        source_at(annotator, table_with_source(annotator, target, path), path);
+    char *path = url_to_path(name);
+    const struct source_text *source = find_text(texts, target, name, path ? path : name);
+    free(path);
     return line >= 1 && line <= source->lines.count ? source->lines.items[line - 1] : "";
+}
+
+const char *source_texts_missing(const struct source_texts *texts)
+{
+    return texts->missing;
 }

@@ -24,6 +24,7 @@ static const char help[] =
     "\n"
     "  --tier NAME        only compilations of this tier\n"
     "  --all              every compilation, not only the 8 with most samples\n"
+    "  --source-path DIRS also look for sources below these folders, separated by colons\n"
     "  --bytes            show each instruction's bytes\n"
     "  --syntax NAME      of x86 code: intel (default) or att\n"
     "  --format FORMAT    table (default), or tsv or json with a row for each "
@@ -34,7 +35,7 @@ static const char help[] =
 
 struct request {
     const char *path; /* NULL for the default recording */
-    const char *function, *tier;
+    const char *function, *tier, *source_path;
     bool all, has_filter;
     enum syntax syntax;
     enum table_format format;
@@ -48,6 +49,8 @@ static void parse(const struct args *args, struct request *request)
     for (int option; (option = args_next(args)) != -1;) {
         if (option == 't')
             request->tier = optarg;
+        else if (option == 'P')
+            request->source_path = optarg;
         else if (option == 'a')
             request->all = true;
         else if (option == 'b')
@@ -114,6 +117,9 @@ static int show(const struct request *request, const struct profile *profile,
     (void)fflush(stdout);
     if (profile && candidates[0].target->total == 0)
         message_note("no sample fell in this function");
+    if (annotator_missing_source(annotator))
+        message_note("%s was not found; give the folder that holds it with --source-path",
+                     annotator_missing_source(annotator));
     if (shown < count)
         message_note("--all shows %zu more compilation%s%s", count - shown,
                      count - shown == 1 ? "" : "s",
@@ -126,7 +132,7 @@ static int search_and_show(const struct request *request, const char *path,
                            const struct profile *profile, struct code_table *table)
 {
     char *folder = path_folder(path);
-    struct annotator *annotator = annotator_new(profile, folder);
+    struct annotator *annotator = annotator_new(profile, folder, request->source_path);
     struct matches matches;
     matches_begin(&matches, request->function, request->tier);
     if (profile) {
@@ -194,6 +200,7 @@ int cmd_annotate(int argc, char **argv)
 {
     static const struct option options[] = {
         {"tier", required_argument, NULL, 't'},
+        {"source-path", required_argument, NULL, 'P'},
         {"all", no_argument, NULL, 'a'},
         {"bytes", no_argument, NULL, 'b'},
         {"syntax", required_argument, NULL, 's'},

@@ -15,6 +15,7 @@
 #include "export/export.h"
 #include "jitfiles/file_names.h"
 #include "jitfiles/tracks.h"
+#include "source/store.h"
 #include "view/program.h"
 
 static const char help[] =
@@ -36,6 +37,7 @@ static const char help[] =
     "  -p PID             write the perf map of a running process that embeds the library;\n"
     "                     to choose a process of a recording, use --pid\n"
     "  --follow           with -p, keep the map up to date until the process ends or Ctrl-C\n"
+    "  --source-path DIRS for html, also look for sources below these folders\n"
     "  --live-only        leave code that was unloaded out of a perf map\n" FRAME_HELP FILTER_HELP
     "\n"
     "Examples:\n"
@@ -46,7 +48,7 @@ static const char help[] =
 
 struct request {
     const char *input; /* NULL for the default recording */
-    const char *output;
+    const char *output, *source_path;
     const struct export_format *format;
     struct recording_options options;
     struct view_options frames;
@@ -67,12 +69,14 @@ static void parse(int argc, char **argv, struct request *request)
     enum {
         OPTION_FORMAT = 256,
         OPTION_LIVE_ONLY,
+        OPTION_SOURCE_PATH,
         OPTION_FOLLOW
     };
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
         {"format", required_argument, NULL, OPTION_FORMAT},
         {"live-only", no_argument, NULL, OPTION_LIVE_ONLY},
+        {"source-path", required_argument, NULL, OPTION_SOURCE_PATH},
         {"follow", no_argument, NULL, OPTION_FOLLOW},
         FRAME_OPTIONS,
         FILTER_OPTIONS,
@@ -86,6 +90,8 @@ static void parse(int argc, char **argv, struct request *request)
             request->format = choose_format(&args);
         else if (option == OPTION_LIVE_ONLY)
             request->live_only = true;
+        else if (option == OPTION_SOURCE_PATH)
+            request->source_path = optarg;
         else if (option == 'p')
             request->pid = args_pid(&args);
         else if (option == OPTION_FOLLOW)
@@ -162,8 +168,9 @@ static bool is_part_of(const char *output, struct recording *recording)
         path[strlen(folder)] == '/') {
         const char *name = path + strlen(folder) + 1;
         const struct profile *profile = recording_profile(recording);
-        is_part = strcmp(name, TRACKS_FILE) == 0 || path_dump_pid(name) ||
-                  jit_file_pid(JIT_FILE_LISTING, name) || jit_file_pid(JIT_FILE_IMAGE_MAP, name);
+        is_part = strcmp(name, TRACKS_FILE) == 0 || strcmp(name, SOURCE_STORE_FILE) == 0 ||
+                  path_dump_pid(name) || jit_file_pid(JIT_FILE_LISTING, name) ||
+                  jit_file_pid(JIT_FILE_IMAGE_MAP, name);
         for (size_t i = 0; i < profile->processes.count; i++)
             is_part |= profile->processes.items[i].pid &&
                        profile->processes.items[i].pid == jit_file_pid(JIT_FILE_MAP, name);
@@ -239,7 +246,7 @@ static void gather(const struct request *request, const char *perf_data,
     }
     if (request->format->flags & EXPORT_CODE) {
         char *folder = path_folder(perf_data);
-        input->annotator = annotator_new(profile, folder);
+        input->annotator = annotator_new(profile, folder, request->source_path);
         free(folder);
     }
 }
@@ -274,6 +281,8 @@ static int write_profile(const struct request *request, struct recording *record
 
 static int export_recording(struct request *request)
 {
+    request->frames.for_people =
+        request->format->flags & EXPORT_CODE && !request->options.credit_jit;
     request->options.jit_lines = request->format->flags & EXPORT_LINES;
     struct recording *recording = recording_load(request->input, &request->options);
     if (!recording)

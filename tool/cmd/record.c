@@ -22,6 +22,7 @@
 #include "record/hosts.h"
 #include "record/supervisor.h"
 #include "sample/sampler.h"
+#include "source/keeper.h"
 #include "walk/walker.h"
 
 #define DEFAULT_FOLDER "jitscope.out"
@@ -49,8 +50,11 @@ static const char help[] =
     "      --switches          have node, the JVM, CPython and .NET describe their own code, in\n"
     "                          place of reading them from outside\n"
     "      --sampler KIND      perf or ptrace; the default is perf wherever it is allowed\n"
+    "      --no-sources        keep no text of the program's source files in the recording\n"
+    "      --no-source-maps    give the places of generated JavaScript, and not of its sources\n"
+    "      --source-path DIRS  also look for sources below these folders, separated by colons\n"
     "      --no-env            set no runtime's switches in the command's environment\n"
-    "  -v, --verbose           show the value of every variable that is set\n"
+    "  -v, --verbose           show the variables that are set\n"
     "\n"
     "With -p and --switches, an agent is loaded into a JVM, and stays until that ends.\n"
     "The exit status is the command's.\n\n"
@@ -65,7 +69,8 @@ struct record_options {
     proc_ids pids;
     struct sampler_options sampler;
     double seconds;
-    bool switches, wall, no_environment, verbose;
+    struct keeper_options sources;
+    bool no_sources, switches, wall, no_environment, verbose;
 };
 
 struct session {
@@ -76,6 +81,7 @@ struct session {
     struct hosts *hosts;
     struct walker *walker; /* NULL unless stacks are walked while recording */
     struct target target;
+    struct source_keeper *sources; /* the walker's */
     struct sampler *sampler;
     struct supervisor supervisor;
 };
@@ -130,6 +136,9 @@ static struct record_options parse_options(int argc, char **argv)
         CALL_GRAPH = 256,
         SWITCHES,
         WALL,
+        NO_SOURCES,
+        NO_SOURCE_MAPS,
+        SOURCE_PATH,
         NO_ENVIRONMENT
     };
     static const struct option long_options[] = {
@@ -140,6 +149,9 @@ static struct record_options parse_options(int argc, char **argv)
         SAMPLING_OPTIONS,
         {"switches", no_argument, NULL, SWITCHES},
         {"wall", no_argument, NULL, WALL},
+        {"no-sources", no_argument, NULL, NO_SOURCES},
+        {"no-source-maps", no_argument, NULL, NO_SOURCE_MAPS},
+        {"source-path", required_argument, NULL, SOURCE_PATH},
         {"no-env", no_argument, NULL, NO_ENVIRONMENT},
         {"verbose", no_argument, NULL, 'v'},
         {0},
@@ -162,6 +174,12 @@ static struct record_options parse_options(int argc, char **argv)
             options.switches = true;
         else if (option == WALL)
             options.wall = true;
+        else if (option == NO_SOURCES)
+            options.no_sources = true;
+        else if (option == NO_SOURCE_MAPS)
+            options.sources.no_maps = true;
+        else if (option == SOURCE_PATH)
+            options.sources.source_path = optarg;
         else if (option == NO_ENVIRONMENT)
             options.no_environment = true;
         else if (option == 'v')
@@ -219,12 +237,17 @@ static bool open_sampler(struct session *session)
     struct sampler_options options = session->options->sampler;
     struct record_sink sink = hosts_sink(session->hosts);
     if (options.walked) {
+        struct keeper_options sources = session->options->sources;
+        sources.folder = session->options->no_sources ? -1 : session->folder.fd;
+        sources.folder_path = session->options->folder;
+        session->sources = source_keeper_new(&sources);
         session->walker =
             walker_new(&(struct walker_options){.next = sink,
                                                 .markers = perf_file_sink(session->file),
                                                 .launched = session->target.launched,
                                                 .no_readers = session->options->switches,
                                                 .wait_period = wait_period(session->options),
+                                                .sources = session->sources,
                                                 .context = session,
                                                 .place_dump = place_dump,
                                                 .capture_frames = capture_frames});
@@ -354,6 +377,7 @@ static int record(struct session *session)
     target_free(&session->target);
     free(options->pids.items);
     bool whole = !session->walker || walker_finish(session->walker);
+    whole &= !session->sources || source_keeper_finish(session->sources);
     whole &= hosts_finish(session->hosts);
     if (started)
         status = supervisor_finish(&session->supervisor, timed_out);

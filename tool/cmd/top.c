@@ -17,6 +17,7 @@
 #include "live/live.h"
 #include "resolve/recording.h"
 #include "sample/sampler.h"
+#include "source/keeper.h"
 #include "ui/screen.h"
 #include "ui/top.h"
 #include "walk/walker.h"
@@ -67,7 +68,8 @@ struct top {
     struct sampler *sampler; /* NULL, as are the next two, if it may not be sampled */
     struct walker *walker;
     struct recording *recording;
-    char *folder; /* for the walker's dumps; made when the first is needed */
+    struct source_keeper *sources; /* only for their maps */
+    char *folder;                  /* for the walker's dumps; made when the first is needed */
     unsigned dump_count;
     size_t history;
 
@@ -167,6 +169,7 @@ static bool start_sampling(struct top *top)
     top->walker = walker_new(&(struct walker_options){.next = sink,
                                                       .markers = sink,
                                                       .no_readers = top->switches,
+                                                      .sources = top->sources,
                                                       .context = top,
                                                       .place_dump = place_dump,
                                                       .capture_frames = capture_frames});
@@ -355,12 +358,14 @@ int cmd_top(int argc, char **argv)
     int status = STATUS_FAILED;
     if (top.count == 0)
         screen_wait_for_foreground();
+    top.sources = source_keeper_new(&(struct keeper_options){.folder = -1});
     if (start(&top)) {
         top.full_screen = screen_open(top.count == 0);
         status = watch(&top);
         screen_close();
     }
     stop(&top);
+    source_keeper_finish(top.sources);
     top_counters_free(&top.counters);
     free(top.hosts.items);
     free(top.pids.items);

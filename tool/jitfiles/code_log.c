@@ -26,6 +26,7 @@ struct code_log {
     const struct memory *memory;
     code_log_write_fn *write;
     void *context;
+    struct source_keeper *keeper; /* or NULL */
     byte_vec pending;
     bool has_header;
     size_t plain_lines_size;
@@ -72,9 +73,31 @@ static uint32_t add_text(struct tables *tables, const char *text)
     return (uint32_t)offset;
 }
 
-static const char *file_of(const struct logged_code *code, uint32_t call)
+static const struct logged_function *function_of(const struct logged_code *code, uint32_t call)
 {
-    return call ? code->calls[call - 1].callee.file : code->function.file;
+    return call ? &code->calls[call - 1].callee : &code->function;
+}
+
+/* A place in a function, as its author knows it. */
+static struct source_place author_place(const struct code_log *log,
+                                        const struct logged_function *function,
+                                        struct source_place place)
+{
+    struct keeper_moment now = {log->memory->pid, log->time};
+    return log->keeper ? source_keeper_place(log->keeper, now, function->script, place) : place;
+}
+
+static struct logged_function author_function(const struct code_log *log,
+                                              struct logged_function function)
+{
+    struct source_place own = {function.file, function.line, function.column};
+    struct source_place place = author_place(log, &function, own);
+    function.name =
+        function.name ? script_function_name(function.script, function.name, own) : function.symbol;
+    function.file = place.file;
+    function.line = place.line;
+    function.column = place.column;
+    return function;
 }
 
 /* Each call takes two rows: the call itself, and where its callee is defined. */
@@ -84,19 +107,22 @@ static uint32_t row_of_call(uint32_t call)
 }
 
 /* Gives the number of calls that are sound. */
-static uint32_t add_calls(struct tables *tables, const struct logged_code *code)
+static uint32_t add_calls(const struct code_log *log, struct tables *tables,
+                          const struct logged_code *code)
 {
     uint32_t count = 0;
     for (; count < number_min(code->call_count, JITSCOPE_MAX_NOTES); count++) {
         const struct logged_call *call = &code->calls[count];
-        const struct logged_function *callee = &call->callee;
         if (call->parent > count)
             break;
+        const struct logged_function *caller = function_of(code, call->parent);
+        struct logged_function callee = author_function(log, call->callee);
+        struct source_place place = author_place(
+            log, caller, (struct source_place){caller->file, call->line, call->column});
         struct jitscope_call rows[] = {
-            {row_of_call(call->parent),
-             add_text(tables, callee->name ? callee->name : callee->symbol),
-             add_text(tables, file_of(code, call->parent)), call->line, call->column},
-            {0, 0, add_text(tables, callee->file), callee->line, callee->column}};
+            {row_of_call(call->parent), add_text(tables, callee.name), add_text(tables, place.file),
+             place.line, place.column},
+            {0, 0, add_text(tables, callee.file), callee.line, callee.column}};
         *vec_push(&tables->calls) = rows[0];
         *vec_push(&tables->calls) = rows[1];
     }
@@ -114,9 +140,11 @@ static void add_row(struct tables *tables, struct jitscope_line line, uint32_t c
         *vec_push(&tables->inlined) = (struct jitscope_inlined){line.offset, call};
 }
 
-static void add_rows(struct tables *tables, const struct logged_code *code, uint32_t call_count)
+static void add_rows(const struct code_log *log, struct tables *tables,
+                     const struct logged_code *code, uint32_t call_count)
 {
-    uint32_t offset = 0, call = UINT32_MAX, file = 0;
+    uint32_t offset = 0, file = 0;
+    const char *file_name = NULL;
     for (size_t i = 0; i < number_min(code->row_count, JITSCOPE_MAX_NOTES); i++) {
         struct logged_row row = code->rows[i];
         bool is_hidden = i + 1 < code->row_count && code->rows[i + 1].offset == row.offset;
@@ -124,15 +152,20 @@ static void add_rows(struct tables *tables, const struct logged_code *code, uint
             continue;
         if (row.call > call_count)
             row = (struct logged_row){.offset = row.offset};
-        if (code->row_files)
-            file = add_text(tables, code->row_files[i]);
-        else if (row.call != call)
-            file = add_text(tables, file_of(code, row.call));
+        const struct logged_function *function = function_of(code, row.call);
+        struct source_place place = {code->row_files ? code->row_files[i] : function->file,
+                                     row.line, row.column};
+        if (function->script || place.file != file_name) {
+            place = author_place(log, function, place);
+            place.column = script_has_map(function->script) ? 0 : place.column;
+        }
+        if (place.file != file_name)
+            file = add_text(tables, place.file);
+        file_name = place.file;
         offset = row.offset;
-        call = row.call;
-        struct jitscope_line line = {offset, file, row.line, row.column};
-        add_row(tables, row.line ? line : (struct jitscope_line){.offset = offset},
-                row_of_call(call));
+        struct jitscope_line line = {offset, file, place.line, place.column};
+        add_row(tables, place.line ? line : (struct jitscope_line){.offset = offset},
+                row_of_call(row.call));
     }
 }
 
@@ -184,7 +217,7 @@ static size_t begin_extension(struct code_log *log, uint16_t type, uint64_t addr
 static void put_detail(struct code_log *log, const struct logged_code *code, struct tables *tables,
                        uint32_t flags)
 {
-    const struct logged_function *function = &code->function;
+    const struct logged_function own = author_function(log, code->function), *function = &own;
     struct jscope_detail detail = {.flags = flags,
                                    .kind = function->kind,
                                    .line = function->line,
@@ -195,7 +228,7 @@ static void put_detail(struct code_log *log, const struct logged_code *code, str
     detail.tier = add_text(tables, function->tier);
     detail.file = add_text(tables, function->file);
     if (detail.tier || detail.file)
-        detail.name = add_text(tables, function->name ? function->name : function->symbol);
+        detail.name = add_text(tables, function->name);
     detail.strings_size = (uint32_t)tables->strings.count;
     detail.size = (uint32_t)jscope_detail_size(&detail);
 
@@ -297,6 +330,18 @@ void code_log_free(struct code_log *log)
     free(log);
 }
 
+void code_log_keep_sources(struct code_log *log, struct source_keeper *keeper)
+{
+    log->keeper = keeper;
+}
+
+struct script *code_log_script(struct code_log *log, const char *name, const char *text,
+                               size_t length)
+{
+    struct keeper_moment now = {log->memory->pid, log->time};
+    return log->keeper ? source_keeper_script(log->keeper, now, name, text, length) : NULL;
+}
+
 void code_log_set_time(struct code_log *log, uint64_t time)
 {
     log->time = number_max(log->time, time);
@@ -328,7 +373,7 @@ void code_log_add(struct code_log *log, const struct logged_code *code)
     uint32_t flags = JSCOPE_DETAIL_LISTING | JSCOPE_DETAIL_CALLEES;
     if (add_text(&tables, code->no_line_reason))
         flags |= JSCOPE_DETAIL_NO_LINE_REASON;
-    add_rows(&tables, code, add_calls(&tables, code));
+    add_rows(log, &tables, code, add_calls(log, &tables, code));
     uint64_t now = log->time;
     log->time = code->since ? code->since : now;
     put_detail(log, code, &tables, flags);
@@ -362,7 +407,17 @@ void code_log_remove_since(struct code_log *log, uint64_t start, uint64_t length
 uint64_t code_log_position(struct code_log *log, const struct logged_function *function,
                            uint32_t line, const char *no_line_reason)
 {
-    uint64_t hash = hash_word((uint64_t)function->line << 32 | function->column, line);
+    return code_log_place(log, function, line, 0, no_line_reason);
+}
+
+uint64_t code_log_place(struct code_log *log, const struct logged_function *function, uint32_t line,
+                        uint32_t column, const char *no_line_reason)
+{
+    /* All columns that come from one line of a source share an address. */
+    struct source_place place =
+        author_place(log, function, (struct source_place){function->file, line, column});
+    uint64_t hash = hash_word((uint64_t)function->line << 32 | function->column, place.line);
+    hash = hash_text(hash_word(hash, (uintptr_t)function->script), place.file);
     const char *texts[] = {function->symbol, function->name, function->tier, function->file,
                            no_line_reason};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -377,12 +432,13 @@ uint64_t code_log_position(struct code_log *log, const struct logged_function *f
     /* A return address is one past its call, and stock perf looks it up as it is. */
     log->next_position += CODE_MADE_UP_LENGTH;
     number_map_set(&log->positions, hash, address);
-    code_log_add(log, &(struct logged_code){.start = address,
-                                            .length = CODE_MADE_UP_LENGTH,
-                                            .function = *function,
-                                            .rows = &(struct logged_row){.line = line},
-                                            .row_count = 1,
-                                            .no_line_reason = no_line_reason});
+    code_log_add(log,
+                 &(struct logged_code){.start = address,
+                                       .length = CODE_MADE_UP_LENGTH,
+                                       .function = *function,
+                                       .rows = &(struct logged_row){.line = line, .column = column},
+                                       .row_count = 1,
+                                       .no_line_reason = no_line_reason});
     return address;
 }
 

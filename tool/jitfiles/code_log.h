@@ -11,6 +11,7 @@
 
 #include "jitscope.h"
 #include "linux/memory.h"
+#include "source/keeper.h"
 
 /* Texts are UTF-8, and NULL means "". All tiers of a function, and its inlined copies, must agree
  * in name, file, line and column, since that is how a report merges them. */
@@ -20,6 +21,7 @@ struct logged_function {
     const char *file;
     uint32_t line, column; /* where it is defined; 0 if unknown */
     enum jitscope_kind kind;
+    struct script *script; /* from code_log_script; NULL if its text is the file's */
 };
 
 /* An inlined call. Calls count from 1, and call 0 is the code's own function. */
@@ -57,6 +59,14 @@ typedef void code_log_write_fn(void *context, const void *bytes, size_t size);
 struct code_log *code_log_new(const struct memory *memory, code_log_write_fn *write, void *context);
 void code_log_free(struct code_log *log);
 
+/* From now on sources are stored, and places are logged as their source maps give them. */
+void code_log_keep_sources(struct code_log *log, struct source_keeper *keeper);
+
+/* Takes the text that a script has in the runtime. It may give NULL. The places in a script that
+ * has a map need their columns. */
+struct script *code_log_script(struct code_log *log, const char *name, const char *text,
+                               size_t length);
+
 /* What is logged from now on holds from this time, which never goes back. */
 void code_log_set_time(struct code_log *log, uint64_t time);
 uint64_t code_log_time(const struct code_log *log);
@@ -78,6 +88,10 @@ void code_log_remove_since(struct code_log *log, uint64_t start, uint64_t length
  * `no_line_reason` is as above. */
 uint64_t code_log_position(struct code_log *log, const struct logged_function *function,
                            uint32_t line, const char *no_line_reason);
+
+/* The same for a place in a script that may have a source map. */
+uint64_t code_log_place(struct code_log *log, const struct logged_function *function, uint32_t line,
+                        uint32_t column, const char *no_line_reason);
 
 /* The text of a source that has no file, such as an `eval`'s. */
 void code_log_source(struct code_log *log, const char *name, const char *text, size_t length);

@@ -248,7 +248,8 @@ static bool take_extension(struct walker *walker, const struct dump_record *reco
     } else if (type == JSCOPE_EXTENSION_SOURCE) {
         if (!split_texts(walker->dump, record, body, texts))
             return false;
-        code_table_add_source(walker->to.table, texts[0].text, texts[1].text, texts[1].length);
+        code_table_add_source(walker->to.table, converted_time(walker, record), texts[0].text,
+                              texts[1].text, texts[1].length);
     } else if (type == JSCOPE_EXTENSION_IMAGE) {
         return take_image(walker, record);
     }

@@ -20,6 +20,8 @@ enum {
 struct source_text {
     const char *name, *text;
     size_t length;
+    uint64_t time;
+    uint32_t earlier; /* the text that its name had before, plus one */
 };
 
 /* An index of consecutive events. New events get a segment of their own, and segments of like size
@@ -443,24 +445,30 @@ static struct source_text *find_source(struct code_table *table, const char *nam
     return NULL;
 }
 
-void code_table_add_source(struct code_table *table, const char *name, const char *text,
-                           size_t length)
+void code_table_add_source(struct code_table *table, uint64_t time, const char *name,
+                           const char *text, size_t length)
 {
-    struct source_text *source = find_source(table, name);
-    if (!source) {
-        size_t name_length = strlen(name);
-        index_add(&table->source_index, hash_bytes(0, name, name_length),
+    struct source_text added = {keep_text(table, name, strlen(name)),
+                                keep_text(table, text, length), length, time, 0};
+    vec_reserve(&table->sources, 1);
+    struct source_text *newest = find_source(table, name);
+    if (newest) { /* it keeps its place in the index */
+        *vec_push(&table->sources) = *newest;
+        added.earlier = (uint32_t)table->sources.count;
+        *newest = added;
+    } else {
+        index_add(&table->source_index, hash_bytes(0, name, strlen(name)),
                   (uint32_t)table->sources.count);
-        source = vec_push(&table->sources);
-        source->name = keep_text(table, name, name_length);
+        *vec_push(&table->sources) = added;
     }
-    source->text = keep_text(table, text, length);
-    source->length = length;
 }
 
-const char *code_table_source(struct code_table *table, const char *name, size_t *length)
+const char *code_table_source(struct code_table *table, const char *name, uint64_t time,
+                              size_t *length)
 {
     const struct source_text *source = find_source(table, name);
+    while (source && source->time > time && source->earlier)
+        source = &table->sources.items[source->earlier - 1];
     if (length)
         *length = source ? source->length : 0;
     return source ? source->text : NULL;

@@ -143,8 +143,8 @@ void code_table_map_line(struct code_table *table, uint64_t start, uint64_t leng
  * can be read again. */
 void code_table_forget_maps(struct code_table *table);
 
-void code_table_add_source(struct code_table *table, const char *name, const char *text,
-                           size_t length);
+void code_table_add_source(struct code_table *table, uint64_t time, const char *name,
+                           const char *text, size_t length);
 void code_table_add_image(struct code_table *table, const struct code_image *image);
 
 /* ---- Asking. Results last as long as the table. ---- */
@@ -171,8 +171,10 @@ typedef void code_range_fn(void *context, uint64_t start, uint64_t length, const
 void code_table_flatten(struct code_table *table, bool keep_unloaded, code_range_fn *visit,
                         void *context);
 
-/* The newest text of a source that has no file, followed by a NUL; or NULL. */
-const char *code_table_source(struct code_table *table, const char *name, size_t *length);
+/* The text that a source with no file had at a time, or else its first, followed by a NUL; or NULL.
+ */
+const char *code_table_source(struct code_table *table, const char *name, uint64_t time,
+                              size_t *length);
 
 const struct code_image *code_table_images(const struct code_table *table, size_t *count);
 

@@ -19,6 +19,7 @@
 #include "jitfiles/file_names.h"
 #include "model/tracks.h"
 #include "perfdata/writer.h"
+#include "source/store.h"
 
 #define PREVIOUS ".previous"     /* the last whole recording */
 #define UNFINISHED ".unfinished" /* a later one, which must not replace that */
@@ -103,6 +104,7 @@ static int move_recording(struct move move)
         move_file(&move, PERF_FILE_NAME);
     if (!move.error) {
         move_file(&move, TRACKS_FILE);
+        move_file(&move, SOURCE_STORE_FILE);
         move_side_files(&move, 0);
     }
     if (is_return && !move.error)

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "runtime/names.h"
+#include "source/url.h"
 
 enum {
     MAX_INLINE_DEPTH = 256
@@ -37,6 +38,14 @@ static const char *keep(struct frame_resolver *frames, const char *text)
 static const char *keep_span(struct frame_resolver *frames, struct name_span span)
 {
     return span.length ? intern_n(&frames->profile->strings, span.text, span.length) : NULL;
+}
+
+/* A module's file is named by a URL. */
+static const char *keep_file(struct frame_resolver *frames, struct name_span span)
+{
+    const char *file = keep_span(frames, span);
+    char *path = file ? url_to_path(file) : NULL;
+    return path ? intern_take(&frames->profile->strings, path) : file;
 }
 
 /* With no `tier`, the kind is the tier. */
@@ -83,7 +92,7 @@ static uint32_t code_symbol(struct frame_resolver *frames, const struct code *co
     code_parts(code, &parts);
     const char *name = keep(frames, code->name), *own = keep_span(frames, parts.function);
     struct profile_function function = {.name = own ? own : name,
-                                        .file = keep_span(frames, parts.file),
+                                        .file = keep_file(frames, parts.file),
                                         .line = parts.line,
                                         .column = parts.column,
                                         .kind = FRAME_JIT};
@@ -164,7 +173,7 @@ static uint32_t inlined_symbol(struct frame_resolver *frames, const struct profi
             found = tables[i] && find_definition(definitions_of(frames, tables[i]), &parts);
     }
     struct profile_function function = {.name = keep(frames, callee->name),
-                                        .file = keep_span(frames, parts.file),
+                                        .file = keep_file(frames, parts.file),
                                         .line = parts.line,
                                         .column = parts.column,
                                         .kind = FRAME_JIT};
@@ -192,7 +201,9 @@ static void add_code_frames(struct frame_resolver *frames, struct profile_frame 
         if (frame.inlined)
             frame.symbol = inlined_symbol(frames, &frame, level);
         frame.line = lines && *level->file ? level->line : 0;
-        frame.file = frame.line ? keep(frames, level->file) : NULL;
+        frame.file = frame.line
+                         ? keep_file(frames, (struct name_span){level->file, strlen(level->file)})
+                         : NULL;
         add_frame(frames, &frame, location->cause);
     }
 }

@@ -200,6 +200,7 @@ struct walked_process *walked_process_new(pid_t pid, const struct walked_process
         .dump = {.options = options, .pid = pid},
     };
     process->for_readers.log = code_log_new(&process->for_readers.memory, write_log, process);
+    code_log_keep_sources(process->for_readers.log, options->sources);
     if (parent) {
         process->runtime = parent->runtime;
         process->has_program = parent->has_program;
@@ -272,10 +273,24 @@ enum walk_owner walked_process_owner(const struct walked_process *process, uint6
     return space_owner(process->space, address);
 }
 
+/* Those of code that the process's own dump describes. */
+static void keep_sources(const struct walked_process *process, const struct code *code)
+{
+    const struct jitscope_record *record = &code_detail(code)->record;
+    struct keeper_moment now = {process->for_readers.pid, code->loaded};
+    for (uint32_t i = 0; i < record->line_count; i++)
+        if (i == 0 || record->lines[i].file != record->lines[i - 1].file)
+            source_keeper_place(
+                process->options->sources, now, NULL,
+                (struct source_place){.file = record->strings + record->lines[i].file});
+}
+
 void walked_process_locate(void *context, uint64_t address, struct unwind_place *place)
 {
     struct walked_process *process = context;
-    space_locate(process->space, address, process->time, place);
+    const struct code *new_code = space_locate(process->space, address, process->time, place);
+    if (new_code)
+        keep_sources(process, new_code);
 }
 
 bool walked_process_has_tables(const struct walked_process *process)

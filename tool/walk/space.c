@@ -195,7 +195,8 @@ bool space_has_tables(const struct space *space)
     return space->own.table || space->inherited.table;
 }
 
-void space_locate(struct space *space, uint64_t address, uint64_t time, struct unwind_place *place)
+const struct code *space_locate(struct space *space, uint64_t address, uint64_t time,
+                                struct unwind_place *place)
 {
     const struct mapping *mapping = mappings_find(&space->pool, space->mappings, address);
     if (mapping && mapping->file != MAPPING_ANONYMOUS) {
@@ -205,7 +206,10 @@ void space_locate(struct space *space, uint64_t address, uint64_t time, struct u
     } else if (mapping) {
         place->kind = UNWIND_ANONYMOUS;
         const struct code *code = space_code(space, address, time);
+        bool is_new = code && !code->detail; /* which is decoded at its first use */
         if (code)
             unwind_place_code(code, place);
+        return is_new ? code : NULL;
     }
+    return NULL;
 }

@@ -23,7 +23,10 @@ void space_expire(struct space *space);
 
 enum walk_owner space_owner(const struct space *space, uint64_t address);
 const char *space_file(const struct space *space, uint64_t address, uint64_t *offset);
-void space_locate(struct space *space, uint64_t address, uint64_t time, struct unwind_place *place);
+
+/* Gives the code there if this is the first time that it is located, and else NULL. */
+const struct code *space_locate(struct space *space, uint64_t address, uint64_t time,
+                                struct unwind_place *place);
 
 /* What the process's dumps say of an address, or NULL. */
 const struct code *space_code(struct space *space, uint64_t address, uint64_t time);

@@ -9,6 +9,7 @@
 #include "perfdata/records.h"
 
 struct frame_capture; /* runtime/reader.h */
+struct source_keeper; /* source/keeper.h */
 
 enum {
     WALKER_STACK_BYTES = 61440 /* to ask the sampler for */
@@ -20,6 +21,7 @@ struct walker_options {
     bool launched;              /* the processes are our command's */
     bool no_readers;            /* the runtimes describe themselves, through their switches */
     uint64_t wait_period;       /* the blocked time that earns a sample, or 0 for none */
+    struct source_keeper *sources;
     void *context;
     /* Makes a folder for one more dump of a process. Gives the dump's absolute path, which the
      * walker frees. */

@@ -93,10 +93,10 @@ uint64_t v8_bytecode_address(struct v8_bytecodes *bytecodes, const struct v8_int
     const struct v8_function *function = v8_function_at(functions, bytecode->shared);
     if (!function || function->hash != bytecode->function_hash)
         return 0;
-    uint32_t line = position ? v8_script_place(function->script, position->in_script).line : 0;
+    struct v8_place place = v8_script_line(function->script, position ? position->in_script : -1);
     uint64_t address = v8_function_position(
-        functions, function, frame->tier, line,
-        line ? NULL : "V8 was entering or leaving the function, or kept no positions for it");
+        functions, function, frame->tier, place,
+        place.line ? NULL : "V8 was entering or leaving the function, or kept no positions for it");
     if (kept)
         *kept = address;
     return address;

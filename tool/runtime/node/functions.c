@@ -96,7 +96,8 @@ static bool read_function(struct v8_heap *heap, struct v8_function *function)
     }
     if (!function->name)
         function->name = xstrdup("");
-    if (!heap->layout.version.logs_columns)
+    if (!heap->layout.version.logs_columns &&
+        !(function->script && script_has_map(function->script->logged)))
         function->start.column = 0;
     function->hash = hash_word(function->script_identity,
                                (uint64_t)function->start.line << 32 | function->start.column);
@@ -194,7 +195,8 @@ struct logged_function v8_function_describe(const struct v8_function *function, 
                                     .file = function->script ? function->script->name : NULL,
                                     .line = function->start.line,
                                     .column = function->start.column,
-                                    .kind = JITSCOPE_KIND_FUNCTION};
+                                    .kind = JITSCOPE_KIND_FUNCTION,
+                                    .script = function->script ? function->script->logged : NULL};
 }
 
 char *v8_function_symbol(const struct v8_functions *functions, const struct v8_function *function,
@@ -211,12 +213,13 @@ char *v8_function_symbol(const struct v8_functions *functions, const struct v8_f
 }
 
 uint64_t v8_function_position(struct v8_functions *functions, const struct v8_function *function,
-                              enum v8_tier tier, uint32_t line, const char *no_line_reason)
+                              enum v8_tier tier, struct v8_place place, const char *no_line_reason)
 {
     struct logged_function logged = v8_function_describe(function, tier);
     char *symbol = v8_function_symbol(functions, function, tier, false, false);
     logged.symbol = symbol;
-    uint64_t address = code_log_position(functions->scripts.log, &logged, line, no_line_reason);
+    uint64_t address =
+        code_log_place(functions->scripts.log, &logged, place.line, place.column, no_line_reason);
     free(symbol);
     return address;
 }

@@ -53,6 +53,6 @@ char *v8_function_symbol(const struct v8_functions *functions, const struct v8_f
 
 /* The made-up address of a line, or of the whole function if `line` is 0. */
 uint64_t v8_function_position(struct v8_functions *functions, const struct v8_function *function,
-                              enum v8_tier tier, uint32_t line, const char *no_line_reason);
+                              enum v8_tier tier, struct v8_place place, const char *no_line_reason);
 
 #endif

@@ -2,16 +2,16 @@
 
 #include <stdlib.h>
 
-static struct v8_place place_in(const struct v8_lines *lines, uint32_t call, int32_t in_script)
+static const struct v8_script *script_of(const struct v8_lines *lines, uint32_t call)
 {
     const struct v8_function *function = call ? lines->callees.items[call - 1] : lines->function;
-    return v8_script_place(function ? function->script : NULL, in_script);
+    return function ? function->script : NULL;
 }
 
 uint32_t v8_lines_call(struct v8_lines *lines, uint32_t parent, int32_t in_script,
                        const struct v8_function *callee)
 {
-    struct v8_place place = place_in(lines, parent, in_script);
+    struct v8_place place = v8_script_place(script_of(lines, parent), in_script);
     for (size_t i = parent; i < lines->calls.count; i++) {
         const struct logged_call *call = &lines->calls.items[i];
         if (lines->callees.items[i] == callee && call->parent == parent &&
@@ -26,14 +26,15 @@ uint32_t v8_lines_call(struct v8_lines *lines, uint32_t parent, int32_t in_scrip
     return (uint32_t)lines->calls.count;
 }
 
-/* Columns are left out: they would triple the rows. */
 void v8_lines_row(struct v8_lines *lines, struct v8_position position)
 {
-    uint32_t line = place_in(lines, position.inlined, position.in_script).line;
+    struct v8_place place = v8_script_line(script_of(lines, position.inlined), position.in_script);
     const struct logged_row *last =
         lines->rows.count ? &lines->rows.items[lines->rows.count - 1] : NULL;
-    if (!last || last->line != line || last->call != position.inlined)
-        *vec_push(&lines->rows) = (struct logged_row){position.offset, position.inlined, line, 0};
+    if (!last || last->line != place.line || last->column != place.column ||
+        last->call != position.inlined)
+        *vec_push(&lines->rows) =
+            (struct logged_row){position.offset, position.inlined, place.line, place.column};
 }
 
 void v8_lines_free(struct v8_lines *lines)

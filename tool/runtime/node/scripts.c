@@ -19,6 +19,7 @@ enum {
     LONGEST_SOURCE = 256 << 20,
     MOST_LINES = 4 << 20,
     LONGEST_KEPT_SOURCE = 64 << 10,
+    LONGEST_LOGGED_SOURCE = 32 << 20,
     IDENTIFYING_UNITS = 1024
 };
 
@@ -100,6 +101,18 @@ static void name_by_text(struct v8_scripts *scripts, struct v8_script *script, u
     free(text);
 }
 
+/* A loader may have compiled the file in memory, and the file may have changed since. */
+static void log_text(struct v8_scripts *scripts, struct v8_script *script, uint64_t source)
+{
+    if (script->name[0] == '[' || strncmp(script->name, "node:", 5) == 0 || script->line_offset ||
+        script->length > LONGEST_LOGGED_SOURCE)
+        return;
+    char *text = v8_text(scripts->heap, source, LONGEST_LOGGED_SOURCE);
+    if (text)
+        script->logged = code_log_script(scripts->log, script->name, text, strlen(text));
+    free(text);
+}
+
 /* ---- Scripts ---- */
 
 /* A string that a collection is moving has no type, and can be read again in a moment. */
@@ -120,6 +133,7 @@ static bool read_script(struct v8_scripts *scripts, struct v8_script *script, co
         script->line_starts.count > MOST_LINES)
         script->line_starts.count = 0;
     name_by_text(scripts, script, words[SCRIPT_SOURCE]);
+    log_text(scripts, script, words[SCRIPT_SOURCE]);
     return true;
 }
 
@@ -169,4 +183,10 @@ struct v8_place v8_script_place(const struct v8_script *script, int64_t position
     int64_t column =
         position - script->line_starts.items[low] + 1 + (low ? 0 : script->column_offset);
     return (struct v8_place){line > 0 ? (uint32_t)line : 0, column > 0 ? (uint32_t)column : 0};
+}
+
+struct v8_place v8_script_line(const struct v8_script *script, int64_t position)
+{
+    struct v8_place place = v8_script_place(script, position);
+    return script && script_has_map(script->logged) ? place : (struct v8_place){place.line, 0};
 }

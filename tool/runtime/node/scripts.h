@@ -11,6 +11,7 @@ struct v8_script {
     uint64_t generation, identity;
     char *name;                /* made from a hash of its text, if it has none */
     VEC(uint32_t) line_starts; /* empty if it has no text */
+    struct script *logged;     /* with its source map; or NULL */
     uint32_t length;
     int32_t line_offset, column_offset;
 };
@@ -34,5 +35,8 @@ const struct v8_script *v8_script_at(struct v8_scripts *scripts, uint64_t object
 
 /* `position` counts UTF-16 units. `script` may be NULL. */
 struct v8_place v8_script_place(const struct v8_script *script, int64_t position);
+
+/* The same, with no column unless a source map needs it: columns would triple a table's rows. */
+struct v8_place v8_script_line(const struct v8_script *script, int64_t position);
 
 #endif
