@@ -159,6 +159,13 @@ def test_map_variants_read_the_same(tmp_path, variant):
     assert listed(save(tmp_path / "perf-1.map", MAP_VARIANTS[variant])) == (ROWS, "")
 
 
+def test_half_a_surrogate_pair_in_utf16_spoils_only_itself(tmp_path):
+    text = "10 1 a\U0001f600b\n20 1 c\udc00d\n30 1 end\ud800\n40 1 next\n"
+    path = save(tmp_path / "perf-1.map", text.encode("utf-16", "surrogatepass") + b"!")
+    names = [row[2] for row in listed(path)[0]]
+    assert names == ["a\U0001f600b", "c\ufffdd", "end\ufffd", "next"]
+
+
 @pytest.mark.parametrize("tail", ["", "\0\0\0"])
 def test_map_without_its_last_newline(tmp_path, tail):
     assert listed(save(tmp_path / "perf-1.map", TEXT[:-1] + tail))[0] == ROWS
