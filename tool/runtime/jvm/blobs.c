@@ -38,7 +38,7 @@ struct entry {
     struct jvm_blobs *owner;
     struct identity identity;
     uint64_t checked_tick, checked_epoch, used_tick;
-    bool in_use; /* at that check; else it is about to be freed */
+    bool in_use;            /* at that check; else it is about to be freed */
     uint64_t doubted_until; /* not 0 once it is gone */
     size_t counted_bytes;
     unsigned shortcut_count; /* it is freed when it has left the map and this is 0 */

@@ -134,7 +134,9 @@ static void push_interpreted(const struct jvm_frames *frames, struct walk *walk,
         return;
     }
     uint64_t live = walk->registers[WALK_R13] - method->bytecodes;
-    uint64_t index = !bytecode ? 0 : live < method->bytecode_count ? live : bytecode - method->bytecodes;
+    uint64_t index = !bytecode                       ? 0
+                     : live < method->bytecode_count ? live
+                                                     : bytecode - method->bytecodes;
     walk_push(walk, jvm_method_interpreted(frames->namer.log, method, index));
 }
 
@@ -199,10 +201,16 @@ static enum walk_step step_compiled(struct jvm_frames *frames, struct jvm_blob *
 
 static enum walk_step step_stub(struct jvm_frames *frames, struct jvm_blob *blob, struct walk *walk)
 {
+    uint64_t pc = walk->registers[WALK_PC];
+    bool is_entry = !walk->interrupted && pc == frames->call_stub_return;
+    /* A virtual thread that has been resumed returns into a stub that never called it, which
+     * fetches its outer frames from the heap. */
+    if (!walk->interrupted && !is_entry && !follows_call(frames->jvm->memory, pc))
+        return STEP_STUCK;
     jvm_stub_log(frames->jvm, frames->namer.log, blob, walk_address(walk));
     walk_push(walk, walk_address(walk));
     struct caller caller;
-    if (!walk->interrupted && walk->registers[WALK_PC] == frames->call_stub_return)
+    if (is_entry)
         return evaluate(jvm_rule_for_frame(WALK_FP, 16), walk, &caller) ? go_to(walk, &caller)
                                                                         : STEP_STUCK;
     /* A stub that calls into the JVM declares its frame's size. */

@@ -23,10 +23,10 @@ static const struct runtime_insides insides = {
                           "libjitscope_jvmti."),
     .gc_functions =
         RUNTIME_LIST("VM_G1", "VM_GenCollect", "VM_Serial", "VM_ParallelGC", "VM_ParallelCollect",
-                     "VM_CollectFor", "GenCollectedHeap::do_collection"),
-    .gc_threads =
-        RUNTIME_LIST("GC Thread", "GC task thread", "G1 ", "Gang worker", "ParGC Thread", "ZWorker",
-                     "ZDriver", "XWorker", "XDriver", "Shenandoah", "CMS ", "Concurrent Mark"),
+                     "VM_CollectFor", "GenCollectedHeap::do_collection", "G1RemSet::refine_card"),
+    .gc_threads = RUNTIME_LIST("GC Thread", "GC task thread", "G1 ", "Gang worker", "ParGC Thread",
+                               "ZWorker", "ZDriver", "ZDirector", "XWorker", "XDriver",
+                               "Shenandoah", "CMS ", "Concurrent Mark"),
     .compiler_threads =
         RUNTIME_LIST("C1 CompilerThre", "C2 CompilerThre", "JVMCI", "Sweeper thread"),
 };

@@ -290,6 +290,7 @@ uint64_t jvm_method_interpreted(struct code_log *log, struct jvm_method *method,
     struct jvm_line none = {0}, *found = find_line(method, bytecode), *row = found ? found : &none;
     if (!row->position)
         row->position = jvm_method_position(log, method, "Interpreter", row->line, NULL);
-    method->latest = (struct jvm_line){(uint32_t)number_min(bytecode, UINT32_MAX), row->line, row->position};
+    method->latest =
+        (struct jvm_line){(uint32_t)number_min(bytecode, UINT32_MAX), row->line, row->position};
     return row->position;
 }

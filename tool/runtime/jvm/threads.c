@@ -189,7 +189,9 @@ void jvm_threads_see(struct jvm_threads *threads, pid_t tid)
         thread = find_thread(threads, seen->id);
     }
     bool found = thread && update_name(threads, tid, thread, seen);
-    seen->next_tick = tick + (!found ? UINT64_C(1) << seen->misses : seen->repeated ? REREAD_TICKS : REPEAT_TICKS);
+    seen->next_tick = tick + (!found           ? UINT64_C(1) << seen->misses
+                              : seen->repeated ? REREAD_TICKS
+                                               : REPEAT_TICKS);
     seen->misses = found ? 0 : (unsigned)number_min(seen->misses + 1, MOST_MISSES);
 }
 
@@ -197,8 +199,7 @@ struct jvm_threads *jvm_threads_new(const struct jvm *jvm, const struct jvm_flag
                                     struct reader_process *process)
 {
     struct jvm_threads *threads = xmalloc(sizeof *threads);
-    *threads = (struct jvm_threads){
-        .jvm = jvm, .flags = *flags, .process = process};
+    *threads = (struct jvm_threads){.jvm = jvm, .flags = *flags, .process = process};
     return threads;
 }
 
