@@ -288,6 +288,7 @@ static size_t sample(void *state, size_t pc, size_t sp, size_t fp)
     static struct walk walk = {
         .tid = TID, .stack = image + STACK, .stack_start = BASE + STACK, .stack_size = STACK_BYTES};
     walk.owner = owner;
+    walk.time = fp % 2 ? 0 : UINT64_MAX;
     walk.count = 0;
     walk.interrupted = true;
     for (size_t i = 0; i < WALK_REGISTERS; i++)

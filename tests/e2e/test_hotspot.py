@@ -2,13 +2,15 @@
 
 import re
 import shutil
+import signal
+import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from harness import BUILD, DEPS, ROOT, TOOL, missing, need, report, run
-from live import started
-from recording import OUT, record
+from live import background, started
+from recording import OUT, record, record_command
 
 pytestmark = pytest.mark.wide
 
@@ -95,24 +97,40 @@ def test_interpreted_methods_have_their_names_and_lines(classes, version):
     assert report(OUT, "--by", "tier")[0].name == "Interpreter"
 
 
-def test_the_ptrace_sampler_gives_the_same(classes):
-    check_shapes(classes, java(), sampler="ptrace")
+def test_the_ptrace_sampler_gives_the_same_even_with_no_counters(classes):
+    check_shapes(classes, java(), "-XX:-UsePerfData", sampler="ptrace")
 
 
-@pytest.mark.parametrize("version, options", [(None, []), (25, []), (25, ["-Xint"]),
-                                              (21, ["-XX:-UsePerfData"])])
-def test_an_unloaded_class_does_not_lend_its_name_to_the_next(classes, version, options):
-    done = record("perf", "--", java(version), *options, "-cp", classes, "Unloading",
-                  classes / "Guest00.class")
-    assert int(done.stdout) >= 10
+def guests():
+    """The samples of each guest under its own host, and the number of those under another."""
     right, wrong = Counter(), 0
     for frames, count in stacks():
         if found := re.search(r"Unloading\.host(\d).*Guest(\d+)\.run", ";".join(frames)):
             host, guest = map(int, found.groups())
             right[guest] += count * (guest % 3 == host)
             wrong += count * (guest % 3 != host)
+    return +right, wrong
+
+
+@pytest.mark.parametrize("version, options", [(None, []), (25, ["-Xint"])])
+def test_an_unloaded_class_does_not_lend_its_name_to_the_next(classes, version, options):
+    done = record("perf", "--", java(version), *options, "-cp", classes, "Unloading",
+                  classes / "Guest00.class")
+    assert int(done.stdout) >= 10
+    right, wrong = guests()
     assert wrong == 0
-    assert len(+right) == 16
+    assert len(right) >= 10  # of 16; a starved recorder leaves some unnamed
+
+
+def test_a_sample_that_is_read_late_does_not_get_the_next_class_s_name(classes):
+    command = [java(25), "-Xint", "-cp", classes, "Unloading", classes / "Guest00.class"]
+    with background(*record_command("perf", "-F", 300, "--", *command)) as tool:
+        while tool.poll() is None:
+            for number, pause in (signal.SIGSTOP, 0.15), (signal.SIGCONT, 0.1):
+                tool.send_signal(number)
+                time.sleep(pause)
+    right, wrong = guests()
+    assert right and wrong == 0
 
 
 def attach(classes, program, *options):

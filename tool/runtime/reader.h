@@ -54,6 +54,7 @@ struct walk_frame {
 /* One sample, part of the way through its walk. */
 struct walk {
     pid_t tid;
+    uint64_t time; /* when it was taken, by clock_now */
 
     /* The machine frame in hand. Registers that a callee need not save are stale unless it is
      * `interrupted`, which means that its pc is no return address. */

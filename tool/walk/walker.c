@@ -156,6 +156,7 @@ static struct record_sample *walk_sample(struct walker *walker, const struct rec
         sample.captured_count = walker->captured.count;
     }
     walker->captured_tid = 0;
+    walker->walk.time = record->id.time;
     enum unwind_end end = stack_walk(process, walker->unwinder, &sample, &walker->walk);
 
     struct record_sample *output = (struct record_sample *)walker->output;

@@ -8,8 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/index.h"
 #include "base/memory.h"
+#include "base/number.h"
 
 enum {
     MOST_HEAPS = 8,
@@ -19,7 +21,8 @@ enum {
     MOST_FRAME_WORDS = 1 << 17,
     MOST_CACHED_BYTES = 32 << 20,
     SHORTCUTS = 1 << 14,
-    RECENT_TICKS = 40
+    RECENT_TICKS = 40,
+    LATELY_TICKS = 200
 };
 
 struct heap {
@@ -37,9 +40,9 @@ struct entry {
     struct jvm_blob blob;
     struct jvm_blobs *owner;
     struct identity identity;
-    uint64_t checked_tick, checked_epoch, used_tick;
-    bool in_use;            /* at that check; else it is about to be freed */
-    uint64_t doubted_until; /* not 0 once it is gone */
+    uint64_t checked_tick, checked_epoch;
+    bool in_use;        /* at that check; else it is about to be freed */
+    uint64_t safe_time; /* an earlier sample may be of other code */
     size_t counted_bytes;
     unsigned shortcut_count; /* it is freed when it has left the map and this is 0 */
     bool in_map;
@@ -47,13 +50,14 @@ struct entry {
 
 struct jvm_blobs {
     const struct jvm *jvm;
-    const struct jvm_epoch *epoch;
+    struct jvm_epoch *epoch;
     struct heap heaps[MOST_HEAPS];
     size_t heap_count;
     struct range_map entries;
     struct entry *last_found;
     size_t bytes;
     uint64_t serial;
+    uint64_t freed_time; /* when we last found that code was gone which had run lately */
     struct entry *shortcuts[SHORTCUTS]; /* by a hash of an address in each */
 };
 
@@ -240,17 +244,21 @@ static void mark_checked(struct jvm_blobs *blobs, struct entry *entry,
         entry->blob.kind != JVM_COMPILED || jvm_get(header, blobs->jvm->layout.nmethod_state) == 0;
 }
 
-static void check(struct jvm_blobs *blobs, struct entry *entry)
+/* False, and the entry is gone, if the blob is. */
+static bool check(struct jvm_blobs *blobs, struct entry *entry)
 {
     const struct jvm *jvm = blobs->jvm;
     struct jvm_object header;
     bool was_read = read_header(jvm, entry->blob.range.start, &header);
     struct identity now = identify(&jvm->layout, &header, entry->blob.kind);
-    /* The samples in hand may be of either the old code or the new, if the old one ran lately. */
-    if (was_read ? memcmp(&now, &entry->identity, sizeof now) != 0 : errno != ESRCH)
-        entry->doubted_until = jvm->tick + (jvm->tick <= entry->used_tick + JVM_LATE_TICKS ? 2 : 0);
-    else
+    if (was_read ? memcmp(&now, &entry->identity, sizeof now) == 0 : errno == ESRCH) {
         mark_checked(blobs, entry, &header);
+        return true;
+    }
+    if (jvm->tick < entry->checked_tick + LATELY_TICKS)
+        blobs->freed_time = clock_now();
+    range_map_remove(&blobs->entries, entry->blob.range);
+    return false;
 }
 
 static struct entry *load(struct jvm_blobs *blobs, const struct heap *heap, uint64_t address)
@@ -268,6 +276,8 @@ static struct entry *load(struct jvm_blobs *blobs, const struct heap *heap, uint
                             .owner = blobs,
                             .identity = identify(&jvm->layout, &header, blob.kind),
                             .in_map = true};
+    if (blob.kind == JVM_COMPILED)
+        entry->safe_time = number_max(blobs->freed_time, jvm_epoch_safe_time(blobs->epoch, jvm));
     mark_checked(blobs, entry, &header);
     range_map_add(&blobs->entries, &entry->blob.range);
     return entry;
@@ -289,9 +299,9 @@ static void limit_size(struct jvm_blobs *blobs)
 
 static struct jvm_blob *hand_out(struct jvm_blobs *blobs, struct entry *entry, uint64_t address)
 {
-    if (!entry || address < entry->blob.code.start || address >= entry->blob.code.end)
+    if (!entry || address < entry->blob.code.start || address >= entry->blob.code.end ||
+        blobs->epoch->sample_time < entry->safe_time)
         return NULL;
-    entry->used_tick = blobs->jvm->tick;
     blobs->last_found = entry;
     return &entry->blob;
 }
@@ -302,14 +312,9 @@ struct jvm_blob *jvm_blobs_find(struct jvm_blobs *blobs, uint64_t address)
     if (!heap)
         return NULL;
     limit_size(blobs);
-    uint64_t tick = blobs->jvm->tick;
     struct entry *entry = find_cached(blobs, address);
-    if (entry && entry->blob.kind != JVM_INTERPRETER && !entry->doubted_until &&
-        entry->checked_tick != tick)
-        check(blobs, entry);
-    if (entry && entry->doubted_until > tick)
-        return NULL;
-    if (!entry || entry->doubted_until)
+    if (!entry || (entry->blob.kind != JVM_INTERPRETER && entry->checked_tick != blobs->jvm->tick &&
+                   !check(blobs, entry)))
         entry = load(blobs, heap, address);
     return hand_out(blobs, entry, address);
 }
@@ -318,8 +323,7 @@ struct jvm_blob *jvm_blobs_find_recent(struct jvm_blobs *blobs, uint64_t address
 {
     limit_size(blobs);
     struct entry *entry = find_cached(blobs, address);
-    bool is_recent = entry && entry->in_use && !entry->doubted_until &&
-                     entry->checked_epoch == blobs->epoch->number &&
+    bool is_recent = entry && entry->in_use && entry->checked_epoch == blobs->epoch->number &&
                      blobs->jvm->tick < entry->checked_tick + RECENT_TICKS;
     return is_recent ? hand_out(blobs, entry, address) : NULL;
 }
@@ -329,7 +333,7 @@ bool jvm_blobs_cover(const struct jvm_blobs *blobs, uint64_t address)
     return find_heap(blobs, address);
 }
 
-struct jvm_blobs *jvm_blobs_new(const struct jvm *jvm, const struct jvm_epoch *epoch)
+struct jvm_blobs *jvm_blobs_new(const struct jvm *jvm, struct jvm_epoch *epoch)
 {
     const struct jvm_layout *layout = &jvm->layout;
     struct jvm_blobs *blobs = xmalloc(sizeof *blobs);

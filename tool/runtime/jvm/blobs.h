@@ -41,13 +41,13 @@ struct jvm_blob {
 struct jvm_blobs;
 
 /* NULL if the JVM has no sound code cache. */
-struct jvm_blobs *jvm_blobs_new(const struct jvm *jvm, const struct jvm_epoch *epoch);
+struct jvm_blobs *jvm_blobs_new(const struct jvm *jvm, struct jvm_epoch *epoch);
 void jvm_blobs_free(struct jvm_blobs *blobs);
 
 bool jvm_blobs_cover(const struct jvm_blobs *blobs, uint64_t address);
 
-/* NULL if there is no code, or if there was other code a moment ago. The result lasts until the
- * next search. */
+/* NULL if there is no code, or if the sample may be of earlier code there. The result lasts until
+ * the next search. */
 struct jvm_blob *jvm_blobs_find(struct jvm_blobs *blobs, uint64_t address);
 
 /* The same with no look at the JVM: only a blob that was in use some ticks ago, in this epoch. */

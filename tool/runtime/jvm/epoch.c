@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 enum {
     MOST_COUNTER_BYTES = 2 << 20,
     LONGEST_TICKS = 4000 /* an agent's redefining a class also frees methods, but is not counted */
@@ -25,24 +27,32 @@ static uint64_t find_counter(struct jvm_epoch *epoch, const struct jvm *jvm)
     return address;
 }
 
-/* The count is read at a tick's first sample, and so after all of that tick's were taken. */
-void jvm_epoch_update(struct jvm_epoch *epoch, const struct jvm *jvm)
+uint64_t jvm_epoch_safe_time(struct jvm_epoch *epoch, const struct jvm *jvm)
 {
+    uint64_t unloaded = 0;
+    if (epoch->counter && memory_read(jvm->memory, epoch->counter, &unloaded, sizeof unloaded) &&
+        unloaded != epoch->unloaded) {
+        epoch->unloaded = unloaded;
+        epoch->unloaded_time = clock_now();
+        epoch->is_unsettled = true;
+    }
+    return epoch->unloaded_time;
+}
+
+/* The count is read at a tick's first sample, and so after all of that tick's were taken. */
+void jvm_epoch_update(struct jvm_epoch *epoch, const struct jvm *jvm, uint64_t sample_time)
+{
+    epoch->sample_time = sample_time;
     if (epoch->checked_tick == jvm->tick)
         return;
     epoch->checked_tick = jvm->tick;
     if (!epoch->counter)
         epoch->counter = find_counter(epoch, jvm);
-    uint64_t unloaded = epoch->unloaded;
-    if (epoch->counter && !memory_read(jvm->memory, epoch->counter, &unloaded, sizeof unloaded))
-        return; /* the process has ended, and what is cached is all that is left */
-    if (unloaded != epoch->unloaded)
-        epoch->unloaded_tick = jvm->tick;
-    epoch->unloaded = unloaded;
+    uint64_t safe_time = jvm_epoch_safe_time(epoch, jvm);
     /* Late samples can bring a dead method back into a cache, so one new epoch is not enough. */
-    if (!epoch->counter || jvm->tick <= epoch->unloaded_tick + JVM_LATE_TICKS ||
-        jvm->tick >= epoch->began_tick + LONGEST_TICKS) {
+    if (!epoch->counter || epoch->is_unsettled || jvm->tick >= epoch->began_tick + LONGEST_TICKS) {
         epoch->number++;
         epoch->began_tick = jvm->tick;
     }
+    epoch->is_unsettled = sample_time < safe_time;
 }

@@ -18,6 +18,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/number.h"
 #include "runtime/jvm/compiled.h"
 #include "runtime/jvm/rules.h"
 #include "runtime/jvm/stubs.h"
@@ -28,6 +29,11 @@ enum {
     METHOD_SLOT = 24,
     BYTECODE_SLOT = 64,
     BYTECODE_SLOT_JDK8 = 56
+};
+
+enum {
+    HANDLER_BYTES = 24,
+    MOST_FRAME_BYTES = 1 << 20
 };
 
 struct jvm_frames {
@@ -49,7 +55,7 @@ static bool evaluate(struct jvm_rule rule, struct walk *walk, struct caller *cal
 {
     return rule.kind != JVM_RULE_NONE && term_evaluate(rule.pc, walk, &caller->pc) &&
            term_evaluate(rule.sp, walk, &caller->sp) && term_evaluate(rule.fp, walk, &caller->fp) &&
-           caller->sp >= walk->registers[WALK_SP];
+           caller->sp - walk->registers[WALK_SP] <= MOST_FRAME_BYTES;
 }
 
 static bool is_deopt_handler(const struct jvm_blob *blob, uint64_t pc)
@@ -188,6 +194,7 @@ static enum walk_step step_compiled(struct jvm_frames *frames, struct jvm_blob *
         walk_read(walk, walk->registers[WALK_SP] + blob->original_pc_offset, &original) &&
         original > blob->code.start && original <= blob->code.end)
         *pc = original;
+    size_t count = walk->count;
     if (!jvm_compiled_push(&frames->namer, blob, walk))
         push_unknown(frames, walk);
     if (!walk->interrupted && walk->registers[WALK_SP] % 16 == 0 &&
@@ -195,8 +202,14 @@ static enum walk_step step_compiled(struct jvm_frames *frames, struct jvm_blob *
         return follow(frames, walk, jvm_rule_for_frame(WALK_SP, blob->frame_bytes));
     struct jvm_rule rule = jvm_rules_find(&frames->rules, frames->jvm->memory, blob, walk);
     struct caller caller;
-    bool found = evaluate(rule, walk, &caller) && is_return_address(frames, caller.pc);
-    return found ? go_to(walk, &caller) : STEP_STUCK;
+    if (!evaluate(rule, walk, &caller))
+        return STEP_STUCK;
+    /* The handler pushes its own address as if it made a call. Its frame comes up again next. */
+    if (is_deopt_handler(blob, caller.pc) && number_distance(*pc, caller.pc) < HANDLER_BYTES) {
+        walk->count = count;
+        return go_to(walk, &caller);
+    }
+    return is_return_address(frames, caller.pc) ? go_to(walk, &caller) : STEP_STUCK;
 }
 
 static enum walk_step step_stub(struct jvm_frames *frames, struct jvm_blob *blob, struct walk *walk)
@@ -227,7 +240,7 @@ enum walk_step jvm_frames_step(struct jvm_frames *frames, struct walk *walk)
 {
     if (!jvm_blobs_cover(frames->blobs, walk_address(walk)))
         return STEP_NOT_MINE;
-    jvm_epoch_update(&frames->epoch, frames->jvm);
+    jvm_epoch_update(&frames->epoch, frames->jvm, walk->time);
     uint64_t pc = walk->registers[WALK_PC];
     struct jvm_blob *blob =
         walk->interrupted ? jvm_blobs_find(frames->blobs, pc) : find_caller_blob(frames, pc);

@@ -61,8 +61,7 @@ struct jvm {
 };
 
 enum {
-    JVM_MOST_OBJECT_BYTES = 512, /* of a structure that is read whole */
-    JVM_LATE_TICKS = 3           /* a sample is older than this only on a starved machine */
+    JVM_MOST_OBJECT_BYTES = 512 /* of a structure that is read whole */
 };
 
 /* Fills `layout` and `version` with what the tables hold so far: libjvm's initialisers complete

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "base/number_map.h"
 #include "runtime/jvm/spelling.h"
@@ -28,13 +29,13 @@ struct class
 
 struct entry {
     struct jvm_method method;
-    uint64_t epoch; /* in which it was read */
-    uint64_t used_tick, doubted_until;
+    uint64_t epoch;     /* in which it was read */
+    uint64_t safe_time; /* an earlier sample may be of another method */
 };
 
 struct jvm_methods {
     const struct jvm *jvm;
-    const struct jvm_epoch *epoch;
+    struct jvm_epoch *epoch;
     struct number_map entries; /* by Method */
     struct number_map classes; /* by constant pool, for this epoch */
     size_t bytes;
@@ -198,11 +199,11 @@ static void refresh(struct jvm_methods *methods, uint64_t address, struct entry 
     errno = 0;
     if (!read_method(methods, address, &fresh) && errno == ESRCH)
         return;
-    /* The samples in hand may be of the method that was there before. */
     const char *old = entry->method.name;
-    if (old && methods->tick <= entry->used_tick + JVM_LATE_TICKS &&
-        (!fresh.name || strcmp(old, fresh.name) != 0))
-        entry->doubted_until = methods->tick + 2;
+    if (fresh.name && !old)
+        entry->safe_time = jvm_epoch_safe_time(methods->epoch, methods->jvm);
+    else if (fresh.name && strcmp(old, fresh.name) != 0)
+        entry->safe_time = clock_now();
     if (!old && fresh.name)
         methods->bytes += 2 * strlen(fresh.name) + fresh.line_count * sizeof *fresh.lines;
     release_method(&entry->method);
@@ -223,11 +224,11 @@ struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t addres
     }
     if (entry->epoch != methods->epoch->number || !entry->method.name)
         refresh(methods, address, entry);
-    entry->used_tick = methods->tick;
-    return entry->method.name && methods->tick >= entry->doubted_until ? &entry->method : NULL;
+    bool is_safe = methods->epoch->sample_time >= entry->safe_time;
+    return entry->method.name && is_safe ? &entry->method : NULL;
 }
 
-struct jvm_methods *jvm_methods_new(const struct jvm *jvm, const struct jvm_epoch *epoch)
+struct jvm_methods *jvm_methods_new(const struct jvm *jvm, struct jvm_epoch *epoch)
 {
     struct jvm_methods *methods = xmalloc(sizeof *methods);
     *methods = (struct jvm_methods){.jvm = jvm, .epoch = epoch};

@@ -22,11 +22,11 @@ struct jvm_method {
 
 struct jvm_methods;
 
-struct jvm_methods *jvm_methods_new(const struct jvm *jvm, const struct jvm_epoch *epoch);
+struct jvm_methods *jvm_methods_new(const struct jvm *jvm, struct jvm_epoch *epoch);
 void jvm_methods_free(struct jvm_methods *methods);
 
-/* NULL if there is no method, or if there was another one a moment ago. The result lasts until the
- * next tick. */
+/* NULL if there is no method, or if the sample may be of an earlier one there. The result lasts
+ * until the next tick. */
 struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t address);
 
 /* The line of the bytecode with that index, or 0. */
