@@ -1,8 +1,8 @@
 """What `jitscope record` costs real programs, beside each runtime's own profiler.
 
 In a round, the program runs four times at once, so that all meet the same changes in the machine's
-speed: alone, recorded at 999 Hz, recorded at 99 Hz, and under the other profiler at 1000 Hz or the
-most that it takes. Times are CPU time, user and system, and the median ratio of the rounds counts.
+speed: alone, recorded at 999 Hz, recorded at 99 Hz, and under the other profiler at about 1000 Hz.
+Times are CPU time, user and system, and the median ratio of the rounds counts.
 """
 
 import os
@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from common import DEPS, TOOL, row
-from real_programs_java import javac_command
-from real_programs_python import python_command
+from real_programs_java import javac_command, jfr_command
+from real_programs_python import py_spy_command, python_command
 
-ROUNDS = int(os.environ.get("ROUNDS", 7))
+ROUNDS = int(os.environ.get("ROUNDS", 5))
 
 
 class Program(NamedTuple):
@@ -37,15 +37,14 @@ def typescript() -> Program:
 
 
 def javac() -> Program:
-    command = javac_command(Path.cwd())
-    jfr = "-J-XX:StartFlightRecording=settings=profile,filename=javac.jfr"
-    return Program("javac", command, "JFR", [command[0], jfr, *command[1:]], 1.04, 1.08)
+    command = javac_command(Path.cwd()) or sys.exit("javac is missing")
+    return Program("javac", command, "JFR", jfr_command(command, 999), 1.04, 1.08)
 
 
 def python() -> Program:
-    command = python_command()
-    spy = [str(DEPS / "py-spy/bin/py-spy"), "record", "-r", "999", "-f", "raw", "-o", "spy.txt"]
-    return Program("Python", command, "py-spy", [*spy, "--", *command], 1.09, 1.15)
+    command = python_command() or sys.exit("Python 3.14 is missing")
+    spy = py_spy_command(command, 999) or sys.exit("py-spy is missing")
+    return Program("Python", command, "py-spy", spy, 1.09, 1.15)
 
 
 def run_at_once(commands: list[list[str]]) -> list[float]:

@@ -29,6 +29,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from common import DEPS, ROOT, TOOL, row
+from programs_bench import typescript
 
 sys.path.append(str(ROOT / "tests/e2e"))
 perfdata = importlib.import_module("perfdata")
@@ -176,7 +177,20 @@ def compare(scratch: Path, name: str, make: Callable[[Path, int], None], perf_ta
         row(f"report, {name}: against perf inject", min(ours), stock, "ms", ">=", perf_target)
 
 
+def compare_on_typescript(folder: Path) -> None:
+    samply = shutil.which("samply", path=f"{DEPS}/samply/bin:{os.environ['PATH']}")
+    measure(folder, TOOL, "record", "-o", "tsc", "--", *typescript().command)
+    imports = (samply, "import", "--save-only", "-o", "samply.json", "tsc/perf.data")
+    times = [(measure(folder, TOOL, "report", "tsc"), measure(folder, *imports))
+             for _ in range(RUNS if samply else 0)]
+    if times:
+        ours, theirs = map(min, zip(*times))
+        row("report, TypeScript's compiler: against samply", ours, theirs, "ms", ">=", 6)
+
+
 def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        compare_on_typescript(Path(scratch))
     with tempfile.TemporaryDirectory() as scratch:
         compare(Path(scratch), "250,000 samples", many_samples, 20)
     with tempfile.TemporaryDirectory() as scratch:

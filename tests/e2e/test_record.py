@@ -324,5 +324,6 @@ def test_the_samplers_compile_for_aarch64():
     sources = [path for name in names for path in ROOT.glob(f"tool/*/{name}.c")]
     warnings = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
     compiler = need("aarch64-linux-gnu-gcc")
-    run(compiler, "-std=c11", "-D_GNU_SOURCE", *warnings, "-I", ROOT / "tool", "-c", *sources)
+    includes = [f"-I{ROOT / folder}" for folder in ("tool", "lib", "include")]
+    run(compiler, "-std=c11", "-D_GNU_SOURCE", *warnings, *includes, "-c", *sources)
     assert len(os.listdir()) == len(sources)

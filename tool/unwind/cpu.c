@@ -87,6 +87,8 @@ static int x86_frameless_depth(const uint8_t *code, size_t size, size_t at)
         RET = 0xC3,
         RET_N = 0xC2
     };
+    if (size >= 2 && code[0] == 0 && code[1] == 0) /* Julia dumps its code before writing it */
+        return -1;
     if (at == 0 || code[at] == RET || code[at] == RET_N)
         return 0;
     if (size - at >= 4 && code[at] == PUSH_RBP && x86_sets_frame_pointer(code + at + 1, 3))
