@@ -79,6 +79,8 @@ struct runtime_insides {
     const char *const *compiler_files;
     const char *const *gc_functions, *const *compiler_functions; /* native ones, demangled */
     const char *const *gc_threads, *const *compiler_threads;
+    const char *const *library_sources; /* the files of its own language's standard library */
+    const char *package_folder;         /* not a list: it is in the path of what a user installs */
 };
 
 #define RUNTIME_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})

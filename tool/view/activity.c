@@ -114,6 +114,16 @@ uint8_t *activity_frame_owners(const struct profile *profile)
     return owners;
 }
 
+bool activity_is_users_own(const struct profile *profile, uint32_t frame)
+{
+    const struct profile_frame *own = &profile->frames.items[frame];
+    const struct runtime_insides *insides = insides_of(profile, own->process);
+    const char *file = profile->functions.items[profile->symbols.items[own->symbol].function].file;
+    if (!file || has_prefix(file, insides->library_sources))
+        return false;
+    return !insides->package_folder || !strstr(file, insides->package_folder);
+}
+
 enum activity activity_of_thread(const struct profile *profile, const struct profile_thread *thread)
 {
     const struct runtime_insides *insides = insides_of(profile, thread->process);

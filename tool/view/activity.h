@@ -21,6 +21,9 @@ enum frame_owner {
 /* An enum frame_owner for each of the profile's frames. The caller frees them. */
 uint8_t *activity_frame_owners(const struct profile *profile);
 
+/* Whether a function of the program is neither of its runtime's library nor of a package. */
+bool activity_is_users_own(const struct profile *profile, uint32_t frame);
+
 /* ACTIVITY_GC or ACTIVITY_COMPILER for a thread that does nothing else, or else ACTIVITY_PROGRAM.
  */
 enum activity activity_of_thread(const struct profile *profile,

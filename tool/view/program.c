@@ -1,6 +1,7 @@
 #include "view/program.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/number_map.h"
 #include "model/code.h"
@@ -8,9 +9,10 @@
 
 /* What a stack of all frames comes to. */
 struct folded {
-    uint32_t stack; /* PROFILE_NONE if no frame is kept */
-    uint32_t root;  /* the mark of a cut stack, or PROFILE_NONE */
-    uint8_t inside; /* ACTIVITY_GC, _COMPILER or _NATIVE while that absorbs frames; or _PROGRAM */
+    uint32_t stack;  /* PROFILE_NONE if no frame is kept */
+    uint32_t root;   /* the mark of a cut stack, or PROFILE_NONE */
+    uint32_t waiter; /* the frame that a wait is put down to, or PROFILE_NONE */
+    uint8_t inside;  /* ACTIVITY_GC, _COMPILER or _NATIVE while that absorbs frames; or _PROGRAM */
     uint8_t activity;
     bool has_function;
 };
@@ -18,7 +20,9 @@ struct folded {
 struct folder {
     struct profile *profile;
     const uint8_t *owners;
+    bool has_waits;
     const bool *in_scope;     /* for each process */
+    struct number_map waits;  /* a waiter -> its frame "[waiting] in ...", plus one */
     struct number_map labels; /* by process and activity -> its frame, plus one */
 };
 
@@ -44,6 +48,30 @@ static uint32_t add_label(struct folder *folder, uint32_t caller, uint32_t proce
         number_map_set(&folder->labels, key, frame);
     }
     return profile_add_stack(profile, caller, (uint32_t)(frame - 1));
+}
+
+/* The frame "[waiting] in FUNCTION", at the waiter's own place, so that a table says who waits. */
+static uint32_t wait_frame(struct folder *folder, uint32_t mark, uint32_t waiter)
+{
+    struct profile *profile = folder->profile;
+    uint64_t known = waiter == PROFILE_NONE ? mark + 1 : number_map_get(&folder->waits, waiter);
+    if (known)
+        return (uint32_t)(known - 1);
+    struct profile_frame frame = profile->frames.items[mark];
+    const struct profile_frame *place = &profile->frames.items[waiter];
+    struct profile_symbol symbol = profile->symbols.items[frame.symbol];
+    struct profile_function function =
+        profile->functions.items[profile->symbols.items[place->symbol].function];
+    function.name = intern_take(&profile->strings, xformat("%s in %s", symbol.name, function.name));
+    function.kind = symbol.kind;
+    symbol.name = function.name;
+    symbol.function = profile_add_function(profile, &function);
+    frame.symbol = profile_add_symbol(profile, &symbol);
+    frame.file = place->file;
+    frame.line = place->line;
+    *vec_push(&profile->frames) = frame;
+    number_map_set(&folder->waits, waiter, profile->frames.count);
+    return (uint32_t)profile->frames.count - 1;
 }
 
 /* An interpreter works for the last function only if that is the one it runs. Where interpreted
@@ -118,6 +146,14 @@ static struct folded fold_frame(struct folder *folder, struct folded state, uint
     state.has_function |= is_first_function;
     if (!is_kept || !folder->in_scope[process])
         return state;
+    /* All locks and reads end in the same few functions of a library, which tell the user little.
+     */
+    if (owner == OWNER_PROGRAM && folder->has_waits &&
+        (is_first_function || activity_is_users_own(folder->profile, frame) ||
+         !activity_is_users_own(folder->profile, state.waiter)))
+        state.waiter = frame;
+    if (owner == OWNER_WAITING)
+        frame = wait_frame(folder, frame, state.waiter);
     if (is_first_function) /* how the runtime was started is of no interest */
         state.stack = state.root;
     if (owner == OWNER_WAITING && state.stack == state.root)
@@ -164,14 +200,17 @@ void program_view(struct profile *profile, enum program_scope scope)
 {
     uint8_t *owners = activity_frame_owners(profile);
     bool *in_scope = choose_processes(profile, scope);
-    struct folder folder = {.profile = profile, .owners = owners, .in_scope = in_scope};
+    struct folder folder = {.profile = profile,
+                            .owners = owners,
+                            .has_waits = memchr(owners, OWNER_WAITING, profile->frames.count),
+                            .in_scope = in_scope};
 
     /* A live view keeps the stacks of its earlier rounds, so only those of samples are folded. */
     bool *used = profile_used_stacks(profile);
     size_t count = profile->stacks.count;
     struct folded *folded = xreallocarray(NULL, count, sizeof *folded);
-    const struct folded empty = {PROFILE_NONE, PROFILE_NONE, ACTIVITY_PROGRAM, ACTIVITY_UNKNOWN,
-                                 false};
+    const struct folded empty = {PROFILE_NONE,     PROFILE_NONE,     PROFILE_NONE,
+                                 ACTIVITY_PROGRAM, ACTIVITY_UNKNOWN, false};
     for (size_t i = 0; i < count; i++) {
         struct profile_stack stack = profile->stacks.items[i];
         if (used[i])
@@ -191,6 +230,7 @@ void program_view(struct profile *profile, enum program_scope scope)
     free(in_scope);
     free(owners);
     number_map_free(&folder.labels);
+    number_map_free(&folder.waits);
 }
 
 void program_merge_tiers(struct profile *profile)

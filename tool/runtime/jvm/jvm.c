@@ -21,6 +21,7 @@ static bool writes_archive(char *const *command)
 static const struct runtime_insides insides = {
     .files = RUNTIME_LIST("libjli.", "libjava.", "libjimage.", "libverify.", "libnio.", "libnet.",
                           "libjitscope_jvmti."),
+    .library_sources = RUNTIME_LIST("java/", "javax/", "jdk/", "sun/"),
     .gc_functions =
         RUNTIME_LIST("VM_G1", "VM_GenCollect", "VM_Serial", "VM_ParallelGC", "VM_ParallelCollect",
                      "VM_CollectFor", "GenCollectedHeap::do_collection", "G1RemSet::refine_card"),

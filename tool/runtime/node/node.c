@@ -8,6 +8,8 @@
 
 static const struct runtime_insides insides = {
     .files = RUNTIME_LIST("libuv.", "libv8", "libicu"),
+    .library_sources = RUNTIME_LIST("node:"),
+    .package_folder = "/node_modules/",
     .gc_functions = RUNTIME_LIST(
         V8 "Heap::CollectGarbage", V8 "Heap::CollectAll", V8 "Heap::PerformGarbage",
         V8 "Heap::HandleGCRequest", V8 "Heap::StartIncremental", V8 "Scavenge",

@@ -4,6 +4,8 @@
 #include "runtime/runtime.h"
 
 static const struct runtime_insides insides = {
+    .library_sources = RUNTIME_LIST("<frozen "),
+    .package_folder = "/lib/python3",
     .gc_functions = RUNTIME_LIST("gc_collect", "_PyGC_Collect", "PyGC_Collect", "_Py_RunGC",
                                  "collect_with_callback", "collect_generations"),
     .compiler_functions =
