@@ -232,24 +232,24 @@ static void scribble(uint64_t choice)
         patch(address / size * size, take(size), size);
 }
 
-/* Changes a word of the newest cell, and mends its checksum as a lying host would. */
+/* Changes a word of the newest record, and mends its checksum as a lying host would. */
 static void forge(void)
 {
     static uint64_t copy[4096];
-    struct jscope_record *cell = (void *)copy;
+    struct jscope_record *record = (void *)copy;
     if (!run.scope || run.scope->live.changes == 0)
         return;
     uint64_t last = (run.scope->live.changes - 1) % JSCOPE_LIVE_RING;
     uint64_t address = run.scope->registry.ring[last].record, offset = take(1) * 4;
     patch(address + offset, take(4), 4);
-    if (!read_patched(address, cell, sizeof *cell) || cell->length > UINT16_MAX)
+    if (!read_patched(address, record, sizeof *record) || record->length > UINT16_MAX)
         return;
-    uint64_t size = jscope_record_size(cell->label_length, cell->payload_size);
-    if (size > sizeof copy || !read_patched(address, cell, size))
+    uint64_t size = jscope_record_size(record->label_length, record->payload_size);
+    if (size > sizeof copy || !read_patched(address, record, size))
         return;
     run.forged = true;
     patch(address + offsetof(struct jscope_record, check),
-          jscope_record_check(cell, address, run.scope->live.salt), 4);
+          jscope_record_check(record, address, run.scope->live.salt), 4);
 }
 
 static const live_addresses *give_anchors(struct live_host *host)

@@ -235,3 +235,11 @@ def test_millions_of_map_lines_need_little_memory(tmp_path):
     done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
     path.unlink()
     assert int(done.stderr) < 64 * 1024
+
+
+def test_an_emptied_dump_still_lists_what_is_staged(tmp_path):
+    staged = Dump(pid=7)
+    staged.load(0x1000, 16, "newest")
+    staged.write(tmp_path / "staging")
+    (tmp_path / "jit-7.dump").touch()
+    assert "newest" in run(TOOL, "list", "jit-7.dump").stdout

@@ -1,5 +1,6 @@
 """`record --wall` shows where threads are blocked."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,14 @@ def test_a_wait_is_weighed_like_cpu_time_and_helpers_are_left_out(sampler):
     assert waits_under("") < 2 * waits_under("fetchPrice")
     activities = {row.name: row.self for row in report(OUT, "--by", "activity")}
     assert activities["waiting"] >= waits_under("fetchPrice")
+
+
+def test_a_wait_in_a_library_is_put_down_to_the_users_line():
+    Path("rate.js").write_text(
+        "function rate() {\n  require('child_process').execSync('sleep 0.3');\n}\nrate();\n")
+    record("perf", "--wall", need("node"), "rate.js")
+    table = run(TOOL, "report", "--by", "line").stdout
+    assert re.search(r"rate\.js:2 +\[waiting\] in rate\n", table)
 
 
 PYTHON = """

@@ -91,12 +91,12 @@ TEST(the_layout_of_counters_is_that_of_version_1)
 TEST(the_checksums_are_those_of_version_1)
 {
     struct {
-        struct jscope_record cell;
+        struct jscope_record record;
         char label[48];
     } golden = {
         {.start = 0x1000, .added = 5, .length = 16, .label_length = 41, .type = 1, .tier = 2},
         "a label that takes all four of the lanes."};
-    assert_int_equal(jscope_record_check(&golden.cell, 0x2000, 3), 0xdfbf6054);
+    assert_int_equal(jscope_record_check(&golden.record, 0x2000, 3), 0xdfbf6054);
     assert_int_equal(jscope_hash(3, golden.label, 41), 0x8477b4472aeef7f5);
 }
 

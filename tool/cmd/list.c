@@ -1,12 +1,14 @@
 #include "cmd/commands.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/args.h"
 #include "base/memory.h"
 #include "base/message.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jitfiles/file_names.h"
 #include "jitfiles/jitdump.h"
 #include "jitfiles/perfmap.h"
 #include "live/live.h"
@@ -63,6 +65,18 @@ static int list_map(struct input *input, enum table_format format)
     return STATUS_OK;
 }
 
+/* A dump that was emptied still has its newest records in its staging file. */
+static struct input *open_file(const char *path)
+{
+    struct stat status;
+    char *staging = path_of_staging(path);
+    bool is_emptied = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
+                      path_is_file(staging);
+    struct input *input = input_open(is_emptied ? staging : path, "dump or map", INPUT_MAY_BE_PIPE);
+    free(staging);
+    return input;
+}
+
 static int list_file(const char *path, enum table_format format)
 {
     if (path_is_folder(path)) {
@@ -73,7 +87,7 @@ static int list_file(const char *path, enum table_format format)
         free(quoted);
         return STATUS_FAILED;
     }
-    struct input *input = input_open(path, "dump or map", INPUT_MAY_BE_PIPE);
+    struct input *input = open_file(path);
     if (!input)
         return STATUS_FAILED;
     if (jitdump_recognise(input))

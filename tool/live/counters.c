@@ -90,14 +90,14 @@ static bool take_counter(const struct collector *collector, uint64_t address,
                          const struct jscope_live_counter *counter)
 {
     struct live_host *host = collector->scope->host;
-    bool has_spread = counter->info.kind == JITSCOPE_COUNTER_DISTRIBUTION;
-    struct jscope_live_histogram spread;
+    bool has_histogram = counter->info.kind == JITSCOPE_COUNTER_DISTRIBUTION;
+    struct jscope_live_histogram histogram;
     uint64_t sequence;
     int64_t value;
     if (counter->sequence % 2 == 0)
         return true;
     if (!is_sound(counter, collector->scope->header.salt) || !read_value(host, counter, &value) ||
-        (has_spread && !live_fetch(host, counter->histogram, &spread, sizeof spread)))
+        (has_histogram && !live_fetch(host, counter->histogram, &histogram, sizeof histogram)))
         return false;
     /* After a release, a watched variable may be anything. */
     if (!live_fetch(host, address + offsetof(struct jscope_live_counter, sequence), &sequence,
@@ -106,10 +106,10 @@ static bool take_counter(const struct collector *collector, uint64_t address,
     if (sequence != counter->sequence)
         return true;
     /* The bounds were read before the buckets, and so may not know of the first observation. */
-    if (has_spread && spread.min > spread.max)
-        memset(&spread, 0, sizeof spread);
+    if (has_histogram && histogram.min > histogram.max)
+        memset(&histogram, 0, sizeof histogram);
     struct jitscope_reading from;
-    jscope_live_reading(counter, value, has_spread ? &spread : NULL, &from);
+    jscope_live_reading(counter, value, has_histogram ? &histogram : NULL, &from);
     struct reading reading = convert(collector, &from);
     reading.polled = counter->info.source == JSCOPE_COUNTER_POLLED;
     readings_add(collector->readings, &reading);

@@ -8,19 +8,16 @@
 
 #define DESCRIPTOR "__jit_debug_descriptor"
 
-extern const struct runtime llvm_runtime;
-
 struct llvm_process {
     struct reader_process *process;
     struct gdb_list *list;
 };
 
-/* Any program may keep such a list, except those of which we know better. */
+/* Any program may keep such a list, but a host of our library has better names. */
 static void *open_list(struct reader_process *process, struct module *module)
 {
-    const struct runtime *runtime = runtime_recognise(module_path(module));
     uint64_t size = 0;
-    if ((runtime && runtime != &llvm_runtime) || module_section(module, ".note.jitscope", &size))
+    if (module_section(module, ".note.jitscope", &size))
         return NULL;
     uint64_t descriptor = module_export(module, DESCRIPTOR, NULL);
     if (!descriptor)

@@ -134,6 +134,8 @@ static void try_candidate(struct walked_process *process, const struct candidate
         if (!runtime->reader || is_open(process, runtime) ||
             (candidate->runtime && candidate->runtime != runtime))
             continue;
+        if (runtime->reader->names_only && named && named != runtime) /* we know it better */
+            continue;
         if (!module)
             module = open_module(candidate);
         if (!may_read(process, candidate, module, runtime_is_read(named)))
