@@ -39,10 +39,10 @@ def function_of(symbol):
     return match[1] if match else symbol
 
 
-def stacks(*options):
+def stacks():
     """Each stack, outermost frame first and without the functions' places, with its samples."""
     found = Counter()
-    for line in run(TOOL, "export", OUT, "--format", "folded", "-o", "-", *options).stdout.splitlines():
+    for line in run(TOOL, "export", OUT, "--format", "folded", "-o", "-").stdout.splitlines():
         stack, count = line.rsplit(" ", 1)
         found[tuple(map(function_of, stack.split(";")))] += int(count)
     return found
@@ -112,7 +112,7 @@ def test_code_without_a_frame_hides_no_caller(tier, flags, version):
     record("perf", node(version), *flags, *maglev, "calls.js", env={"TIME": 400})
     found = stacks()
     check_callers(found)
-    check_share(found, lambda stack: "FindOrderedHashMapEntry" in "".join(stack) or "StoreIC" in "".join(stack),
+    check_share(found, lambda stack: re.search("FindOrderedHashMapEntry|StoreIC", "".join(stack)),
                 lambda stack: "load" in stack or "store" in stack or "loop" not in stack, 0.99)
     credited = report(OUT, "--credit-jit")
     assert credited[0].name.startswith(("load ", "store ", "step ")), credited[:5]
