@@ -12,6 +12,7 @@ from recording import OUT, both_samplers, let_it_run, record, record_command, st
 
 VERSIONS = ["default", *(pytest.param(n, marks=pytest.mark.wide) for n in (18, 22, 24, 26))]
 CUT = "[stack cut]"
+UNKNOWN = "[unknown JavaScript]"
 # The shapes of shapes.js, and the function that does the work of each.
 SHAPES = {
     "closure": "counted",
@@ -95,10 +96,11 @@ def test_every_shape_of_program(version):
 
 
 def check_callers(found):
+    check_share(found, lambda stack: "spend" in stack, lambda stack: UNKNOWN not in stack)
     for callee, caller in ("load", "step"), ("store", "step"), ("step", "loop"), ("loop", "spend"):
         def follows(stack):
             named = [frame for frame in stack if not frame.startswith("Builtin:")]
-            return named[named.index(callee) - 1] == caller
+            return named[named.index(callee) - 1] in (caller, UNKNOWN)
 
         check_share(found, lambda stack: callee in stack, follows, 0.99)
 
@@ -132,7 +134,7 @@ def test_attaching_gives_the_same(sampler):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_reused_code_keeps_no_old_name(version):
-    record("perf", node(version), "--expose-gc", "churn.js", env={"ROUNDS": 30})
+    record("perf", node(version), "--expose-gc", "churn.js", env={"ROUNDS": 12})
     found = stacks()
     for caller, other in ("even", "odd"), ("odd", "even"):
         def runs(stack, prefix):
@@ -176,7 +178,7 @@ def test_a_stripped_node_gets_its_switches():
     shutil.copy(node(24), "bin")
     run(need("strip"), "-o", Path("lib", library.name), library)
     env = {"TIME": 200, "LD_LIBRARY_PATH": f"{Path('lib').resolve()}:{home}/lib"}
-    assert "NODE_OPTIONS" in record("perf", "bin/node", "calls.js", env=env).stderr
+    assert "NODE_OPTIONS" in record("perf", "-v", "bin/node", "calls.js", env=env).stderr
     assert any("calls.js" in row.name for row in report(OUT))
     said = record("perf", "env", "bin/node", "calls.js", env=env).stderr
     assert "stripped" in said and "--switches" in said

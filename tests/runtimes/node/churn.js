@@ -9,10 +9,10 @@ function compile(name) {
   }`)();
 }
 function even(round) {
-  spend(12, compile("even" + round));
+  spend(40, compile("even" + round));
 }
 function odd(round) {
-  spend(12, compile("odd" + round));
+  spend(40, compile("odd" + round));
 }
 
 for (let round = 0; round < Number(process.env.ROUNDS); round++) {

@@ -50,9 +50,11 @@ static struct bytecode *find_bytecode(struct v8_bytecodes *bytecodes,
         return known;
     uint64_t header[2];
     if (!v8_read_as(heap, frame->bytecode, heap->layout.type_bytecode, header, 2))
-        return heap->just_collected ? known : NULL; /* it was there at the sample */
+        return NULL;
     const struct v8_function *function =
         v8_function_of_frame(bytecodes->functions, frame->closure, frame->bytecode);
+    if (!function && known)
+        function = v8_function_with(bytecodes->functions, known->shared, frame->bytecode);
     if (!function)
         return NULL;
     if (!known || known->function_hash != function->hash || known->length != header[1] >> 32) {

@@ -301,7 +301,10 @@ const struct v8_code *v8_code_find(struct v8_codes *codes, uint64_t address,
             code->identity = 0;
         return code;
     }
-    /* Nothing has taken its place, so the sample is from before it went. */
+    /* Nothing has taken its place, so the sample is from before it went. But a collection may
+     * have freed a successor too, so then only its frame is trusted. */
+    if (known && !known->wasm.object && heap->just_collected)
+        known->identity = 0;
     if (known && (heap->just_collected || known->wasm.object))
         return known;
     if (known) {

@@ -97,8 +97,10 @@ static void read_count(struct v8_collections *collections, struct v8_thread *thr
 {
     uint64_t now = clock_now();
     uint64_t count = memory_number(collections->heap->memory, thread->counter, 4);
-    if (count != thread->count)
+    if (count != thread->count) {
         doubt_since(collections, thread->read_time);
+        thread->changed_time = collections->doubt.end;
+    }
     thread->count = count;
     thread->read_time = now;
     thread->read_tick = collections->tick;
@@ -115,6 +117,8 @@ void v8_collections_check(struct v8_collections *collections, pid_t tid, uint64_
     if (thread && thread->counter && thread->read_tick != collections->tick)
         read_count(collections, thread);
     advance(collections, time);
+    collections->heap->counter = thread ? thread->counter : 0;
+    collections->heap->count = thread && time > thread->changed_time ? thread->count : UINT64_MAX;
 }
 
 void v8_collections_free(struct v8_collections *collections)

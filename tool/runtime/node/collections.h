@@ -13,7 +13,7 @@ struct v8_thread {
     pid_t tid;
     uint64_t root;    /* its r13, which points into its isolate */
     uint64_t counter; /* the address of its heap's count; 0 if that was not found */
-    uint64_t count, read_time, read_tick, searched_tick;
+    uint64_t count, changed_time, read_time, read_tick, searched_tick;
 };
 
 /* Zero but for `heap` is the state at the start. It changes the heap's generation. */

@@ -336,6 +336,7 @@ struct v8_frames *v8_frames_new(struct reader_process *process, const struct v8_
     frames->text = text;
     v8_blocks_init(&frames->blocks, &process->memory);
     frames->heap.memory = &frames->blocks.memory;
+    frames->heap.uncached = &process->memory;
     frames->heap.layout = *layout;
     frames->heap.generation = 1;
     frames->collections.heap = &frames->heap;

@@ -15,11 +15,14 @@ enum {
 };
 
 struct v8_heap {
-    const struct memory *memory;
+    const struct memory *memory, *uncached;
     struct v8_layout layout;
     /* What was learnt about an address holds until this changes. See collections.h. */
     uint64_t generation;
     bool just_collected; /* samples may still come from before the objects moved */
+    /* For the sample in hand: where its thread's count of collections is, or 0, and what that was
+     * when it was taken, or UINT64_MAX if that is not known. */
+    uint64_t counter, count;
     struct {
         uint64_t map, generation;
         uint32_t type;
@@ -39,6 +42,14 @@ static inline bool v8_is_object(uint64_t value)
 static inline int32_t v8_integer(uint64_t value)
 {
     return (int32_t)(value >> 32);
+}
+
+/* Whether old objects may have been freed since the sample in hand was taken. */
+static inline bool v8_collected_since_sample(const struct v8_heap *heap)
+{
+    uint32_t count;
+    return heap->counter && memory_read(heap->uncached, heap->counter, &count, sizeof count) &&
+           count != heap->count;
 }
 
 bool v8_read(const struct v8_heap *heap, uint64_t object, size_t offset, void *bytes, size_t size);

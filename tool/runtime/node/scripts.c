@@ -156,6 +156,10 @@ const struct v8_script *v8_script_at(struct v8_scripts *scripts, uint64_t object
         return NULL;
     uint64_t identity = identify(heap, words);
     if (!script || script->identity != identity) {
+        /* Generated code can be freed, and its successor take all the same addresses, before a
+         * sample is read. So a script is first trusted when nothing can have been freed. */
+        if (v8_collected_since_sample(heap))
+            return NULL;
         script = xcalloc(1, sizeof *script);
         script->identity = identity;
         if (!read_script(scripts, script, words)) {
