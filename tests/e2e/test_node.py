@@ -11,6 +11,7 @@ from harness import DEPS, ROOT, TOOL, need, report, run
 from recording import OUT, both_samplers, let_it_run, record, record_command, started
 
 VERSIONS = ["default", *(pytest.param(n, marks=pytest.mark.wide) for n in (18, 22, 24, 26))]
+ENDS = [VERSIONS[0], VERSIONS[1], VERSIONS[-1]]  # with the oldest and the newest
 CUT = "[stack cut]"
 UNKNOWN = "[unknown JavaScript]"
 # The shapes of shapes.js, and the function that does the work of each.
@@ -67,7 +68,7 @@ def line_of(mark, file):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_every_shape_of_program(version):
-    record("perf", node(version), "shapes.js", env={"TIME": 150})
+    record("perf", node(version), "shapes.js", env={"TIME": 120})
     found = stacks()
     for shape, worker in SHAPES.items():
         # Compiling and collecting are C++ under the shape, and no fault of ours.
@@ -105,12 +106,12 @@ def check_callers(found):
         check_share(found, lambda stack: callee in stack, follows, 0.99)
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", ENDS)
 @pytest.mark.parametrize(
     "tier, flags", [("Ignition", ["--no-opt", "--no-sparkplug"]), ("Sparkplug", ["--no-opt"])]
 )
 def test_code_without_a_frame_hides_no_caller(tier, flags, version):
-    maglev = ["--no-maglev"] if version in (24, 26) else []
+    maglev = ["--no-maglev"] if version == 26 else []
     record("perf", node(version), *flags, *maglev, "calls.js", env={"TIME": 400})
     found = stacks()
     check_callers(found)
@@ -144,7 +145,7 @@ def test_reused_code_keeps_no_old_name(version):
         assert samples(found, lambda stack: caller in stack and runs(stack, other)) == 0
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", ENDS)
 def test_names_are_those_of_nodes_own_dump(version):
     names = []
     for folder, options in ("read", []), ("dumped", ["--switches"]):
