@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/major.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -119,6 +120,13 @@ void calls_leave(struct call_watch *watch, const struct cpu_registers *registers
         calls_watch_next(watch);
     else if (watch->credit >= CALL_COST)
         watch->credit -= CALL_COST;
+}
+
+bool calls_has_mapped_code(const struct cpu_registers *registers)
+{
+    struct cpu_call call;
+    return cpu_get_call(registers, &call) && call.number == SYS_mmap && call.result > 0 &&
+           call.arguments[2] & PROT_EXEC && !(call.arguments[3] & (MAP_ANONYMOUS | MAP_SHARED));
 }
 
 bool calls_was_blocked(const struct cpu_registers *registers)

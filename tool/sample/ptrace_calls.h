@@ -37,6 +37,9 @@ void calls_postpone(pid_t tid);
 /* At the end of a watched call. `waited` means that the thread left its CPU during it. */
 void calls_leave(struct call_watch *watch, const struct cpu_registers *registers, bool waited);
 
+/* Whether the call that is ending has mapped a file's code, or the marker of a jitdump. */
+bool calls_has_mapped_code(const struct cpu_registers *registers);
+
 /* Whether the thread was waiting in a call, or about to, when the stop broke that off. */
 bool calls_was_blocked(const struct cpu_registers *registers);
 

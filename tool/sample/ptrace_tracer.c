@@ -191,6 +191,11 @@ static void handle_call_exit(struct tracer *tracer, struct traced_thread *thread
         bool waited;
         uint64_t samples = ticker_leave_call(&tracer->ticker, thread, &waited);
         calls_leave(&thread->calls, &registers, waited);
+        if (calls_has_mapped_code(&registers)) {
+            /* A marker may be gone by the next sample, and more tend to follow. */
+            tasks_scan_mappings(&tracer->tasks, thread);
+            calls_watch_next(&thread->calls);
+        }
         if (samples)
             take_samples(tracer, thread, &registers, tracer->ticker.period, samples);
     }
