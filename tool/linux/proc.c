@@ -103,11 +103,11 @@ bool proc_blocked(pid_t tid, struct proc_blocked *blocked)
                   &blocked->sp, &blocked->pc) == 3;
 }
 
-uint64_t proc_fixed_pages(pid_t pid)
+uint64_t proc_mapped_sizes(pid_t pid)
 {
     char text[160];
     read_and_close(proc_open(pid, "statm", O_RDONLY), text, sizeof text);
-    return *text ? field_after(text, 0) - field_after(text, 5) : 0;
+    return *text ? field_after(text, 0) << 32 ^ field_after(text, 5) : 0;
 }
 
 int64_t proc_setting(const char *name)

@@ -55,8 +55,8 @@ struct proc_blocked {
 /* False unless the thread sleeps in a system call. Needs permission to trace, but wakes nothing. */
 bool proc_blocked(pid_t tid, struct proc_blocked *blocked);
 
-/* The pages that are mapped but are neither data nor stack. New code changes the number. */
-uint64_t proc_fixed_pages(pid_t pid);
+/* The sizes of all mappings and of the writable ones, in one number. New code changes it. */
+uint64_t proc_mapped_sizes(pid_t pid);
 
 /* A number in /proc/sys, such as "kernel/perf_event_paranoid"; 0 if there is none. */
 int64_t proc_setting(const char *name);

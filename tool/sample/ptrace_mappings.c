@@ -13,7 +13,7 @@ enum {
 
 struct known_mappings mappings_inherit(const struct known_mappings *parent, uint64_t birth)
 {
-    struct known_mappings child = {.time = birth, .fixed_pages = parent->fixed_pages};
+    struct known_mappings child = {.time = birth, .sizes = parent->sizes};
     for (size_t i = 0; i < parent->list.count; i++) {
         const struct proc_mapping *mapping = &parent->list.items[i];
         *vec_push(&child.list) = (struct proc_mapping){mapping->range, xstrdup(mapping->path)};
@@ -51,7 +51,7 @@ bool mappings_are_stale(const struct known_mappings *known, const struct record_
         return true;
     uint64_t age = sample->id.time - known->time;
     return sample->id.time > known->rest_until &&
-           (age > RESCAN_NS || proc_fixed_pages((pid_t)sample->id.tid) != known->fixed_pages);
+           (age > RESCAN_NS || proc_mapped_sizes((pid_t)sample->id.tid) != known->sizes);
 }
 
 /* A part of an old mapping is nothing new, nor is a file that was only renamed or deleted. */
@@ -69,7 +69,8 @@ static bool is_known(const proc_mappings *known, const struct record_mapping *ra
 void mappings_scan(struct known_mappings *known, struct record_id id, bool tables,
                    const struct record_sink *sink)
 {
-    uint64_t now = clock_now(), used = clock_thread_time(), pages = proc_fixed_pages((pid_t)id.tid);
+    uint64_t now = clock_now(), used = clock_thread_time(),
+             sizes = proc_mapped_sizes((pid_t)id.tid);
     proc_mappings found = proc_read_mappings((pid_t)id.tid, tables);
     if (!found.count)
         return;
@@ -82,5 +83,5 @@ void mappings_scan(struct known_mappings *known, struct record_id id, bool table
     proc_free_mappings(&known->list);
     uint64_t rest = REST_FACTOR * (clock_thread_time() - used);
     uint64_t rest_until = number_max(known->rest_until, now - BURST_NS) + rest;
-    *known = (struct known_mappings){found, now, number_min(rest_until, now + rest), pages};
+    *known = (struct known_mappings){found, now, number_min(rest_until, now + rest), sizes};
 }

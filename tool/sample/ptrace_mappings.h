@@ -9,9 +9,9 @@
 /* Zero is empty, and as of before the sampling began. */
 struct known_mappings {
     proc_mappings list;
-    uint64_t time;        /* at which the list was true */
-    uint64_t rest_until;  /* the earliest time for a scan that may not be needed */
-    uint64_t fixed_pages; /* proc_fixed_pages at that time */
+    uint64_t time;       /* at which the list was true */
+    uint64_t rest_until; /* the earliest time for a scan that may not be needed */
+    uint64_t sizes;      /* proc_mapped_sizes at that time */
 };
 
 /* Readers give a child its parent's mappings, so those are not news. */
