@@ -155,6 +155,21 @@ struct jscope_live_scope {
     struct jscope_live_tier tiers[JITSCOPE_MAX_TIERS + 1]; /* the first is for code with no tier */
 };
 
+/* Follows a jscope_live_scope in memory, from release 1.1 on. In an older host anything may lie
+ * there, or nothing, so a reader checks `mark`. Each other word is 0, or the address of a part. */
+struct jscope_live_annex {
+    uint64_t mark;     /* jscope_live_annex_mark of the scope's salt */
+    jscope_word guest; /* a jscope_live_guest */
+    jscope_word events;
+    jscope_word patches;
+    jscope_word spare[4];
+};
+
+static inline uint64_t jscope_live_annex_mark(uint64_t salt)
+{
+    return salt ^ JSCOPE_LIVE_MAGIC;
+}
+
 enum jscope_counter_source {
     JSCOPE_COUNTER_UPDATED,
     JSCOPE_COUNTER_WATCHED,
