@@ -70,7 +70,7 @@ def test_recording_again_removes_only_what_was_recorded():
 def test_export_overwrites_no_file_of_its_recording():
     tool("record", MINIJIT, DEMO, env={"JITSCOPE_DETAIL": "ir"})
     before = contents(OUT)
-    assert {path.suffix for path in before} == {".data", ".dump", ".txt", ".tsv"}
+    assert {path.suffix for path in before} == {".bin", ".data", ".dump", ".txt", ".tsv"}
     for path in before:
         os.symlink(OUT / path, "link")
         for output in OUT / path, "link":

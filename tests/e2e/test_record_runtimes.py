@@ -125,7 +125,7 @@ def test_the_users_settings_are_kept():
         "PYTHONPERFSUPPORT": "0",
         "PHP_INI_SCAN_DIR": "/etc/mine",
     }
-    seen, said = environment("--call-graph", "dwarf", env=mine)
+    seen, said = environment("--verbose", "--call-graph", "dwarf", env=mine)
     assert seen["JITSCOPE"] == "gdb,jitdump"
     assert seen["NODE_OPTIONS"].endswith(" " + mine["NODE_OPTIONS"])
     assert seen["NODE_OPTIONS"].split().count("--perf-prof") == 1
