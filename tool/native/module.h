@@ -22,8 +22,8 @@ uint16_t module_machine(const struct module *module);
 uint64_t module_export(struct module *module, const char *name, uint64_t *size);
 uint64_t module_symbol(struct module *module, const char *name, uint64_t *size);
 
-/* Visits the symbols whose names start with `prefix`: the exported ones, or else all. A name lasts
- * as long as the module. */
+/* Visits the symbols whose names start with `prefix`, which is not empty: the exported ones, or
+ * else all. A name lasts as long as the module. */
 typedef void module_symbol_fn(void *context, const char *name, uint64_t address, uint64_t size);
 void module_visit(struct module *module, bool exported, const char *prefix, module_symbol_fn *visit,
                   void *context);

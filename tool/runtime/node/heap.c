@@ -105,6 +105,18 @@ struct string_visit {
     VEC(struct part) parts; /* the next is the last */
 };
 
+/* In whole groups, which compilers turn into vector instructions. */
+static void widen(uint16_t *restrict units, const uint8_t *restrict bytes, size_t count)
+{
+    const size_t group = 16;
+    size_t done = 0;
+    for (; done + group <= count; done += group)
+        for (size_t i = 0; i < group; i++)
+            units[done + i] = bytes[done + i];
+    for (; done < count; done++)
+        units[done] = bytes[done];
+}
+
 static bool visit_characters(const struct string_visit *visit, uint64_t address, uint32_t type,
                              struct part part)
 {
@@ -116,8 +128,8 @@ static bool visit_characters(const struct string_visit *visit, uint64_t address,
         if (!memory_read(visit->heap->memory, address + (part.from + done) * width,
                          width == 1 ? (void *)bytes : units, count * width))
             return false;
-        for (size_t i = 0; width == 1 && i < count; i++)
-            units[i] = bytes[i];
+        if (width == 1)
+            widen(units, bytes, count);
         visit->visit(visit->context, units, count);
     }
     return true;
@@ -202,10 +214,24 @@ static void put_code_point(struct utf8 *utf8, uint32_t point)
         *vec_push(&utf8->text) = (char)(0x80 | (point >> 6 * more & 0x3f));
 }
 
+/* Takes the leading ASCII, which is nearly all of a large script, and gives its length. */
+static size_t put_ascii(struct utf8 *utf8, const uint16_t *units, size_t count)
+{
+    vec_reserve(&utf8->text, count);
+    char *end = utf8->text.items + utf8->text.count;
+    size_t length = 0;
+    for (; length < count && units[length] > 0 && units[length] < 0x80; length++)
+        end[length] = (char)units[length];
+    utf8->text.count += length;
+    return length;
+}
+
 static void put_units(void *context, const uint16_t *units, size_t count)
 {
     struct utf8 *utf8 = context;
     for (size_t i = 0; i < count; i++) {
+        if (!utf8->high && (i += put_ascii(utf8, units + i, count - i)) == count)
+            break;
         uint32_t point = units[i];
         if (utf8->high && point >> 10 == 0x37)
             point = 0x10000 + ((utf8->high & 0x3ff) << 10 | (point & 0x3ff));

@@ -55,7 +55,8 @@ static void count_lines(void *context, const uint16_t *units, size_t count)
     struct v8_script *script = lines->script;
     for (size_t i = 0; i < count; i++) {
         uint16_t unit = units[i];
-        if (unit != '\n' && unit != '\r' && (unit | 1) != 0x2029)
+        if ((unit > '\r' && unit < 0x2028) ||
+            (unit != '\n' && unit != '\r' && (unit | 1) != 0x2029))
             continue;
         uint32_t position = script->length + (uint32_t)i;
         if (unit == '\n' && position > 0 && position == lines->after_return)
@@ -174,15 +175,21 @@ const struct v8_script *v8_script_at(struct v8_scripts *scripts, uint64_t object
     return script;
 }
 
+/* The last line that starts at or before the position. It has no branch to mispredict, which
+ * matters with a search for each row of each table. */
+static size_t find_line(const struct v8_script *script, uint32_t position)
+{
+    const uint32_t *low = script->line_starts.items;
+    for (size_t count = script->line_starts.count; count > 1; count -= count / 2)
+        low += low[count / 2] <= position ? count / 2 : 0;
+    return (size_t)(low - script->line_starts.items);
+}
+
 struct v8_place v8_script_place(const struct v8_script *script, int64_t position)
 {
     if (!script || script->line_starts.count == 0 || position < 0 || position > script->length)
         return (struct v8_place){0, 0};
-    size_t low = 0, high = script->line_starts.count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        *(script->line_starts.items[middle] <= position ? &low : &high) = middle;
-    }
+    size_t low = find_line(script, (uint32_t)position);
     int64_t line = (int64_t)low + 1 + script->line_offset;
     int64_t column =
         position - script->line_starts.items[low] + 1 + (low ? 0 : script->column_offset);
