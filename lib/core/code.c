@@ -177,7 +177,8 @@ uint32_t jitscope_spare(struct jitscope *scope, const struct jitscope_code *code
     struct jitscope_code ours;
     struct jscope_reason reason;
     uint32_t spare = 0;
-    if (!(jitscope_wants(scope) & JITSCOPE_FRAMES) || jscope_lock(&scope->lock) != 0)
+    if (!JITSCOPE_WITH_FRAMES || !(jitscope_wants(scope) & JITSCOPE_FRAMES) ||
+        jscope_lock(&scope->lock) != 0)
         return 0;
     if (code_read(scope, &ours, code) == 0)
         jscope_describe(scope, &ours, code_measure_spare, &spare, &reason);

@@ -121,7 +121,7 @@ int jitscope_counter_new(struct jitscope *scope, const struct jitscope_counter_o
     struct jitscope_counter *counter = NULL;
     if (out)
         *out = NULL;
-    if (!scope)
+    if (!JITSCOPE_WITH_COUNTERS || !scope)
         return 0;
     int error = jscope_struct_read(&ours, sizeof ours, opts);
     if (error == 0)
@@ -142,7 +142,7 @@ int jitscope_counter_new(struct jitscope *scope, const struct jitscope_counter_o
 
 int jitscope_counter_release(struct jitscope_counter *counter)
 {
-    if (!counter)
+    if (!JITSCOPE_WITH_COUNTERS || !counter)
         return 0;
     int error = jscope_lock(&counter->scope->lock);
     if (error)
@@ -155,7 +155,7 @@ int jitscope_counter_release(struct jitscope_counter *counter)
 void jscope_counters_free(struct jitscope *scope)
 {
     struct jitscope_counter *counter = counter_at(&scope->live.first_counter);
-    while (counter) {
+    while (JITSCOPE_WITH_COUNTERS && counter) {
         struct jitscope_counter *next = counter_at(&counter->live.next_counter);
         counter_free(scope, counter);
         counter = next;
@@ -177,7 +177,7 @@ void jitscope_counter_set(struct jitscope_counter *counter, int64_t value)
 void jitscope_counter_observe(struct jitscope_counter *counter, int64_t value)
 {
     struct jscope_live_histogram *histogram = counter ? counter->histogram : NULL;
-    if (!histogram)
+    if (!JITSCOPE_WITH_COUNTERS || !histogram)
         return;
     value = value < 0 ? 0 : value;
     int64_t bound = atomic_load_explicit(&histogram->min, memory_order_relaxed);
@@ -209,7 +209,7 @@ static int64_t counter_value(struct jitscope_counter *counter)
 int jitscope_counter_read(struct jitscope_counter *counter, struct jitscope_reading *reading)
 {
     struct jitscope_reading ours;
-    int error = counter ? jscope_lock(&counter->scope->lock) : -ENOENT;
+    int error = JITSCOPE_WITH_COUNTERS && counter ? jscope_lock(&counter->scope->lock) : -ENOENT;
     if (error)
         return error;
     if (!counter_is_in_use(counter))
@@ -237,7 +237,7 @@ static void counter_pass_on(void *context, const struct jitscope_reading *readin
 int jitscope_counters_poll(struct jitscope *scope, jitscope_reading_fn *callback, void *context)
 {
     struct counter_poll poll = {scope, callback, context};
-    if (!scope)
+    if (!JITSCOPE_WITH_COUNTERS || !scope)
         return 0;
     int error = jscope_lock(&scope->lock);
     if (error)

@@ -118,7 +118,7 @@ void jscope_describer_free(struct jitscope *scope)
 
 void jscope_describe_end(struct jitscope *scope)
 {
-    if (scope->describer)
+    if (JITSCOPE_WITH_FRAMES && scope->describer)
         jscope_cfi_cache_free(&scope->describer->encoder.frames);
 }
 
@@ -143,7 +143,7 @@ int jscope_describe(struct jitscope *scope, const struct jitscope_code *code, js
     job.tier = tier < 0 ? 0 : (uint32_t)tier;
     if (!job.encoder)
         jscope_encoding_fail(&job, -ENOBUFS, "there was no memory for its detail");
-    else if (code->notes)
+    else if (JITSCOPE_WITH_NOTES && code->notes)
         describe_take_notes(&job);
 
     const struct jscope_note_rows *table = &job.tables[JSCOPE_NOTES_RANGES];

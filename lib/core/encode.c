@@ -35,7 +35,8 @@ void jscope_encoder_init(struct jscope_encoder *encoder, const struct jscope_hea
 {
     encoder->label.heap = encoder->payload.heap = encoder->strings.heap = heap;
     encoder->inlined.heap = encoder->needed.heap = encoder->numbers.heap = heap;
-    jscope_cfi_cache_init(&encoder->frames, heap);
+    if (JITSCOPE_WITH_FRAMES)
+        jscope_cfi_cache_init(&encoder->frames, heap);
 }
 
 void jscope_encoder_free(struct jscope_encoder *encoder)
@@ -46,7 +47,8 @@ void jscope_encoder_free(struct jscope_encoder *encoder)
     jscope_buf_free(&encoder->inlined);
     jscope_buf_free(&encoder->needed);
     jscope_buf_free(&encoder->numbers);
-    jscope_cfi_cache_free(&encoder->frames);
+    if (JITSCOPE_WITH_FRAMES)
+        jscope_cfi_cache_free(&encoder->frames);
 }
 
 static uint32_t encode_put_text(struct jscope_encoding *job, const char *text, size_t length)
@@ -321,10 +323,13 @@ void jscope_encode_entry(struct jscope_encoding *job, const struct jscope_cfi_ra
         detail.line = code->line;
         detail.column = code->column;
     }
-    encode_put_lines(job, range, &detail, own_file);
-    encode_put_calls(job, range, &detail, own_file);
-    encode_put_ir(job, range, &detail);
-    encode_put_unwind(job, range, &detail);
+    if (JITSCOPE_WITH_NOTES) {
+        encode_put_lines(job, range, &detail, own_file);
+        encode_put_calls(job, range, &detail, own_file);
+        encode_put_ir(job, range, &detail);
+    }
+    if (JITSCOPE_WITH_FRAMES)
+        encode_put_unwind(job, range, &detail);
     bool has_label = detail.tier || detail.file;
     if (has_label && !encoder->strings.error)
         encode_put_label(job, &detail);

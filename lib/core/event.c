@@ -78,7 +78,7 @@ int jitscope_replay(struct jitscope *scope, uint32_t replay, jitscope_event_fn *
                     void *context)
 {
     struct jitscope_subscriber once = {.replay = replay, .callback = callback, .context = context};
-    if (!scope)
+    if (!JITSCOPE_WITH_SUBSCRIBERS || !scope)
         return 0;
     int error = event_is_valid(&once) ? jscope_lock(&scope->lock) : -EINVAL;
     return error ? error
@@ -100,7 +100,7 @@ static struct jitscope_subscriber *event_find(const struct jitscope *scope,
 int jitscope_subscribe(struct jitscope *scope, const struct jitscope_subscriber *subscriber)
 {
     struct jitscope_subscriber ours;
-    if (!scope)
+    if (!JITSCOPE_WITH_SUBSCRIBERS || !scope)
         return 0;
     int error = jscope_struct_read(&ours, sizeof ours, subscriber);
     if (error == 0)
@@ -120,7 +120,7 @@ int jitscope_subscribe(struct jitscope *scope, const struct jitscope_subscriber 
 
 int jitscope_unsubscribe(struct jitscope *scope, jitscope_event_fn *callback, void *context)
 {
-    if (!scope)
+    if (!JITSCOPE_WITH_SUBSCRIBERS || !scope)
         return 0;
     int error = jscope_lock(&scope->lock);
     if (error)
@@ -137,7 +137,7 @@ int jitscope_unsubscribe(struct jitscope *scope, jitscope_event_fn *callback, vo
 
 int jitscope_set_history(struct jitscope *scope, size_t budget)
 {
-    if (!scope)
+    if (!JITSCOPE_WITH_SUBSCRIBERS || !scope)
         return 0;
     int error = jscope_lock(&scope->lock);
     if (error)

@@ -32,7 +32,9 @@ static int export_begin(struct export_job *job, struct jitscope *scope, const ch
 {
     struct jscope_span name = {"", 0};
     *job = (struct export_job){.scope = scope};
-    int error = !scope ? -ENOENT : !format ? -EINVAL : jscope_lock(&scope->lock);
+    int error = !JITSCOPE_WITH_SNAPSHOTS || !scope ? -ENOENT
+                : !format                          ? -EINVAL
+                                                   : jscope_lock(&scope->lock);
     if (error)
         return error;
     jscope_options_next(&format, &name, &job->options);

@@ -43,7 +43,7 @@ static int image_begin(struct jitscope *scope, struct jitscope_image *image, con
 int jitscope_add_image(struct jitscope *scope, const struct jitscope_image *image)
 {
     struct jitscope_image ours;
-    if (!scope)
+    if (!JITSCOPE_WITH_IMAGES || !scope)
         return 0;
     int error = image_begin(scope, &ours, image);
     if (error)
@@ -106,7 +106,7 @@ int jitscope_export_image(struct jitscope *scope, const struct jitscope_image *i
     struct image_map map = {.scope = scope};
     struct jscope_reason reason = {"out of memory"};
     char path[JSCOPE_PATH_MAX + IMAGE_SIGNATURE_MAX + sizeof ".ni..map"];
-    if (!scope)
+    if (!JITSCOPE_WITH_IMAGES || !scope)
         return -ENOENT;
     int error = image_begin(scope, &map.image, image);
     if (error)

@@ -11,7 +11,8 @@ _Static_assert(offsetof(struct jitscope, wants) == 0 && offsetof(struct jitscope
 
 struct jitscope_notes *jitscope_notes_new(struct jitscope *scope)
 {
-    struct jitscope_notes *notes = scope ? jscope_alloc_zeroed(&scope->heap, sizeof *notes) : NULL;
+    struct jitscope_notes *notes =
+        JITSCOPE_WITH_NOTES && scope ? jscope_alloc_zeroed(&scope->heap, sizeof *notes) : NULL;
     if (!notes)
         return NULL;
     notes->scope = scope;
@@ -24,7 +25,7 @@ struct jitscope_notes *jitscope_notes_new(struct jitscope *scope)
 
 void jitscope_notes_free(struct jitscope_notes *notes)
 {
-    if (!notes)
+    if (!JITSCOPE_WITH_NOTES || !notes)
         return;
     for (size_t i = 0; i < JSCOPE_NOTES_TABLES; i++)
         jscope_buf_free(&notes->tables[i]);
@@ -34,7 +35,7 @@ void jitscope_notes_free(struct jitscope_notes *notes)
 
 void jitscope_notes_reset(struct jitscope_notes *notes)
 {
-    if (!notes)
+    if (!JITSCOPE_WITH_NOTES || !notes)
         return;
     for (size_t i = 0; i < JSCOPE_NOTES_TABLES; i++)
         jscope_buf_clear(&notes->tables[i]);
@@ -126,7 +127,7 @@ static inline void notes_add_row(struct jitscope_notes *notes, enum jscope_note_
 
 static bool notes_take(const struct jitscope_notes *notes, uint32_t detail)
 {
-    return notes && (notes->wants & detail);
+    return JITSCOPE_WITH_NOTES && notes && (notes->wants & detail);
 }
 
 static JSCOPE_RARE void notes_add_line(struct jitscope_notes *notes, size_t offset,
@@ -208,7 +209,7 @@ void(jitscope_notes_op)(struct jitscope_notes *notes, size_t offset, uint32_t op
 
 void jitscope_notes_range(struct jitscope_notes *notes, size_t offset, const char *name)
 {
-    if (notes && notes->error == 0)
+    if (JITSCOPE_WITH_NOTES && notes && notes->error == 0)
         notes_add_text(notes, JSCOPE_NOTES_RANGES, offset, JSCOPE_NO_OPCODE, name);
 }
 

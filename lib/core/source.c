@@ -35,7 +35,7 @@ static int source_replace(struct jitscope *scope, const char *name, const char *
 
 int jitscope_add_source(struct jitscope *scope, const char *name, const char *text, size_t length)
 {
-    if (!scope)
+    if (!JITSCOPE_WITH_NOTES || !scope)
         return 0;
     int error = name && *name ? jscope_lock_for_output(scope) : -EINVAL;
     return error ? error : jscope_commit(scope, source_replace(scope, name, text, length));

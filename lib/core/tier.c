@@ -80,7 +80,7 @@ static int tier_add_opcodes(struct jitscope *scope, const char *name, const char
 int jitscope_add_opcodes(struct jitscope *scope, const char *tier, const char *const *names,
                          size_t count)
 {
-    if (!scope)
+    if (!JITSCOPE_WITH_NOTES || !scope)
         return 0;
     int error = names || count == 0 ? jscope_lock(&scope->lock) : -EINVAL;
     return error ? error : jscope_unlock(&scope->lock, tier_add_opcodes(scope, tier, names, count));

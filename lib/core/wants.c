@@ -29,6 +29,10 @@ void jscope_update_wants(struct jitscope *scope)
         wants |= subscribers[i].wants;
     if (wants & JITSCOPE_OPERANDS)
         wants |= JITSCOPE_IR;
+    if (!JITSCOPE_WITH_NOTES)
+        wants &= ~jscope_detail_wants(JITSCOPE_DETAIL_IR_OPS);
+    if (!JITSCOPE_WITH_FRAMES)
+        wants &= ~JITSCOPE_FRAMES;
     atomic_store_explicit(&scope->wants, wants, memory_order_relaxed);
     atomic_store_explicit(&scope->live.detail, jscope_output_detail(scope), memory_order_relaxed);
 }

@@ -1,8 +1,9 @@
 #include "os/platform.h"
 
 #include "os/debugger.h"
+#include "os/parts.h"
 
-#if defined(JITSCOPE_NO_GDB_SYMBOLS) || defined(_WIN32)
+#if !JITSCOPE_WITH_GDB || defined(JITSCOPE_NO_GDB_SYMBOLS) || defined(_WIN32)
 
 bool jscope_debugger_is_built_in(void)
 {

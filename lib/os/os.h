@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "jitscope.h"
+#include "os/parts.h"
 
 #define JSCOPE_PATH_MAX 4096
 

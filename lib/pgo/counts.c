@@ -58,7 +58,7 @@ int jitscope_profile_read(struct jitscope_profile *profile, uint64_t *counts, si
         return -EINVAL;
     for (size_t i = 0; i < count; i++)
         counts[i] = 0;
-    if (!profile)
+    if (!JITSCOPE_WITH_PGO || !profile)
         return 0;
     int error = jscope_lock(&profile->scope->lock);
     if (error)
@@ -134,7 +134,7 @@ int jitscope_site_read(struct jitscope_site *site, struct jitscope_value *values
         values[i] = (struct jitscope_value){0};
     if (total)
         *total = 0;
-    if (!site)
+    if (!JITSCOPE_WITH_PGO || !site)
         return 0;
     int error = jscope_lock(&site->profile->scope->lock);
     if (error)

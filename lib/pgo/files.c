@@ -143,7 +143,7 @@ static int pgo_file_load(struct jitscope *scope, const char *path, struct jscope
 
 int jitscope_profiles_load(struct jitscope *scope, const char *path)
 {
-    if (!scope)
+    if (!JITSCOPE_WITH_PGO || !scope)
         return -ENOENT;
     int error = path ? jscope_lock(&scope->lock) : -EINVAL;
     if (error)

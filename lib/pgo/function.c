@@ -166,7 +166,7 @@ int jitscope_profile_get(struct jitscope *scope, const struct jitscope_profile_o
 {
     if (out)
         *out = NULL;
-    if (!scope)
+    if (!JITSCOPE_WITH_PGO || !scope)
         return 0;
     struct jitscope_profile_opts given;
     int error = opts && out ? jscope_struct_read(&given, sizeof given, opts) : -EINVAL;
@@ -186,14 +186,15 @@ uint64_t *jitscope_profile_counters(struct jitscope_profile *profile)
 struct jitscope_site *jitscope_profile_site(struct jitscope_profile *profile,
                                             enum jitscope_site_kind kind, uint32_t index)
 {
-    if (!profile || (unsigned)kind >= JSCOPE_SITE_KINDS || index >= profile->shape.sites[kind])
+    if (!JITSCOPE_WITH_PGO || !profile || (unsigned)kind >= JSCOPE_SITE_KINDS ||
+        index >= profile->shape.sites[kind])
         return NULL;
     return jscope_profile_site(profile, kind ? profile->shape.sites[0] + index : index);
 }
 
 int jitscope_profile_retire(struct jitscope_profile *profile, const uint64_t *counters)
 {
-    if (!profile)
+    if (!JITSCOPE_WITH_PGO || !profile)
         return 0;
     int error = jscope_lock(&profile->scope->lock);
     if (error)
@@ -214,7 +215,7 @@ int jitscope_profile_retire(struct jitscope_profile *profile, const uint64_t *co
 
 int jitscope_profile_bind(struct jitscope_profile *profile, const void *entry)
 {
-    if (!profile)
+    if (!JITSCOPE_WITH_PGO || !profile)
         return 0;
     struct jitscope *scope = profile->scope;
     int error = jscope_lock(&scope->lock);
@@ -256,7 +257,7 @@ static void pgo_reset(struct jitscope_profile *profile)
 
 int jitscope_profiles_reset(struct jitscope *scope)
 {
-    if (!scope)
+    if (!JITSCOPE_WITH_PGO || !scope)
         return 0;
     int error = jscope_lock(&scope->lock);
     if (error)

@@ -4,6 +4,8 @@
  * too high. Races may put one value in two slots, and readers add those up. */
 #include "pgo/site.h"
 
+#include "os/parts.h"
+
 /* An empty slot of a value site. The value itself can be recorded, but is never reported. */
 #define SITE_NO_VALUE UINT64_C(0x9b5e3c1fd2a74681)
 
@@ -73,7 +75,7 @@ static void site_admit_call(struct jitscope_site *site, uint64_t address)
 
 void jitscope_site_record(struct jitscope_site *site, uint64_t value)
 {
-    if (!site)
+    if (!JITSCOPE_WITH_PGO || !site)
         return;
     struct jscope_site_slot *slot = site->slots;
     if (site->is_call) {

@@ -80,9 +80,9 @@ static struct jitscope_part jitdump_encode(struct jitdump_encoder *encoder,
         jscope_jitdump_put_unload(out, encoder->time, gone->start, gone->length);
     if (event->time > encoder->time)
         encoder->time = event->time;
-    if (event->source)
+    if (JITSCOPE_WITH_NOTES && event->source)
         jscope_jitdump_put_source(out, encoder->time, event->source);
-    if (event->image)
+    if (JITSCOPE_WITH_IMAGES && event->image)
         jscope_jitdump_put_image(out, encoder->time, event->image);
     if (!event->record || event->record == gone || event->record->length > JITDUMP_CODE_MAX)
         return (struct jitscope_part){0};
@@ -206,7 +206,7 @@ static int jitdump_change_in_full(void *context, const struct jscope_change *cha
         jscope_complain(&output->scope->log, -EFBIG,
                         "'%.200s' is left out of the jitdump, which takes code of up to 1 GiB",
                         record->label);
-    } else if (record && record->ir_count &&
+    } else if (JITSCOPE_WITH_NOTES && record && record->ir_count &&
                jscope_output_detail(output->scope) >= JITSCOPE_DETAIL_IR) {
         return jitdump_change_with_listing(output, change);
     }
@@ -283,5 +283,5 @@ const struct jscope_sink jscope_sink_jitdump = {
     .change = jitdump_change,
     .flush = jitdump_flush,
     .close = jitdump_close,
-    .snapshot = jitdump_snapshot,
+    .snapshot = JITSCOPE_WITH_SNAPSHOTS ? jitdump_snapshot : NULL,
 };

@@ -73,7 +73,9 @@ static int perfmap_change(struct jscope_output *output, const struct jscope_chan
 {
     struct perfmap_state *state = output->state;
     if (!perfmap_put_code(&state->line, change))
-        return change->event.image ? perfmap_add_image(output, change->event.image) : 0;
+        return JITSCOPE_WITH_IMAGES && change->event.image
+                   ? perfmap_add_image(output, change->event.image)
+                   : 0;
     if (!jscope_cap_take(&state->cap, output, state->line.size))
         return 0;
     int error = jscope_writer_put_buf(&state->writer, &state->line);
@@ -132,5 +134,5 @@ const struct jscope_sink jscope_sink_perfmap = {
     .change = perfmap_change,
     .flush = perfmap_flush,
     .close = perfmap_close,
-    .snapshot = perfmap_snapshot,
+    .snapshot = JITSCOPE_WITH_SNAPSHOTS ? perfmap_snapshot : NULL,
 };
