@@ -4,8 +4,8 @@
  * This header is the reference manual. These rules hold unless a comment says otherwise:
  *
  * Words     The host is the program that embeds the library. A scope is one JIT's registry of code,
- *           and an entry is one function or stub in it. To report code is to add, move or remove
- *           it. An output is a file or tool that is told of each report.
+ *           and an entry is one function or stub in it. To report code is to add, patch, move or
+ *           remove it. An output is a file or tool that is told of each report.
  * Names     Calls on a scope and its code are jitscope_VERB, and all others jitscope_NOUN_VERB.
  *           A `length` counts bytes of code or text, and a `count` the items of an array.
  * Results   A call returns 0 or a negative errno, and leaves errno alone. The library never
@@ -183,6 +183,10 @@ JITSCOPE_API int jitscope_move(struct jitscope *scope, const void *from, const v
  * at that address. Never fails for lack of memory. */
 JITSCOPE_API int jitscope_remove(struct jitscope *scope, const void *start, size_t length);
 
+/* Call after changing bytes of reported code, as for an inline cache. Every entry stays as it is,
+ * with its notes, and profilers learn the new bytes. Bytes that lie in no entry are ignored. */
+JITSCOPE_API int jitscope_patch(struct jitscope *scope, const void *start, size_t length);
+
 enum jitscope_kind {
     JITSCOPE_KIND_FUNCTION,
     JITSCOPE_KIND_STUB,
@@ -219,11 +223,19 @@ struct jitscope_code {
     uint32_t kind; /* an enum jitscope_kind */
     uint32_t reserved;
     uint64_t eh_frame_address; /* where the table was relocated for, if `eh_frame` is a copy */
+    /* For a cold part or a block that is compiled later: any address in its function. The piece
+     * gets that function's name, tier, kind and position, and is removed when the function's first
+     * entry is. It can also move or be removed alone. */
+    uint64_t part_of;
+    /* If the notes describe a whole buffer of functions: the address of their offset 0. The code
+     * then takes only the notes that lie inside it. */
+    uint64_t notes_address;
 };
 
-/* jitscope_add with full detail. After two errors the code has still been reported, with its name
- * and the notes that were valid: -EBADMSG means malformed notes or a malformed .eh_frame, and
- * -ENOBUFS notes that ran out of memory or passed a limit. The log says what was wrong. */
+/* jitscope_add with full detail. After three errors the code has still been reported, with its name
+ * and the notes that were valid: -EBADMSG means malformed notes or a malformed .eh_frame, -ENOBUFS
+ * notes that ran out of memory or passed a limit, and -ENOENT a `part_of` that lies in no entry.
+ * The log says what was wrong. */
 JITSCOPE_API int jitscope_add_code(struct jitscope *scope, const struct jitscope_code *code);
 
 /* Reports an array of code in one call, so that a debugger stops only once. Every item must have
@@ -753,6 +765,7 @@ static inline int jitscope_off_result(int result)
 #define jitscope_add(...) JITSCOPE_OFF(jitscope_add(__VA_ARGS__), 0)
 #define jitscope_move(...) JITSCOPE_OFF(jitscope_move(__VA_ARGS__), 0)
 #define jitscope_remove(...) JITSCOPE_OFF(jitscope_remove(__VA_ARGS__), 0)
+#define jitscope_patch(...) JITSCOPE_OFF(jitscope_patch(__VA_ARGS__), 0)
 #define jitscope_add_code(...) JITSCOPE_OFF(jitscope_add_code(__VA_ARGS__), 0)
 #define jitscope_add_batch(...) JITSCOPE_OFF(jitscope_add_batch(__VA_ARGS__), 0)
 #define jitscope_add_opcodes(...) JITSCOPE_OFF(jitscope_add_opcodes(__VA_ARGS__), 0)

@@ -1,4 +1,4 @@
-/* Adding, moving and removing code. */
+/* Adding, patching, moving and removing code. */
 #include <errno.h>
 #include <inttypes.h>
 
@@ -15,6 +15,11 @@ static void code_count(struct jitscope *scope, enum jscope_live_total total)
 
 static void code_remove(struct jitscope *scope, struct jscope_record *record)
 {
+    if (scope->pieces.newest) {
+        for (struct jscope_record *piece; (piece = jscope_pieces_next(&scope->pieces, record));)
+            code_remove(scope, piece);
+        jscope_pieces_replace(&scope->pieces, record, NULL);
+    }
     jscope_registry_retire(&scope->registry, record);
     code_count(scope, JSCOPE_LIVE_REMOVALS);
     jscope_notify(scope, JITSCOPE_EVENT_REMOVE, record, NULL, NULL);
@@ -30,9 +35,9 @@ static inline void code_evict(struct jitscope *scope, uint64_t first, uint64_t l
     }
 }
 
-static int code_add_entry(struct jitscope *scope, const struct jscope_entry *entry, void *unused)
+/* `function` is the first record of the function that the entry is a piece of, or NULL. */
+static int code_add_entry(struct jitscope *scope, const struct jscope_entry *entry, void *function)
 {
-    (void)unused;
     struct jscope_registry *registry = &scope->registry;
     /* Remove the old entries even if the new one cannot be stored: an unnamed address is better
      * than a wrong name. */
@@ -56,6 +61,10 @@ static int code_add_entry(struct jitscope *scope, const struct jscope_entry *ent
     jscope_registry_publish(registry, record);
     code_count(scope, JSCOPE_LIVE_ADDS);
     jscope_notify(scope, JITSCOPE_EVENT_ADD, record, NULL, entry->bytes);
+    struct jscope_record *first = function;
+    bool is_piece = first && jscope_word_get(&first->until) == first->added; /* not just evicted */
+    if (is_piece && jscope_pieces_join(&scope->pieces, first, record) != 0)
+        return -ENOBUFS;
     return record->payload_size == entry->payload.size ? 0 : -ENOBUFS;
 }
 
@@ -108,6 +117,25 @@ static int code_read(struct jitscope *scope, struct jitscope_code *code, const v
     return code_check_range(scope, code->name, code->start, code->length);
 }
 
+/* Gives a piece the identity of its function, and gives that function's first record, or NULL. */
+static struct jscope_record *code_inherit(struct jitscope *scope, struct jitscope_code *code)
+{
+    struct jscope_record *first =
+        jscope_registry_touching(&scope->registry.code, code->part_of, code->part_of);
+    if (!first)
+        return NULL;
+    struct jitscope_record view;
+    first = jscope_pieces_first(&scope->pieces, first);
+    jscope_record_view(first, &view);
+    code->name = view.name;
+    code->tier = view.tier;
+    code->file = view.file;
+    code->line = view.line;
+    code->column = view.column;
+    code->kind = view.kind;
+    return first;
+}
+
 static int code_add_described(struct jitscope *scope, const void *theirs)
 {
     struct jitscope_code code;
@@ -115,19 +143,25 @@ static int code_add_described(struct jitscope *scope, const void *theirs)
     int error = code_read(scope, &code, theirs);
     if (error)
         return error;
-    error = jscope_describe(scope, &code, code_add_entry, NULL, &reason);
+    struct jscope_record *function = code.part_of ? code_inherit(scope, &code) : NULL;
+    error = jscope_describe(scope, &code, code_add_entry, function, &reason);
+    if (error == 0 && code.part_of && !function)
+        return jscope_complain(&scope->log, -ENOENT,
+                               "'%.200s' is reported as a function of its own: its part_of, "
+                               "0x%" PRIx64 ", is in no code; report the function first",
+                               code.name ? code.name : "", code.part_of);
     if (error == -EBADMSG || error == -ENOBUFS)
         jscope_complain(&scope->log, error, "'%.200s' is reported with less detail: %s",
                         code.name ? code.name : "", reason.text);
     return error;
 }
 
-/* The first item's size is the distance between items. Unless it is our own size it may be junk,
- * so an item is believed only if it is mapped and has that size too. */
+/* The first item's size is the distance between items. Unless a release had that size it may be
+ * junk, so an item is believed only if it is mapped and has that size too. */
 static bool code_is_in_batch(const struct jitscope_code *first, uint64_t address)
 {
     uint32_t size;
-    return first->size == sizeof *first ||
+    return first->size == sizeof *first || first->size == offsetof(struct jitscope_code, part_of) ||
            (jscope_struct_size_is_sane(first->size) &&
             jscope_os_read_memory(&size, address, sizeof size) && size == first->size &&
             jscope_os_read_memory(&size, address + size - sizeof size, sizeof size));
@@ -199,6 +233,37 @@ int jitscope_remove(struct jitscope *scope, const void *start, size_t length)
     return jscope_commit(scope, 0);
 }
 
+/* Tells of the bytes from `first` to `last` that lie in the record. */
+static void code_patch_record(struct jitscope *scope, const struct jscope_record *record,
+                              uint64_t first, uint64_t last)
+{
+    uint64_t offset = first > record->start ? first - record->start : 0;
+    uint64_t end =
+        last - record->start < record->length ? last - record->start + 1 : record->length;
+    struct jscope_patch patch = {record, (uint32_t)offset, (uint32_t)(end - offset),
+                                 ++scope->registry.time};
+    jscope_outputs_patch(scope, &patch);
+}
+
+int jitscope_patch(struct jitscope *scope, const void *start, size_t length)
+{
+    if (!scope || length == 0)
+        return 0;
+    int error = code_begin(scope);
+    if (error)
+        return error;
+    uint64_t first = (uintptr_t)start, last = first + (length - 1);
+    const struct jscope_record *record;
+    for (last = last < first ? UINT64_MAX : last;
+         (record = jscope_registry_touching(&scope->registry.code, first, last));
+         last = record->start - 1) {
+        code_patch_record(scope, record, first, last);
+        if (record->start <= first)
+            break;
+    }
+    return jscope_commit(scope, 0);
+}
+
 struct code_move {
     uint64_t first, last; /* of the old range */
     uint64_t distance;    /* modulo 2^64 */
@@ -245,6 +310,8 @@ static int code_move_record(struct jitscope *scope, const struct code_move *move
         extra->bytes = extra->bytes ? extra->bytes + move->distance : 0;
         extra->spare = extra->spare < space ? extra->spare : (uint32_t)space;
     }
+    if (scope->pieces.newest)
+        jscope_pieces_replace(&scope->pieces, old, record);
     jscope_registry_retire(&scope->registry, old);
     jscope_registry_publish(&scope->registry, record);
     code_count(scope, JSCOPE_LIVE_MOVES);

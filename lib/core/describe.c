@@ -16,23 +16,36 @@ struct jscope_describer {
     struct jscope_encoder encoder;
 };
 
-static const size_t describe_row_sizes[JSCOPE_NOTES_TABLES] = {
-    sizeof(struct jitscope_line), sizeof(struct jitscope_inlined),  sizeof(struct jitscope_ir),
-    sizeof(struct jitscope_ir),   sizeof(struct jscope_frame_note), sizeof(struct jitscope_call)};
-
-/* Takes a table of the notes, and `extra` rows before it, in order and within the code. */
-static void describe_take_table(struct jscope_encoding *job, enum jscope_note_table which,
-                                const struct jscope_buf *extra)
+/* Appends the code's share of a table, with offsets that count from the code's start. */
+static void describe_copy_rows(const struct jitscope_code *code, enum jscope_note_table which,
+                               struct jscope_buf *copy)
 {
-    const struct jscope_buf *rows = &job->code->notes->tables[which];
-    size_t size = describe_row_sizes[which];
-    bool is_strict = !extra && !(job->code->notes->unordered >> which & 1);
-    if (!is_strict) {
+    const struct jscope_buf *all = &code->notes->tables[which];
+    struct jitscope_part rows = {all->data, all->size};
+    uint64_t base = code->notes_address ? code->start - code->notes_address : 0;
+    if (code->notes_address &&
+        jscope_notes_between(code->notes, which, base, base + code->length, &rows) != 0)
+        copy->error = -ENOMEM;
+    size_t at = copy->size;
+    jscope_buf_put(copy, rows.data, rows.size);
+    for (; base && at < copy->size; at += jscope_note_sizes[which])
+        *(uint32_t *)(void *)(copy->data + at) -= (uint32_t)base;
+}
+
+/* Takes a table of the notes, after the ranges if `with_ranges`, in order and within the code. */
+static void describe_take_table(struct jscope_encoding *job, enum jscope_note_table which,
+                                bool with_ranges)
+{
+    const struct jitscope_code *code = job->code;
+    const struct jscope_buf *rows = &code->notes->tables[which];
+    size_t size = jscope_note_sizes[which];
+    bool is_strict = !with_ranges && !(code->notes->unordered >> which & 1);
+    if (!is_strict || code->notes_address) {
         struct jscope_buf *copy = &job->scope->describer->sorted[which];
         jscope_buf_clear(copy);
-        if (extra)
-            jscope_buf_put(copy, extra->data, extra->size);
-        jscope_buf_put(copy, rows->data, rows->size);
+        if (with_ranges)
+            describe_copy_rows(code, JSCOPE_NOTES_RANGES, copy);
+        describe_copy_rows(code, which, copy);
         rows = copy;
         if (copy->error ||
             jscope_sort(copy->heap, copy->data, copy->size / size, size, jscope_row_is_before)) {
@@ -61,13 +74,17 @@ static void describe_take_notes(struct jscope_encoding *job)
         jscope_encoding_fail(job, notes->error, notes->problem);
         return;
     }
+    if (job->code->notes_address && job->code->start - job->code->notes_address > UINT32_MAX) {
+        jscope_encoding_fail(job, -EBADMSG, "it does not start in the 4 GiB after notes_address");
+        return;
+    }
     job->texts = (const char *)notes->strings.data;
     bool as_ir = job->code->flags & JITSCOPE_CODE_RANGES_AS_IR;
     for (enum jscope_note_table which = 0; which < JSCOPE_NOTES_CALLS; which++) {
         if (as_ir && which == JSCOPE_NOTES_IR && (notes->wants & JITSCOPE_IR))
-            describe_take_table(job, which, &notes->tables[JSCOPE_NOTES_RANGES]);
+            describe_take_table(job, which, true);
         else if (notes->tables[which].size > 0 && !(as_ir && which == JSCOPE_NOTES_RANGES))
-            describe_take_table(job, which, NULL);
+            describe_take_table(job, which, false);
     }
     const struct jscope_buf *calls = &notes->tables[JSCOPE_NOTES_CALLS];
     job->tables[JSCOPE_NOTES_CALLS].rows = calls->data;
@@ -161,8 +178,9 @@ int jscope_describe(struct jitscope *scope, const struct jitscope_code *code, js
         name = i < table->count ? jscope_encoding_text(&job, ranges[i].text) : "";
     }
     /* Scratch space follows the size of the notes, or else that of the payload. */
-    if (job.encoder && (job.encoder->payload.capacity > DESCRIBE_KEPT_BYTES ||
-                        (code->notes && code->notes->count > DESCRIBE_KEPT_BYTES / 16)))
+    bool has_many =
+        code->notes && !code->notes_address && code->notes->count > DESCRIBE_KEPT_BYTES / 16;
+    if (job.encoder && (has_many || job.encoder->payload.capacity > DESCRIBE_KEPT_BYTES))
         jscope_describer_free(scope);
     return first_error ? first_error : job.error;
 }

@@ -212,7 +212,7 @@ static void encode_put_calls(struct jscope_encoding *job, const struct jscope_cf
     void *slice = NULL;
     if (job->tables[JSCOPE_NOTES_INLINED].count == 0)
         return;
-    if (range->length < job->code->length) {
+    if (range->length < job->code->length || job->code->notes_address) {
         encode_put_range_calls(job, range, detail, own_file);
         return;
     }

@@ -69,16 +69,6 @@ static inline void jscope_encoding_fail(struct jscope_encoding *job, int error, 
         job->error = jscope_reason_set(job->reason, error, "%s", problem);
 }
 
-static inline uint32_t jscope_row_offset(const void *rows, size_t size, size_t index)
-{
-    return *(const uint32_t *)(const void *)((const char *)rows + index * size);
-}
-
-static inline bool jscope_row_is_before(const void *a, const void *b)
-{
-    return *(const uint32_t *)a < *(const uint32_t *)b;
-}
-
 static inline const char *jscope_encoding_text(const struct jscope_encoding *job, uint32_t offset)
 {
     return offset ? job->texts + offset : "";

@@ -2,12 +2,17 @@
 
 #include <errno.h>
 
+#include "base/sort.h"
 #include "base/utf8.h"
 #include "core/scope.h"
 #include "debuginfo/cfi.h"
 
 _Static_assert(offsetof(struct jitscope, wants) == 0 && offsetof(struct jitscope_notes, wants) == 0,
                "compiled hosts read the first word of each");
+
+const size_t jscope_note_sizes[JSCOPE_NOTES_TABLES] = {
+    sizeof(struct jitscope_line), sizeof(struct jitscope_inlined),  sizeof(struct jitscope_ir),
+    sizeof(struct jitscope_ir),   sizeof(struct jscope_frame_note), sizeof(struct jitscope_call)};
 
 struct jitscope_notes *jitscope_notes_new(struct jitscope *scope)
 {
@@ -43,7 +48,7 @@ void jitscope_notes_reset(struct jitscope_notes *notes)
     memset(notes->recent_files, 0, sizeof notes->recent_files);
     notes->wants = jitscope_wants(notes->scope);
     memset(notes->ends, 0, sizeof notes->ends);
-    notes->unordered = 0;
+    notes->unordered = notes->unsorted = 0;
     notes->count = 0;
     notes->error = 0;
 }
@@ -121,6 +126,8 @@ static inline void notes_add_row(struct jitscope_notes *notes, enum jscope_note_
         notes_fail(notes, -ENOBUFS, "its notes ran out of memory");
     if (offset < notes->ends[table])
         notes->unordered |= 1u << table;
+    if ((uint64_t)offset + 1 < notes->ends[table])
+        notes->unsorted |= 1u << table;
     notes->count++;
     notes->ends[table] = (uint64_t)offset + 1;
 }
@@ -242,4 +249,36 @@ void jitscope_notes_return(struct jitscope_notes *notes, size_t offset, size_t l
 {
     uint32_t bounded = length == (uint32_t)length ? (uint32_t)length : UINT32_MAX;
     notes_add_frame(notes, offset, JSCOPE_FRAME_RETURN, bounded, 0);
+}
+
+/* The size of the sorted rows that lie below an offset. */
+static size_t notes_size_below(const struct jscope_buf *rows, size_t size, uint64_t offset)
+{
+    size_t low = 0, high = rows->size / size;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (jscope_row_offset(rows->data, size, middle) < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low * size;
+}
+
+int jscope_notes_between(const struct jitscope_notes *notes, enum jscope_note_table table,
+                         uint64_t first, uint64_t end, struct jitscope_part *rows)
+{
+    const struct jscope_buf *all = &notes->tables[table];
+    size_t size = jscope_note_sizes[table], count = all->size / size;
+    if (notes->unsorted >> table & 1) {
+        struct jitscope_notes *sorted = (struct jitscope_notes *)notes;
+        if (jscope_sort(all->heap, all->data, count, size, jscope_row_is_before) != 0)
+            return -ENOMEM;
+        sorted->unsorted &= ~(1u << table);
+        sorted->ends[table] = (uint64_t)jscope_row_offset(all->data, size, count - 1) + 1;
+    }
+    size_t below = notes_size_below(all, size, first);
+    rows->size = notes_size_below(all, size, end) - below;
+    rows->data = rows->size ? all->data + below : NULL;
+    return 0;
 }

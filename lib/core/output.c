@@ -148,6 +148,13 @@ void jscope_outputs_change(struct jitscope *scope, const struct jscope_change *c
         output_change(output, change);
 }
 
+void jscope_outputs_patch(struct jitscope *scope, const struct jscope_patch *patch)
+{
+    for (struct jscope_output *output = scope->outputs; output; output = output->next)
+        if (output->sink->patch && output_is_active(output))
+            output_check(output, output->sink->patch(output, patch));
+}
+
 void jscope_outputs_commit(struct jitscope *scope)
 {
     for (struct jscope_output *output = scope->outputs; output; output = output->next)

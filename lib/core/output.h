@@ -11,6 +11,7 @@ int jscope_lock_for_output(struct jitscope *scope);
 int jscope_output_add(struct jitscope *scope, const struct jscope_sink *sink,
                       struct jscope_span options, bool is_from_environment);
 void jscope_outputs_change(struct jitscope *scope, const struct jscope_change *change);
+void jscope_outputs_patch(struct jitscope *scope, const struct jscope_patch *patch);
 void jscope_outputs_commit(struct jitscope *scope);
 
 /* These give the first error of any output. `last` is as for a sink's `flush`. */

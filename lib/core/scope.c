@@ -49,6 +49,7 @@ static void scope_free(struct jitscope *scope)
     jscope_registry_close(&scope->registry);
     jscope_counters_free(scope);
     jscope_describer_free(scope);
+    jscope_pieces_free(&scope->pieces);
     jscope_tiers_free(scope);
     jscope_buf_free(&scope->subscribers);
     jscope_string_free(&heap, scope->dir);
@@ -65,7 +66,7 @@ static int scope_new(const struct jitscope_opts *opts, struct jitscope **out)
         return -ENOMEM;
     jscope_lock_init(&scope->lock, &scope->log);
     scope->heap = heap;
-    scope->subscribers.heap = &scope->heap;
+    scope->subscribers.heap = scope->pieces.by_record.heap = &scope->heap;
     scope->kept_detail = opts->detail;
     scope->log.hook = opts->log;
     scope->log.context = opts->log_context;

@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "core/lock.h"
+#include "core/pieces.h"
 #include "registry/registry.h"
 
 struct jitscope {
@@ -20,6 +21,7 @@ struct jitscope {
     struct jscope_output *outputs;      /* output.c */
     struct jscope_buf subscribers;      /* event.c: of struct jitscope_subscriber */
     struct jscope_describer *describer; /* describe.c */
+    struct jscope_pieces pieces;        /* pieces.c */
     uint32_t kept_detail;               /* wants.c: the level in the host's options */
     uint32_t set_detail;    /* wants.c: from JITSCOPE_DETAIL or jitscope_set_detail, or 0 */
     struct jitscope *next;  /* process.c */

@@ -47,6 +47,7 @@ struct jscope_sink {
     /* A replay of all live code follows it. It is not called if the platform lacks this output. */
     int (*open)(struct jscope_output *output, struct jscope_span options);
     int (*change)(struct jscope_output *output, const struct jscope_change *change);
+    int (*patch)(struct jscope_output *output, const struct jscope_patch *patch);
     /* After the changes of one call into the library, such as a batch or a replay. */
     int (*commit)(struct jscope_output *output);
     /* `last` is true before a clean close, and at exit. Other threads may still report after exit,

@@ -40,9 +40,15 @@ struct jscope_eh_cie {
     struct jscope_eh_input program;
 };
 
-/* Runs a CIE's program and then an FDE's into the writer. Gives a fault, or NULL. */
+struct jscope_eh_fde {
+    uint64_t start, length, lsda;
+    struct jscope_eh_input program;
+};
+
+/* Runs a CIE's program and then an FDE's, and writes what holds in the writer's code. The FDE must
+ * overlap that code. Gives a fault, or NULL. */
 const char *jscope_eh_run(struct jscope_cfi_writer *writer, const struct jscope_eh_cie *cie,
-                          const struct jscope_frame *frame, struct jscope_eh_input program);
+                          const struct jscope_eh_fde *fde);
 
 /* Gives the fault of an expression that starts with `depth` values on its stack, or NULL. */
 const char *jscope_eh_check_expression(const struct jscope_cpu *cpu, struct jscope_eh_input in,

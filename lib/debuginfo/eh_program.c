@@ -9,7 +9,7 @@ struct eh_program {
     const struct jscope_cpu *cpu;
     const struct jscope_eh_cie *cie;
     struct jscope_eh_input in;
-    uint64_t at, end; /* offsets in the code; equal while the CIE's program runs */
+    uint64_t at, end; /* addresses; equal while the CIE's program runs */
     unsigned remembered_count;
     struct jscope_cfi_state state, initial, remembered[EH_PROGRAM_MAX_REMEMBERED];
 };
@@ -26,8 +26,10 @@ static void eh_program_advance(struct eh_program *run, uint64_t distance)
         jscope_eh_fail(&run->in, "it does not say where the return address is");
     if (run->in.fault)
         return;
-    jscope_cfi_frame_row(run->writer, &run->state, run->at, run->at + distance);
+    uint64_t start = run->writer->range->code_start, from = run->at > start ? run->at - start : 0;
     run->at += distance;
+    if (run->at > start)
+        jscope_cfi_frame_row(run->writer, &run->state, from, run->at - start);
 }
 
 static int32_t eh_program_narrow(struct eh_program *run, int64_t value)
@@ -165,7 +167,7 @@ static void eh_program_step_extended(struct eh_program *run, unsigned opcode)
         break;
     case JSCOPE_CFA_SET_LOC: {
         uint64_t address = jscope_eh_pointer(in, run->cie->code_encoding);
-        eh_program_advance(run, address - run->writer->range->code_start - run->at);
+        eh_program_advance(run, address - run->at);
         break;
     }
     case JSCOPE_CFA_ADVANCE_LOC1:
@@ -229,15 +231,30 @@ static void eh_program_step(struct eh_program *run)
         eh_program_step_extended(run, opcode);
 }
 
+/* The part of an FDE that lies in the code. */
+static struct jscope_frame eh_program_frame(const struct jscope_cfi_range *code,
+                                            const struct jscope_eh_cie *cie,
+                                            const struct jscope_eh_fde *fde)
+{
+    uint64_t from = fde->start > code->code_start ? fde->start - code->code_start : 0;
+    uint64_t to = fde->start + fde->length - code->code_start;
+    return (struct jscope_frame){
+        .offset = (uint32_t)from,
+        .length = (uint32_t)((to < code->code_length ? to : code->code_length) - from),
+        .flags = cie->flags | (fde->lsda ? JSCOPE_FRAME_HAS_LSDA : 0),
+        .personality = cie->personality,
+        .lsda = fde->lsda};
+}
+
 const char *jscope_eh_run(struct jscope_cfi_writer *writer, const struct jscope_eh_cie *cie,
-                          const struct jscope_frame *frame, struct jscope_eh_input program)
+                          const struct jscope_eh_fde *fde)
 {
     struct eh_program run;
     run.writer = writer;
     run.cpu = writer->cpu;
     run.cie = cie;
     run.in = cie->program;
-    run.at = run.end = frame->offset;
+    run.at = run.end = fde->start;
     run.remembered_count = 0;
     jscope_cfi_state_clear(&run.state);
     jscope_cfi_state_clear(&run.initial);
@@ -247,10 +264,13 @@ const char *jscope_eh_run(struct jscope_cfi_writer *writer, const struct jscope_
         return run.in.fault;
 
     jscope_cfi_state_copy(&run.initial, &run.state);
-    run.in = program;
-    run.end += frame->length;
-    jscope_cfi_frame_begin(writer, frame);
-    while (jscope_eh_more(&run.in))
+    run.in = fde->program;
+    run.end += fde->length;
+    struct jscope_frame frame = eh_program_frame(writer->range, cie, fde);
+    jscope_cfi_frame_begin(writer, &frame);
+    /* What follows the code in a block's FDE concerns other functions. */
+    uint64_t stop = writer->range->code_start + frame.offset + frame.length;
+    while (jscope_eh_more(&run.in) && (run.at < stop || stop == run.end))
         eh_program_step(&run);
     eh_program_advance(&run, run.end - run.at);
     jscope_cfi_frame_end(writer);

@@ -25,11 +25,6 @@ struct eh_read_place {
     uint32_t farthest; /* of the places up to this one, that with the highest end */
 };
 
-struct eh_read_fde {
-    uint64_t start, length, lsda;
-    struct jscope_eh_input program;
-};
-
 /* Gives a record's contents, which are empty for the terminator. */
 static struct jscope_eh_input eh_read_record(const struct eh_read *read, const unsigned char *at)
 {
@@ -115,9 +110,9 @@ static const char *eh_read_cie(struct eh_read *read, const unsigned char *at)
 
 /* Reads the current record, whose contents are `in`. A CIE comes out as an FDE of no code. */
 static const char *eh_read_fde(struct eh_read *read, struct jscope_eh_input in,
-                               struct eh_read_fde *fde)
+                               struct jscope_eh_fde *fde)
 {
-    *fde = (struct eh_read_fde){0};
+    *fde = (struct jscope_eh_fde){0};
     const unsigned char *from = in.at;
     uint64_t distance = jscope_eh_number(&in, 4);
     if (in.fault)
@@ -150,7 +145,7 @@ static const char *eh_read_scan(struct eh_read *read)
         struct jscope_eh_input in = eh_read_record(read, read->record);
         if (!jscope_eh_more(&in))
             return in.fault;
-        struct eh_read_fde fde;
+        struct jscope_eh_fde fde;
         const char *fault = eh_read_fde(read, in, &fde);
         if (fault)
             return fault;
@@ -209,30 +204,16 @@ static size_t eh_read_count_below(const struct jscope_eh_index *index, uint64_t 
     return low;
 }
 
-/* Whether one of the first `count` FDEs goes past `address`. It becomes the current record. */
-static bool eh_read_crosses(struct eh_read *read, size_t count, uint64_t address)
-{
-    const struct eh_read_place *places = (const void *)read->index->fdes.data;
-    if (count == 0)
-        return false;
-    const struct eh_read_place *farthest = &places[places[count - 1].farthest];
-    read->record = read->table + farthest->at;
-    return farthest->end > address;
-}
-
 static const char *eh_read_convert(struct eh_read *read)
 {
-    struct eh_read_fde fde;
+    struct jscope_eh_fde fde;
     const char *fault = eh_read_fde(read, eh_read_record(read, read->record), &fde);
-    struct jscope_frame frame = {.offset = (uint32_t)(fde.start - read->writer->range->code_start),
-                                 .length = (uint32_t)fde.length,
-                                 .flags = read->cie.flags | (fde.lsda ? JSCOPE_FRAME_HAS_LSDA : 0),
-                                 .personality = read->cie.personality,
-                                 .lsda = fde.lsda};
-    return fault ? fault : jscope_eh_run(read->writer, &read->cie, &frame, fde.program);
+    if (!fault && fde.lsda && fde.start < read->writer->range->code_start)
+        return "it starts before the code, and has an LSDA, which counts from there";
+    return fault ? fault : jscope_eh_run(read->writer, &read->cie, &fde);
 }
 
-/* Converts the FDEs that lie in the code, and counts them. */
+/* Converts the FDEs that touch the code, and counts them. */
 static const char *eh_read_convert_all(struct eh_read *read, size_t *count)
 {
     const struct eh_read_place *places = (const void *)read->index->fdes.data;
@@ -242,12 +223,12 @@ static const char *eh_read_convert_all(struct eh_read *read, size_t *count)
         end = UINT64_MAX;
     size_t first = eh_read_count_below(read->index, start),
            last = eh_read_count_below(read->index, end);
-    if (eh_read_crosses(read, first, start) || eh_read_crosses(read, last, end))
-        return "its range goes outside the code";
+    if (first > 0 && places[places[first - 1].farthest].end > start)
+        first = places[first - 1].farthest;
     const char *fault = NULL;
     for (size_t i = first; i < last && !fault; i++) {
         read->record = read->table + places[i].at;
-        bool overlaps = i > first && places[i].start < places[i - 1].end;
+        bool overlaps = i > 0 && places[i].start < places[places[i - 1].farthest].end;
         fault = overlaps ? "it overlaps another FDE" : eh_read_convert(read);
     }
     *count = last - first;

@@ -38,6 +38,16 @@ void jscope_jitdump_put_unload(struct jscope_buf *out, uint64_t time, uint64_t s
     jitdump_end(out, record);
 }
 
+void *jscope_jitdump_put_patch(struct jscope_buf *out, uint64_t time, uint64_t start,
+                               uint32_t length)
+{
+    size_t record = jitdump_begin_extension(out, JSCOPE_EXTENSION_PATCH, time, start);
+    jscope_buf_put_u32(out, length);
+    void *space = jscope_buf_extend(out, length);
+    jitdump_end(out, record);
+    return space;
+}
+
 static void jitdump_put_two(struct jscope_buf *out, const char *name, const char *text, size_t size)
 {
     size_t name_size = strlen(name) + 1;

@@ -48,6 +48,11 @@ void jscope_jitdump_put_listing(struct jscope_buf *out, const struct jitscope_re
 
 void jscope_jitdump_put_unload(struct jscope_buf *out, uint64_t time, uint64_t start,
                                uint64_t length);
+
+/* Gives the space for the caller to fill with the new bytes, or NULL after an error. */
+void *jscope_jitdump_put_patch(struct jscope_buf *out, uint64_t time, uint64_t start,
+                               uint32_t length);
+
 void jscope_jitdump_put_source(struct jscope_buf *out, uint64_t time,
                                const struct jitscope_source *source);
 void jscope_jitdump_put_image(struct jscope_buf *out, uint64_t time,

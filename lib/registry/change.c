@@ -1,7 +1,5 @@
 #include "registry/change.h"
 
-#include <string.h>
-
 #include "os/os.h"
 
 static int change_replay_record(enum jitscope_event_type type, const struct jscope_record *record,
@@ -56,13 +54,11 @@ int jscope_replay(struct jscope_registry *registry, uint32_t what, jscope_change
     return error;
 }
 
-void jscope_change_copy_code(const struct jscope_change *change, void *to)
+void jscope_record_copy_code(const struct jscope_record *record, uint32_t offset, uint32_t length,
+                             void *to)
 {
-    const struct jscope_record *record = change->record;
     const struct jscope_record_extra *extra = jscope_record_payload(record);
-    if (change->bytes)
-        memcpy(to, change->bytes, record->length);
-    else if (!jscope_os_read_memory(to, record->start, record->length) && record->payload_size &&
-             extra->bytes)
-        jscope_os_read_memory(to, extra->bytes, record->length);
+    if (!jscope_os_read_memory(to, record->start + offset, length) && record->payload_size &&
+        extra->bytes)
+        jscope_os_read_memory(to, extra->bytes + offset, length);
 }

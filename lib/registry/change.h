@@ -47,7 +47,15 @@ static inline void jscope_change_describe(struct jscope_change_views *views,
 int jscope_replay(struct jscope_registry *registry, uint32_t what, jscope_change_fn *callback,
                   void *context);
 
-/* Copies a change's code, or zeros if it is no longer mapped. */
-void jscope_change_copy_code(const struct jscope_change *change, void *to);
+/* Bytes of a record's code that have changed. */
+struct jscope_patch {
+    const struct jscope_record *record;
+    uint32_t offset, length;
+    uint64_t time;
+};
+
+/* Copies some of a record's code, or zeros if it is no longer mapped. */
+void jscope_record_copy_code(const struct jscope_record *record, uint32_t offset, uint32_t length,
+                             void *to);
 
 #endif

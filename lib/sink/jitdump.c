@@ -104,7 +104,7 @@ static struct jitscope_part jitdump_encode(struct jitdump_encoder *encoder,
         return (struct jitscope_part){change->bytes, length};
     void *space = jscope_buf_extend(out, length);
     if (space)
-        jscope_change_copy_code(change, space);
+        jscope_record_copy_code(change->record, 0, change->record->length, space);
     return (struct jitscope_part){0};
 }
 
@@ -234,6 +234,24 @@ static int jitdump_change(struct jscope_output *output, const struct jscope_chan
     return error == 0 && state->file.was_emptied ? jitdump_refill(output) : error;
 }
 
+static int jitdump_patch(struct jscope_output *output, const struct jscope_patch *patch)
+{
+    struct jitdump_state *state = output->state;
+    struct jitdump_encoder *encoder = &state->encoder;
+    if (patch->record->length > JITDUMP_CODE_MAX)
+        return 0;
+    encoder->time = patch->time;
+    jscope_buf_clear(&encoder->records);
+    void *space = jscope_jitdump_put_patch(&encoder->records, patch->time,
+                                           patch->record->start + patch->offset, patch->length);
+    if (space)
+        jscope_record_copy_code(patch->record, patch->offset, patch->length, space);
+    if (!jscope_cap_take(&state->cap, output, encoder->records.size))
+        return 0;
+    int error = jitdump_write(encoder, (struct jitscope_part){0});
+    return error == 0 && state->file.was_emptied ? jitdump_refill(output) : error;
+}
+
 static int jitdump_flush(struct jscope_output *output, bool last)
 {
     struct jscope_dump_file *file = &((struct jitdump_state *)output->state)->file;
@@ -281,6 +299,7 @@ const struct jscope_sink jscope_sink_jitdump = {
     .per_process = true,
     .open = jitdump_open,
     .change = jitdump_change,
+    .patch = jitdump_patch,
     .flush = jitdump_flush,
     .close = jitdump_close,
     .snapshot = JITSCOPE_WITH_SNAPSHOTS ? jitdump_snapshot : NULL,

@@ -220,11 +220,26 @@ TEST(only_the_codes_own_fdes_are_taken_from_a_module)
     struct jscope_cfi_range between = {CODE, 32, 8, 8}, elsewhere = {CODE + 64, 32, 0, 32};
     assert_string_equal(from_table(between, table.size), "");
     assert_says(from_table(elsewhere, table.size), "no FDE for this code");
-    assert_says(from_table((struct jscope_cfi_range){CODE, 30, 0, 30}, table.size), "outside");
+    assert_string_equal(from_table((struct jscope_cfi_range){CODE, 30, 0, 30}, table.size),
+                        "[0+8] 2:cfa/7/16[16+14] 1:cfa/7/32");
     put_fde(CODE + 4, 8, BYTES(""));
     assert_says(from_table(whole, table.size), "overlaps");
+    table.size -= 24;
     put_fde(CODE - 32, 33, BYTES("")); /* not the nearest below the code */
-    assert_says(from_table(whole, table.size), "outside");
+    assert_says(from_table(whole, table.size), "overlaps");
+}
+
+TEST(the_fde_of_a_whole_block_is_clipped_to_each_function)
+{
+    start_table(PLAIN_CIE);
+    /* rsp + 16 from byte 4 on, rsp + 32 from 20, rsp + 8 from 40, and a fault at 60 */
+    put_fde(CODE - 16, 1u << 20, BYTES("\x44\x0e\x10\x50\x0e\x20\x54\x0e\x08\x54\x3f"));
+    assert_string_equal(from_table((struct jscope_cfi_range){CODE - 24, 16, 0, 16}, table.size),
+                        "[8+8] 4:cfa/7/16");
+    assert_string_equal(from_table(whole, table.size), "[0+32] 0:cfa/7/16 4:cfa/7/32 24:cfa/7/8");
+    assert_string_equal(from_table((struct jscope_cfi_range){CODE, 32, 8, 24}, table.size),
+                        "[0+24] 0:cfa/7/32 16:cfa/7/8");
+    assert_says(from_table((struct jscope_cfi_range){CODE + 64, 32, 0, 32}, table.size), "unknown");
 }
 
 struct fault {
@@ -290,6 +305,7 @@ TEST(an_lsda_inside_the_code_moves_with_it)
     start_table(BYTES("\1zPLS\0\1\x78\x10\6\x83\x78\x56\x34\x12\3\x0c\7\x08\x90\1"));
     put_fde(CODE, 24, BYTES("\4\x18\0\1\0"));
     assert_says(from_table((struct jscope_cfi_range){CODE, 32, 0, 8}, table.size), "RANGES_AS_IR");
+    assert_says(from_table((struct jscope_cfi_range){CODE + 8, 32, 0, 32}, table.size), "LSDA");
     struct jscope_frame frame; /* in a range that does not hold the LSDA */
     assert_string_equal(from_table((struct jscope_cfi_range){CODE, 32, 0, 24}, table.size),
                         "[0+24]");
@@ -371,6 +387,7 @@ int main(void)
         cmocka_unit_test(a_range_of_a_table_starts_with_every_kind_of_rule),
         cmocka_unit_test(a_copy_is_read_as_at_the_address_that_it_was_made_for),
         cmocka_unit_test(only_the_codes_own_fdes_are_taken_from_a_module),
+        cmocka_unit_test(the_fde_of_a_whole_block_is_clipped_to_each_function),
         cmocka_unit_test(malformed_programs_are_refused),
         cmocka_unit_test(malformed_cies_are_refused),
         cmocka_unit_test(an_lsda_inside_the_code_moves_with_it),
