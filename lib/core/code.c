@@ -243,6 +243,24 @@ static void code_patch_record(struct jitscope *scope, const struct jscope_record
     struct jscope_patch patch = {record, (uint32_t)offset, (uint32_t)(end - offset),
                                  ++scope->registry.time};
     jscope_outputs_patch(scope, &patch);
+    if (!scope->patches)
+        return;
+    uint64_t count = jscope_word_get(&scope->patches->count);
+    struct jscope_live_patch *row = &scope->patches->ring[count % JSCOPE_LIVE_PATCH_RING];
+    jscope_word_set(&row->record, (uintptr_t)record);
+    jscope_word_set(&row->time, patch.time);
+    jscope_word_set(&row->range, (uint64_t)patch.length << 32 | patch.offset);
+    jscope_word_set(&scope->patches->count, count + 1);
+}
+
+static int code_publish_patches(struct jitscope *scope)
+{
+    scope->patches = jscope_alloc_zeroed(&scope->heap, sizeof *scope->patches);
+    if (!scope->patches)
+        return -ENOMEM;
+    scope->patches->version = JSCOPE_LIVE_PATCHES_VERSION;
+    jscope_word_set(&scope->annex.patches, (uintptr_t)scope->patches);
+    return 0;
 }
 
 int jitscope_patch(struct jitscope *scope, const void *start, size_t length)
@@ -252,6 +270,8 @@ int jitscope_patch(struct jitscope *scope, const void *start, size_t length)
     int error = code_begin(scope);
     if (error)
         return error;
+    if (!scope->patches)
+        error = code_publish_patches(scope);
     uint64_t first = (uintptr_t)start, last = first + (length - 1);
     const struct jscope_record *record;
     for (last = last < first ? UINT64_MAX : last;
@@ -261,7 +281,7 @@ int jitscope_patch(struct jitscope *scope, const void *start, size_t length)
         if (record->start <= first)
             break;
     }
-    return jscope_commit(scope, 0);
+    return jscope_commit(scope, error);
 }
 
 struct code_move {

@@ -47,9 +47,12 @@ static void scope_free(struct jitscope *scope)
 {
     struct jscope_heap heap = scope->heap;
     jscope_registry_close(&scope->registry);
+    if (scope->guest_free)
+        scope->guest_free(scope);
     jscope_counters_free(scope);
     jscope_describer_free(scope);
     jscope_pieces_free(&scope->pieces);
+    jscope_free(&heap, scope->patches, sizeof *scope->patches);
     jscope_tiers_free(scope);
     jscope_buf_free(&scope->subscribers);
     jscope_string_free(&heap, scope->dir);
@@ -80,6 +83,7 @@ static int scope_new(const struct jitscope_opts *opts, struct jitscope **out)
     if (opts->name)
         jscope_utf8_copy(scope->live.name, sizeof scope->live.name, opts->name);
     scope->live.salt = jscope_os_random();
+    scope->annex.mark = jscope_live_annex_mark(scope->live.salt);
     scope->live.machine = jscope_os_elf_machine();
     jscope_word_set(&scope->live.tier_count, 1);
     int error = jscope_process_join(scope);

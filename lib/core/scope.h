@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "core/lock.h"
 #include "core/pieces.h"
+#include "format/live_patches.h"
 #include "registry/registry.h"
 
 struct jitscope {
@@ -29,10 +30,14 @@ struct jitscope {
     struct jscope_pgo *pgo; /* pgo/state.c: NULL until it is first used */
     const struct jscope_pgo_hooks *pgo_hooks;
     struct jscope_opcodes *opcodes[JITSCOPE_MAX_TIERS + 1]; /* tier.c */
+    struct jscope_live_patches *patches;                    /* code.c: NULL until the first */
+    struct jscope_guest *_Atomic guest; /* guest.c: NULL until it is first used */
+    void (*guest_free)(struct jitscope *scope);
 
     struct jscope_log log;
     struct jscope_registry registry;
     struct jscope_live_scope live; /* what outside readers see */
+    struct jscope_live_annex annex;
 };
 
 #endif

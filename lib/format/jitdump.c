@@ -2,6 +2,7 @@
 
 #include "debuginfo/cfi.h"
 #include "format/detail.h"
+#include "os/parts.h"
 
 void jscope_jitdump_put_header(struct jscope_buf *out, uint32_t machine, uint32_t pid,
                                uint64_t time)
@@ -203,9 +204,10 @@ void jscope_jitdump_put_code(struct jscope_buf *out, const struct jscope_jitdump
     const struct jitscope_record *record = code->record;
     if (record->lines)
         jitdump_put_detail(out, code, code->listing != NULL);
-    if (record->lines && (code->listing || (record->line_count && !code->names_only)))
+    if (JITSCOPE_WITH_NOTES && record->lines &&
+        (code->listing || (record->line_count && !code->names_only)))
         jitdump_put_lines(out, code);
-    if (record->unwind_size)
+    if (JITSCOPE_WITH_FRAMES && record->unwind_size)
         jitdump_put_unwinding(out, code);
     size_t name_size = code->label_length + 1;
     struct jscope_jitdump_load load = jscope_jitdump_load(code);
