@@ -20,6 +20,7 @@ endfunction()
 add_example(hello hello.c)
 add_example(sigprof sigprof.c)
 add_example(crash crash.c)
+add_example(bytecode bytecode.c)
 
 file(GLOB minijit_sources CONFIGURE_DEPENDS minijit/*.c)
 list(FILTER minijit_sources EXCLUDE REGEX "/cpu_[^/]*$")

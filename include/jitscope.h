@@ -390,6 +390,94 @@ struct jitscope_hit {
  * allocates nothing. Signal-safe, even in a handler that interrupts a report. */
 JITSCOPE_API int jitscope_lookup(struct jitscope *scope, const void *pc, struct jitscope_hit *hit);
 
+/* ---- Guest stacks ----
+ *
+ * A VM that keeps a call stack of its own describes it once, as data. `jitscope record` and `top`
+ * then show the functions that it runs, the guest's, and a guest call costs nothing more. A stack
+ * is whatever holds one chain of frames, such as a coroutine. */
+
+#define JITSCOPE_MAX_LOADS 5u /* in one path */
+
+/* A way from an address to a value: `count` times, add the next offset and load a pointer from
+ * there; then add one more offset. So {.count = 1, .offsets = {8, -1}} gives *(address + 8) - 1.
+ * A path that is all zeros is not given. */
+struct jitscope_path {
+    uint32_t count;
+    uint32_t width; /* 1, 2, 4 or 8 if the last load is of an unsigned integer of that size */
+    uint64_t mask;  /* if not 0, the bits of the last load that are kept */
+    int32_t offsets[JITSCOPE_MAX_LOADS + 1];
+};
+
+/* The running frame's position is stored only before calls. Its line is then taken from the
+ * interpreter's registers, or else is unknown. */
+#define JITSCOPE_GUEST_LAZY 0x1u
+
+/* Only `top`, `next` and `function` must be given, and `end` for an array. */
+struct jitscope_guest {
+    uint32_t size;
+    uint32_t flags; /* JITSCOPE_GUEST_* */
+    /* The code of the interpreter's loop, whose machine frames the guest's frames replace. A length
+     * of 0 means the native function at that address. */
+    uint64_t interpreter;
+    uint64_t interpreter_length;
+
+    /* From a thread's root: the stack that runs now, or 0. By default it is the root itself. */
+    struct jitscope_path stack;
+
+    /* From a stack. */
+    struct jitscope_path top;     /* the innermost frame; with a `width`, the number of frames */
+    struct jitscope_path end;     /* the frame past the outermost one; a list may end in 0 */
+    struct jitscope_path resumer; /* the stack that waits for this one to yield, or 0 */
+
+    /* From a frame. The last three are tests, which hold if their value is not 0. */
+    struct jitscope_path next;     /* its caller's; in an array, no load and one offset */
+    struct jitscope_path function; /* its function's `id` */
+    struct jitscope_path position; /* a place in the instruction that it is running */
+    struct jitscope_path native;   /* it is left out, since its function has a machine frame */
+    struct jitscope_path entry;    /* the interpreter was called anew for it */
+    struct jitscope_path compiled; /* it runs compiled code that shares one machine frame */
+};
+
+/* Gives -EEXIST if the scope has a guest already, and -EINVAL for a missing or malformed path. */
+JITSCOPE_API int jitscope_guest_declare(struct jitscope *scope, const struct jitscope_guest *guest);
+
+/* Says where the calling thread's stack is found. To switch coroutines for free, let `root` be a
+ * variable that holds the running one. Pass NULL before the root is freed or the thread ends. */
+JITSCOPE_API int jitscope_guest_thread(struct jitscope *scope, const volatile void *root);
+
+/* Holds from the position `start` + `offset` up to the next row's. */
+struct jitscope_guest_line {
+    uint32_t offset, line;
+};
+
+struct jitscope_guest_function {
+    uint32_t size;
+    uint32_t line_count;
+    uint64_t id;    /* not 0; usually the address of the VM's own record of it */
+    uint64_t start; /* its first position: the address of its bytecode, or 0 for an index */
+    const char *name;
+    const char *file; /* with the name, line and column, it matches the function's compiled code */
+    const struct jitscope_guest_line *lines; /* sorted by offset */
+    uint32_t length;                         /* a position outside it has no line */
+    uint32_t line;
+    uint32_t column;
+    uint32_t reserved;
+};
+
+/* Call before the function can run. It replaces any function of that id, which is removed even if
+ * the call fails. Gives -E2BIG past JITSCOPE_MAX_NAME, or JITSCOPE_MAX_NOTES rows. */
+JITSCOPE_API int jitscope_guest_add(struct jitscope *scope,
+                                    const struct jitscope_guest_function *function);
+
+/* Call before the id is used again. An unknown id is no error. */
+JITSCOPE_API int jitscope_guest_remove(struct jitscope *scope, uint64_t id);
+
+/* Copies the calling thread's guest frames, innermost first, and gives how many, or -ENOENT if the
+ * thread has no root. A function that was not added has an empty name. A broken chain ends the
+ * walk: the VM's memory is read with system calls, several for each frame. Signal-safe. */
+JITSCOPE_API int jitscope_guest_stack(struct jitscope *scope, struct jitscope_frame *frames,
+                                      size_t capacity);
+
 /* ---- Following code ---- */
 
 /* Rows of a record's tables. Each is sorted by `offset`, and a row holds until the next one.
@@ -781,6 +869,11 @@ static inline int jitscope_off_result(int result)
 #define jitscope_profile_bind(...) JITSCOPE_OFF(jitscope_profile_bind(__VA_ARGS__), 0)
 #define jitscope_profiles_load(...) JITSCOPE_OFF(jitscope_profiles_load(__VA_ARGS__), 0)
 #define jitscope_profiles_reset(...) JITSCOPE_OFF(jitscope_profiles_reset(__VA_ARGS__), 0)
+#define jitscope_guest_declare(...) JITSCOPE_OFF(jitscope_guest_declare(__VA_ARGS__), 0)
+#define jitscope_guest_thread(...) JITSCOPE_OFF(jitscope_guest_thread(__VA_ARGS__), 0)
+#define jitscope_guest_add(...) JITSCOPE_OFF(jitscope_guest_add(__VA_ARGS__), 0)
+#define jitscope_guest_remove(...) JITSCOPE_OFF(jitscope_guest_remove(__VA_ARGS__), 0)
+#define jitscope_guest_stack(...) JITSCOPE_OFF(jitscope_guest_stack(__VA_ARGS__), -ENOENT)
 #define jitscope_output_status(...) JITSCOPE_OFF(jitscope_output_status(__VA_ARGS__), -ENOENT)
 #define jitscope_lookup(...) JITSCOPE_OFF(jitscope_lookup(__VA_ARGS__), -ENOENT)
 #define jitscope_export(...) JITSCOPE_OFF(jitscope_export(__VA_ARGS__), -ENOENT)

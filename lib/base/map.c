@@ -3,8 +3,6 @@
 
 #include <errno.h>
 
-#include "base/hash.h"
-
 struct map_slot {
     _Alignas(8) _Atomic uint64_t key;
     void *_Atomic value; /* NULL if the slot is empty */
@@ -23,7 +21,7 @@ static size_t map_table_size(size_t capacity)
 
 static size_t map_home(const struct jscope_map_table *table, uint64_t key)
 {
-    return (size_t)(jscope_hash_word(0, key ^ key >> 32) >> 20) & table->mask;
+    return (size_t)jscope_map_hash(key) & table->mask;
 }
 
 /* The slot of the key, or the empty one where it belongs. */
@@ -134,4 +132,20 @@ void *jscope_map_peek(const struct jscope_map *map, uint64_t key)
         if (shifts == map->shifts)
             return value;
     }
+}
+
+const void *jscope_map_slots(const struct jscope_map *map, size_t *mask)
+{
+    const struct jscope_map_table *table = map->table;
+    *mask = table->mask;
+    return table->slots;
+}
+
+void jscope_map_visit(const struct jscope_map *map, void (*visit)(void *context, void *value),
+                      void *context)
+{
+    const struct jscope_map_table *table = map->table;
+    for (size_t i = 0; table && i <= table->mask; i++)
+        if (table->slots[i].value)
+            visit(context, table->slots[i].value);
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/hash.h"
 #include "base/heap.h"
 
 struct jscope_map {
@@ -26,9 +27,20 @@ int jscope_map_reserve(struct jscope_map *map);
 void jscope_map_put(struct jscope_map *map, uint64_t key, void *value);
 void jscope_map_remove(struct jscope_map *map, uint64_t key);
 void *jscope_map_get(const struct jscope_map *map, uint64_t key);
+void jscope_map_visit(const struct jscope_map *map, void (*visit)(void *context, void *value),
+                      void *context);
 
 /* jscope_map_get for a shared map that another thread may be changing. Signal-safe. A key that is
  * just being removed may give the value of another, so the caller checks what it gets. */
 void *jscope_map_peek(const struct jscope_map *map, uint64_t key);
+
+/* For readers in other processes, after jscope_map_reserve. A slot is 16 bytes: a key, and a value
+ * that is 0 if it is empty. A search starts at the key's hash, masked, and goes on upwards. */
+const void *jscope_map_slots(const struct jscope_map *map, size_t *mask);
+
+static inline uint64_t jscope_map_hash(uint64_t key)
+{
+    return jscope_hash_word(0, key ^ key >> 32) >> 20;
+}
 
 #endif

@@ -46,3 +46,12 @@ bool jscope_utf8_copy(char *to, size_t size, const char *text)
     to[length] = '\0';
     return !end;
 }
+
+bool jscope_utf8_copy_end(char *to, size_t size, const char *text)
+{
+    size_t length = strlen(text), skip = 0;
+    if (length >= size) /* a cut moves back by up to 3 bytes */
+        skip = jscope_utf8_cut(text, length - size + 4);
+    memcpy(to, text + skip, length - skip + 1);
+    return skip > 0;
+}

@@ -15,6 +15,9 @@ size_t jscope_utf8_cut(const char *text, size_t limit);
 /* Copies as much of a string as fits in `size` bytes with its NUL. Says whether it was cut. */
 bool jscope_utf8_copy(char *to, size_t size, const char *text);
 
+/* The same, but keeps the end, which in a path says more than the start. */
+bool jscope_utf8_copy_end(char *to, size_t size, const char *text);
+
 static inline bool jscope_utf8_is_control(uint32_t point)
 {
     return point < 0x20 || (point >= 0x7f && point < 0xa0);

@@ -6,16 +6,6 @@
 #include "base/utf8.h"
 #include "core/scope.h"
 
-/* The end of a path says more than its start. */
-static bool lookup_copy_file(char *to, size_t size, const char *file)
-{
-    size_t length = strlen(file), skip = 0;
-    if (length >= size) /* a cut moves back by up to 3 bytes */
-        skip = jscope_utf8_cut(file, length - size + 4);
-    memcpy(to, file + skip, length - skip + 1);
-    return skip > 0;
-}
-
 static void lookup_add_frame(struct jitscope_hit *hit, const char *name, const char *file,
                              uint32_t line, uint32_t column)
 {
@@ -26,7 +16,7 @@ static void lookup_add_frame(struct jitscope_hit *hit, const char *name, const c
     frame->line = line;
     frame->column = column;
     bool name_cut = jscope_utf8_copy(frame->name, sizeof frame->name, name);
-    if (lookup_copy_file(frame->file, sizeof frame->file, file) || name_cut)
+    if (jscope_utf8_copy_end(frame->file, sizeof frame->file, file) || name_cut)
         hit->flags |= JITSCOPE_HIT_TEXT_CUT;
 }
 
@@ -51,7 +41,7 @@ static void lookup_fill(struct jitscope_hit *hit, const struct jscope_record *re
     uint32_t line = hit->line = row ? row->line : 0;
     uint32_t column = hit->column = row ? row->column : 0;
     jscope_utf8_copy(hit->tier, sizeof hit->tier, view.tier);
-    if (lookup_copy_file(hit->file, sizeof hit->file, file))
+    if (jscope_utf8_copy_end(hit->file, sizeof hit->file, file))
         hit->flags |= JITSCOPE_HIT_TEXT_CUT;
     for (uint32_t number = jscope_detail_call_at(&view, offset); number > 0;) {
         const struct jitscope_call *call = &view.calls[number - 1];

@@ -10,6 +10,7 @@
 #define TOOL_RUNTIME_READER_H
 
 #include <string.h>
+#include <sys/ptrace.h>
 
 #include "jitfiles/code_log.h"
 #include "native/module.h"
@@ -68,7 +69,7 @@ struct walk {
     /* The thread is blocked, so its frames on the heap stand still. Only sp and pc were known. */
     bool blocked;
 
-    const uint64_t *captured; /* what the reader's frame_capture read; NULL if it was not stopped */
+    const uint64_t *captured; /* for `finish`: what its frame_capture read, or NULL if no stop */
     size_t captured_count;
 
     struct walk_frame frames[WALK_MAX_FRAMES]; /* so far, innermost first */
@@ -119,6 +120,14 @@ struct frame_capture {
     void (*free)(struct frame_capture *capture);
 };
 
+/* The pthread_t of a stopped thread, which in glibc and musl is its thread pointer. Unlike the
+ * kernel's id, it is the same inside a container and after a fork. */
+static inline uint64_t frame_capture_thread(pid_t tid)
+{
+    const uintptr_t fs_base = 21 * sizeof(uint64_t); /* in x86-64's struct user */
+    return (uint64_t)ptrace(PTRACE_PEEKUSER, tid, (void *)fs_base, NULL);
+}
+
 /* What the recorder gives a reader. It lasts until the reader is closed. */
 struct reader_process {
     pid_t pid;
@@ -131,9 +140,12 @@ struct reader_process {
     const char *(*file_at)(struct reader_process *process, uint64_t address, uint64_t *offset);
     /* Whether a dump that the process writes itself describes the code at an address. */
     bool (*is_in_own_dump)(struct reader_process *process, uint64_t address);
+    /* Whether such a dump says that the code there is no function. */
+    bool (*is_own_stub)(struct reader_process *process, uint64_t address);
     /* Gives a thread a name that the kernel's 15 bytes cannot hold. */
     void (*name_thread)(struct reader_process *process, pid_t tid, const char *name);
-    /* From now on its threads are stopped at each sample. The sampler frees `capture`. */
+    /* From now on its threads are stopped at each sample. The sampler frees `capture`. Call it from
+     * `open`. Only the first reader to ask gets what is captured. */
     void (*capture_frames)(struct reader_process *process, struct frame_capture *capture);
     /* Tells the user once why the runtime cannot be read; the advice to use --switches follows. */
     void (*give_up)(struct reader_process *process, const char *reason);

@@ -9,8 +9,10 @@
 
 #include "base/message.h"
 #include "jitfiles/file_names.h"
+#include "linux/cpu.h"
 #include "linux/proc.h"
 #include "model/mappings.h"
+#include "runtime/guest/reader.h"
 #include "walk/dump_file.h"
 #include "walk/space.h"
 
@@ -33,6 +35,10 @@ struct walked_process {
     size_t tried; /* of those. Most forks exec at once, so theirs wait for a sample */
     bool has_program, gave_up;
     VEC(struct open_reader) readers;
+    const struct runtime *opening, *capturer; /* whose reader is being opened, and stops threads */
+
+    live_addresses anchors; /* of the library's copies, any of which may come to have a guest */
+    bool has_new_files, sought_guest;
 };
 
 /* ---- What readers may ask ---- */
@@ -48,6 +54,15 @@ static bool is_in_own_dump(struct reader_process *asker, uint64_t address)
     return space_code(process->space, address, process->time) != NULL;
 }
 
+static bool is_own_stub(struct reader_process *asker, uint64_t address)
+{
+    struct walked_process *process = (struct walked_process *)asker;
+    const struct code *code = space_code(process->space, address, process->time);
+    struct unwind_place place = {0};
+    walked_process_locate(process, address, &place); /* which must be the first to decode it */
+    return code && code_detail(code)->record.kind != JITSCOPE_KIND_FUNCTION;
+}
+
 static void name_thread(struct reader_process *asker, pid_t tid, const char *name)
 {
     const struct walked_process *process = (struct walked_process *)asker;
@@ -57,8 +72,15 @@ static void name_thread(struct reader_process *asker, pid_t tid, const char *nam
 
 static void capture_frames(struct reader_process *asker, struct frame_capture *capture)
 {
-    const struct walker_options *options = ((struct walked_process *)asker)->options;
-    options->capture_frames(options->context, asker->pid, capture);
+    struct walked_process *process = (struct walked_process *)asker;
+    if (process->capturer && process->capturer != process->opening) {
+        message_warn("process %d has both %s and %s frames, and only the former are read exactly",
+                     asker->pid, process->capturer->name, process->opening->name);
+        capture->free(capture);
+        return;
+    }
+    process->capturer = process->opening;
+    process->options->capture_frames(process->options->context, asker->pid, capture);
 }
 
 static void give_up(struct reader_process *asker, const char *reason)
@@ -140,6 +162,7 @@ static void try_candidate(struct walked_process *process, const struct candidate
             module = open_module(candidate);
         if (!may_read(process, candidate, module, runtime_is_read(named)))
             break;
+        process->opening = runtime;
         void *state = runtime->reader->open(&process->for_readers, module);
         if (state) {
             *vec_push(&process->readers) = (struct open_reader){runtime, module, state};
@@ -157,6 +180,26 @@ const struct open_reader *walked_process_readers(struct walked_process *process,
     return process->readers.items;
 }
 
+void walked_process_seek_guest(struct walked_process *process)
+{
+    if (process->sought_guest || process->options->no_readers || cpu_machine != EM_X86_64 ||
+        is_open(process, &guest_runtime))
+        return;
+    if (process->has_new_files)
+        guest_find_anchors(process->for_readers.pid, &process->anchors);
+    process->has_new_files = false;
+    process->sought_guest = true;
+    process->opening = &guest_runtime;
+    void *state = guest_open(&process->for_readers, &process->anchors);
+    if (state)
+        *vec_push(&process->readers) = (struct open_reader){&guest_runtime, NULL, state};
+}
+
+const struct runtime *walked_process_capturer(const struct walked_process *process)
+{
+    return process->capturer;
+}
+
 static void add_candidate(struct walked_process *process, struct candidate candidate)
 {
     candidate.path = xstrdup(candidate.path);
@@ -169,7 +212,7 @@ static void consider_file(struct walked_process *process, const struct record_mm
 {
     const struct runtime *runtime = runtime_recognise(record->path);
     bool is_program = !process->has_program;
-    process->has_program = true;
+    process->has_program = process->has_new_files = true;
     process->runtime = runtime_prefer(process->runtime, runtime);
     if (process->options->no_readers || !(is_program || (runtime && runtime->reader)))
         return;
@@ -194,6 +237,7 @@ struct walked_process *walked_process_new(pid_t pid, const struct walked_process
                         .memory = memory_of_process(pid),
                         .file_at = file_at,
                         .is_in_own_dump = is_in_own_dump,
+                        .is_own_stub = is_own_stub,
                         .name_thread = name_thread,
                         .capture_frames = capture_frames,
                         .give_up = give_up},
@@ -207,6 +251,10 @@ struct walked_process *walked_process_new(pid_t pid, const struct walked_process
         process->runtime = parent->runtime;
         process->has_program = parent->has_program;
         process->gave_up = parent->gave_up;
+        process->capturer = parent->capturer;
+        process->has_new_files = parent->has_new_files;
+        for (size_t i = 0; i < parent->anchors.count; i++)
+            *vec_push(&process->anchors) = parent->anchors.items[i];
         for (size_t i = 0; i < parent->candidates.count; i++)
             add_candidate(process, parent->candidates.items[i]);
     }
@@ -229,6 +277,7 @@ bool walked_process_free(struct walked_process *process)
     space_free(process->space);
     free(process->candidates.items);
     free(process->readers.items);
+    free(process->anchors.items);
     free(process);
     return whole;
 }
@@ -256,6 +305,7 @@ bool walked_process_map(struct walked_process *process, const struct record_mmap
 void walked_process_tick(struct walked_process *process)
 {
     space_expire(process->space);
+    process->sought_guest = false;
     for (size_t i = 0; i < process->readers.count; i++) {
         const struct open_reader *reader = &process->readers.items[i];
         if (reader->runtime->reader->tick)

@@ -42,6 +42,12 @@ void walked_process_announce(struct walked_process *process);
 
 const struct open_reader *walked_process_readers(struct walked_process *process, size_t *count);
 
+/* Opens a reader once a host of the library has declared a guest. It looks once for each tick. */
+void walked_process_seek_guest(struct walked_process *process);
+
+/* The runtime whose reader has its threads stopped, or NULL. */
+const struct runtime *walked_process_capturer(const struct walked_process *process);
+
 enum walk_owner walked_process_owner(const struct walked_process *process, uint64_t address);
 
 /* An unwind_locate_fn, whose context is the process. */

@@ -101,8 +101,6 @@ enum unwind_end stack_walk(struct walked_process *process, struct unwinder *unwi
     walk->owner = owner_of;
     walk->tid = sample->tid;
     walk->blocked = sample->blocked;
-    walk->captured = sample->captured;
-    walk->captured_count = sample->captured_count;
     walk->count = 0;
     if (!unwind_begin(&cursor, &sample->machine)) {
         follow_chain(sample, walk);
@@ -113,6 +111,7 @@ enum unwind_end stack_walk(struct walked_process *process, struct unwinder *unwi
     walk->stack_size = cursor.frame->state.stack_size;
 
     size_t count;
+    walked_process_seek_guest(process);
     const struct open_reader *readers = walked_process_readers(process, &count);
     enum unwind_end end = walk_frames(&cursor, readers, count, walk);
     /* In a runtime that is read, an address alone would not say which function a frame runs. */
@@ -121,8 +120,12 @@ enum unwind_end stack_walk(struct walked_process *process, struct unwinder *unwi
     walk->whole = end == UNWIND_WHOLE ||
                   (walk->count &&
                    walked_process_is_stack_root(process, walk->frames[walk->count - 1].address));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        bool is_capturer = readers[i].runtime == walked_process_capturer(process);
+        walk->captured = is_capturer ? sample->captured : NULL;
+        walk->captured_count = is_capturer ? sample->captured_count : 0;
         if (readers[i].runtime->reader->finish)
             readers[i].runtime->reader->finish(readers[i].state, walk);
+    }
     return walk->whole ? UNWIND_WHOLE : end == UNWIND_WHOLE ? UNWIND_RUNTIME_STUCK : end;
 }

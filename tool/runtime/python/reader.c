@@ -2,15 +2,13 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/ptrace.h>
 
 #include "base/path.h"
 #include "runtime/python/late.h"
 #include "runtime/python/merge.h"
 
 enum {
-    TRIAL_SAMPLES = 200,
-    FS_BASE = 21 * 8 /* in x86-64's struct user */
+    TRIAL_SAMPLES = 200
 };
 
 struct python {
@@ -31,9 +29,7 @@ struct capture {
 static size_t capture_read(struct frame_capture *calls, pid_t pid, pid_t tid, uint64_t *words,
                            size_t capacity)
 {
-    /* In glibc and musl, a thread's pthread_t is its thread pointer. Unlike the kernel's id, which
-     * CPython keeps from 3.11, it is the same inside a container and after a fork. */
-    uint64_t id = (uint64_t)ptrace(PTRACE_PEEKUSER, tid, (void *)FS_BASE, NULL);
+    uint64_t id = frame_capture_thread(tid);
     struct memory memory = memory_of_process(pid);
     size_t size = python_stack_read(((struct capture *)calls)->reader, &memory, id,
                                     (struct python_stack *)words, capacity * sizeof *words);
