@@ -1,27 +1,21 @@
 #include "cmd/commands.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/message.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "cmd/record_options.h"
-#include "jitfiles/file_names.h"
-#include "perfdata/writer.h"
+#include "cmd/record_period.h"
+#include "jitfiles/period_names.h"
+#include "record/backlog.h"
+#include "record/census.h"
 #include "record/environment.h"
 #include "record/gather.h"
-#include "record/hosts.h"
+#include "record/series.h"
 #include "record/supervisor.h"
-#include "sample/sampler.h"
-#include "walk/walker.h"
 
 enum {
     TICK_MS = 20 /* how soon we reach for the files of a new process */
@@ -29,77 +23,55 @@ enum {
 
 struct session {
     const struct record_options *options;
-    struct output_folder folder;
-    struct perf_file *file;
+    struct period_owner owner;
+    struct period period;
     struct gather *gather;
-    struct hosts *hosts;
-    struct walker *walker; /* NULL unless stacks are walked while recording */
     struct target target;
-    struct source_keeper *sources; /* the walker's */
     struct sampler *sampler;
+    struct backlog backlog;
     struct supervisor supervisor;
+    struct perf_file_totals totals;
+    bool failed;
+
+    /* With --every. */
+    struct output_folder parent;
+    struct census *census;
+    bool dumps_are_fresh;
+    uint64_t period_count;
 };
 
-static char *place_dump(void *context, pid_t pid)
+/* Where runtimes may write for as long as they run. */
+static const struct output_folder *home_folder(const struct session *session)
 {
-    const struct session *session = context;
-    char *folder = output_folder_make_dump_folder(&session->folder, (uint32_t)pid);
-    char *path = jit_file_path(folder, JIT_FILE_DUMP, (uint32_t)pid);
-    free(folder);
-    return path;
+    return session->census ? &session->parent : &session->period.folder;
+}
+
+/* ---- Starting ---- */
+
+static void take_record(void *context, const struct perf_event_header *record)
+{
+    struct session *session = context;
+    if (session->census && !census_note(session->census, record))
+        return;
+    /* Once for each delivery, since the walker reads the copies. */
+    if (session->census && !session->dumps_are_fresh)
+        gather_update_dumps(session->gather);
+    session->dumps_are_fresh = true;
+    session->period.sink.take(session->period.sink.context, record);
 }
 
 static void capture_frames(void *context, pid_t pid, struct frame_capture *capture)
 {
-    const struct session *session = context;
-    sampler_capture_frames(session->sampler, pid, capture);
-}
-
-/* The dumps that we write for hosts of the library have their frame notes, which the walker needs.
- */
-static void take_host_marker(void *context, const struct perf_event_header *record)
-{
-    const struct session *session = context;
-    struct record_sink file = perf_file_sink(session->file);
-    if (session->walker)
-        walker_follow_dump(session->walker, (const struct record_mmap *)record);
-    file.take(file.context, record);
-}
-
-static uint64_t wait_period(const struct record_options *options)
-{
-    uint32_t frequency = options->sampler.frequency;
-    return options->wall ? 1000000000 / (frequency ? frequency : SAMPLER_DEFAULT_FREQUENCY) : 0;
+    struct session *session = context;
+    backlog_capture_frames(&session->backlog, session->sampler, pid, capture);
 }
 
 static bool open_sampler(struct session *session)
 {
-    struct sampler_options options = session->options->sampler;
-    struct record_sink sink = hosts_sink(session->hosts);
-    if (options.walked) {
-        struct keeper_options sources = session->options->sources;
-        sources.folder = session->options->no_sources ? -1 : session->folder.fd;
-        sources.folder_path = session->options->folder;
-        session->sources = source_keeper_new(&sources);
-        session->walker =
-            walker_new(&(struct walker_options){.next = sink,
-                                                .markers = perf_file_sink(session->file),
-                                                .launched = session->target.launched,
-                                                .no_readers = session->options->switches,
-                                                .wait_period = wait_period(session->options),
-                                                .sources = session->sources,
-                                                .context = session,
-                                                .place_dump = place_dump,
-                                                .capture_frames = capture_frames});
-        sink = walker_sink(session->walker);
-    }
-    session->sampler = sampler_open(&session->target, &options, sink);
-    if (!session->sampler)
-        return false;
-    const struct perf_event_attr *sampled = sampler_attr(session->sampler);
-    struct perf_event_attr attr = options.walked ? walker_attr(sampled) : *sampled;
-    perf_file_describe(session->file, &attr, options.event->name, session->options->words);
-    return perf_file_flush(session->file) == 0;
+    session->backlog.next = (struct record_sink){take_record, session};
+    session->sampler =
+        sampler_open(&session->target, &session->options->sampler, backlog_sink(&session->backlog));
+    return session->sampler && period_describe(&session->period, sampler_attr(session->sampler));
 }
 
 /* The two ways to start give 0, or the exit status after saying what failed. */
@@ -113,7 +85,7 @@ static int attach(struct session *session)
         !sampling_load_agents(&session->target, &session->options->sampler))
         return STATUS_FAILED;
     for (size_t i = 0; i < target->processes.count; i++)
-        hosts_attach(session->hosts, target->processes.items[i].pid);
+        hosts_attach(session->period.hosts, target->processes.items[i].pid);
     if (!open_sampler(session))
         return STATUS_FAILED;
     if (session->options->seconds == 0 && target->named > 1)
@@ -127,7 +99,7 @@ static int attach(struct session *session)
 static int launch(struct session *session)
 {
     const struct record_options *options = session->options;
-    struct environment_options wishes = {options->command, &session->folder, options->switches,
+    struct environment_options wishes = {options->command, home_folder(session), options->switches,
                                          options->sampler.stack_bytes && !options->sampler.walked,
                                          options->verbose};
     char *notice = options->no_environment ? NULL : environment_apply(&wishes);
@@ -147,25 +119,92 @@ static int launch(struct session *session)
     return status;
 }
 
+/* ---- Periods ---- */
+
+static bool open_period(struct session *session, struct period *period)
+{
+    const char *folder = session->options->folder;
+    char *path = session->census ? period_path_now(folder) : xstrdup(folder);
+    bool opened = period_open(period, &session->owner, path);
+    free(path);
+    return opened;
+}
+
+/* `next` is the path of the period that follows, or NULL. */
+static void close_period(struct session *session, struct period *period, bool started,
+                         const char *next)
+{
+    const struct record_options *options = session->options;
+    struct perf_file_totals totals;
+    session->failed |= !period_close(period, started, &totals);
+    session->totals.samples += totals.samples;
+    session->totals.lost += totals.lost;
+    session->period_count++;
+    if (options->keep && started)
+        series_prune(options->folder, options->keep, next);
+}
+
+static void take_replayed(void *context, const struct perf_event_header *record)
+{
+    const struct record_sink *sink = &((struct session *)context)->period.sink;
+    sink->take(sink->context, record);
+}
+
+static void resume_process(void *context, struct record_id id)
+{
+    struct session *session = context;
+    struct record_sink markers = period_marker_sink(&session->period);
+    gather_put_markers(session->gather, id, &markers);
+    hosts_resume(session->period.hosts, (pid_t)id.pid, !session->options->command);
+}
+
+/* Ends one recording and starts the next, while the sampler runs on. False if that fails. */
+static bool turn_period(struct session *session)
+{
+    struct period *period = &session->period, next;
+    backlog_hold(&session->backlog, session->sampler);
+    period_keep_in_place(period);
+    bool opened = open_period(session, &next);
+    if (opened) {
+        period_stop(period);
+        period->is_whole &= gather_cut(session->gather);
+        struct period ended = *period;
+        *period = next;
+        period_start(period);
+        period_describe(period, sampler_attr(session->sampler));
+        gather_resume(session->gather);
+        census_replay(session->census, &(struct record_sink){take_replayed, session},
+                      resume_process);
+        hosts_tick(period->hosts);
+        close_period(session, &ended, true, period->path);
+    }
+    backlog_release(&session->backlog);
+    session->failed |= !opened;
+    return opened;
+}
+
+/* ---- Sampling ---- */
+
 /* Runs after each poll, and says whether to go on. */
 static bool tick(struct session *session)
 {
-    if (session->walker)
-        walker_tick(session->walker);
-    gather_tick(session->gather, perf_file_is_in(session->file, session->folder.path));
-    hosts_tick(session->hosts);
+    struct period *period = &session->period;
+    session->dumps_are_fresh = false;
+    if (period->walker)
+        walker_tick(period->walker);
+    gather_tick(session->gather, perf_file_is_in(period->file, period->folder.path));
+    hosts_tick(period->hosts);
     return supervisor_tick(&session->supervisor, session->sampler) &&
-           perf_file_flush(session->file) == 0;
+           perf_file_flush(period->file) == 0;
 }
 
 /* True if it was the time that ran out. */
-static bool sample(struct session *session)
+static bool sample_until(struct session *session, uint64_t end)
 {
-    double seconds = session->options->seconds;
-    uint64_t end = seconds > 0 ? clock_now() + (uint64_t)(seconds * 1e9) : UINT64_MAX;
     for (uint64_t now; (now = clock_now()) < end;) {
+        const struct walker *walker = session->period.walker;
         uint64_t left_ms = (end - now) / 1000000 + 1;
-        uint64_t tick_ms = (uint64_t)(session->walker ? walker_poll_ms(session->walker) : TICK_MS);
+        uint64_t tick_ms = (uint64_t)(walker ? walker_poll_ms(walker) : TICK_MS);
         bool running = sampler_poll(session->sampler, (int)number_min(left_ms, tick_ms));
         if (!tick(session) || !running)
             return false;
@@ -173,89 +212,92 @@ static bool sample(struct session *session)
     return true;
 }
 
-static void summarise(const struct record_options *options, struct perf_file_totals totals)
+/* The same. Periods keep in step with the start, even after we were suspended. */
+static bool sample(struct session *session)
 {
+    const struct record_options *options = session->options;
+    uint64_t start = clock_now(), length = (uint64_t)(options->period * 1e9 + 0.5);
+    uint64_t end = options->seconds > 0 ? start + (uint64_t)(options->seconds * 1e9) : UINT64_MAX;
+    for (uint64_t turn;
+         length && (turn = start + ((clock_now() - start) / length + 1) * length) < end;)
+        if (!sample_until(session, turn) || !turn_period(session) || !tick(session))
+            return false;
+    return sample_until(session, end);
+}
+
+/* ---- Finishing ---- */
+
+static void summarise(const struct session *session)
+{
+    const struct record_options *options = session->options;
+    struct perf_file_totals totals = session->totals;
     if (totals.lost)
         message_warn("%" PRIu64 " samples or other records were lost, because they came faster "
                      "than they could be saved; lower the rate with -F",
                      totals.lost);
     bool is_default = strcmp(options->folder, DEFAULT_FOLDER) == 0;
+    uint64_t count = session->period_count;
     char *quoted = text_quote_path(options->folder);
+    char *place = !session->census ? xstrdup(options->folder)
+                  : options->keep && count > options->keep
+                      ? xformat("%" PRIu64 " periods, of which %s keeps the last %zu", count,
+                                options->folder, options->keep)
+                      : xformat("%" PRIu64 " period%s below %s", count, count == 1 ? "" : "s",
+                                options->folder);
     message_note("%" PRIu64 " sample%s in %s; see them with `jitscope report%s%s`", totals.samples,
-                 totals.samples == 1 ? "" : "s", options->folder, is_default ? "" : " ",
+                 totals.samples == 1 ? "" : "s", place, is_default ? "" : " ",
                  is_default ? "" : quoted);
+    free(place);
     free(quoted);
-}
-
-/* For a command such as `make clean`. False if the samples are lost. */
-static bool save_again(struct session *session)
-{
-    int error = output_folder_remake(&session->folder)
-                    ? perf_file_move_to(session->file, session->folder.fd)
-                    : errno;
-    const char *folder = session->options->folder;
-    if (error)
-        message_fail("%s was removed while recording, and cannot be written again: %s; choose a "
-                     "folder that the command leaves alone with -o",
-                     folder, message_cause(error));
-    else
-        message_fail("%s was removed while recording. The samples are saved again, but the files "
-                     "that were in it are lost; choose a folder that the command leaves alone with "
-                     "-o",
-                     folder);
-    return !error;
 }
 
 static int record(struct session *session)
 {
     const struct record_options *options = session->options;
+    struct period *period = &session->period;
+    session->gather = gather_new(&period->folder, home_folder(session)->scratch,
+                                 period_file_sink(period), options->command != NULL);
+    session->owner.gather = gather_sink(session->gather);
+    period_start(period);
     int status = options->command ? launch(session) : attach(session);
     bool started = status == 0;
     bool timed_out = started && sample(session);
     if (session->sampler)
         sampler_close(session->sampler);
     target_free(&session->target);
-    free(options->pids.items);
-    bool whole = !session->walker || walker_finish(session->walker);
-    whole &= !session->sources || source_keeper_finish(session->sources);
-    whole &= hosts_finish(session->hosts);
+    period_stop(period);
     if (started)
         status = supervisor_finish(&session->supervisor, timed_out);
     supervisor_free(&session->supervisor);
 
-    bool in_place = !started || perf_file_is_in(session->file, session->folder.path);
-    bool has_samples = started && (in_place || save_again(session));
-    whole &= gather_finish(session->gather);
-    struct perf_file_totals totals;
-    int error = perf_file_close(session->file, &totals);
-    if (error)
-        message_fail("cannot write %s/" PERF_FILE_NAME ": %s%s", options->folder,
-                     message_cause(error), started ? "; the recording ends there" : "");
-    whole &= in_place && !error;
-    output_folder_close(&session->folder, !started ? RECORDING_NOT_STARTED
-                                          : whole  ? RECORDING_WHOLE
-                                                   : RECORDING_INCOMPLETE);
+    bool has_samples = started && period_keep_in_place(period);
+    period->is_whole &= gather_finish(session->gather);
+    close_period(session, period, started, NULL);
     if (has_samples)
-        summarise(options, totals);
-    return status == 0 && !whole ? STATUS_FAILED : status;
+        summarise(session);
+    return status == 0 && session->failed ? STATUS_FAILED : status;
+}
+
+static int record_periods(struct session *session)
+{
+    if (!output_folder_open_parent(&session->parent, session->options->folder))
+        return STATUS_FAILED;
+    session->census = census_new();
+    int status = open_period(session, &session->period) ? record(session) : STATUS_FAILED;
+    census_free(session->census);
+    output_folder_close_parent(&session->parent);
+    return status;
 }
 
 int cmd_record(int argc, char **argv)
 {
     const struct record_options options = record_options_parse(argc, argv);
-    struct session session = {.options = &options};
-    if (!output_folder_open(&session.folder, options.folder))
-        return STATUS_FAILED;
-    session.file = perf_file_create(session.folder.fd);
-    if (!session.file) {
-        message_fail("cannot write %s/" PERF_FILE_NAME ": %s", options.folder,
-                     message_cause(errno));
-        output_folder_close(&session.folder, RECORDING_NOT_STARTED);
-        return STATUS_FAILED;
-    }
-    session.gather =
-        gather_new(&session.folder, perf_file_sink(session.file), options.command != NULL);
-    session.hosts = hosts_new(&session.folder, (struct record_sink){take_host_marker, &session},
-                              gather_sink(session.gather));
-    return record(&session);
+    struct session session = {
+        .options = &options,
+        .owner = {.options = &options, .context = &session, .capture_frames = capture_frames}};
+    int status = options.period > 0                       ? record_periods(&session)
+                 : open_period(&session, &session.period) ? record(&session)
+                                                          : STATUS_FAILED;
+    free(options.pids.items);
+    return status;
 }

@@ -19,6 +19,8 @@ static const char help[] =
     "  -o, --output DIR        the recording's folder (" DEFAULT_FOLDER ")\n"
     "  -p, --pid PID,...       sample running processes, until they end or Ctrl-C\n"
     "  -d, --duration SECONDS  stop after this time; a command is then sent SIGTERM\n"
+    "      --every SECONDS     write one recording for each period, in folders below DIR\n"
+    "      --keep N            with --every, remove all but the newest N of them\n"
     "  -F, --frequency HZ      samples a second, for each running thread (999)\n"
     "  -e, --event EVENT       cpu-clock (the default), cycles, instructions, cache-misses,\n"
     "                          branch-misses, page-faults and others\n"
@@ -39,7 +41,8 @@ static const char help[] =
     "The exit status is the command's.\n\n"
     "Examples:\n"
     "  jitscope record -- node app.js\n"
-    "  jitscope record -p 1234 -d 10 -o busy.out\n";
+    "  jitscope record -p 1234 -d 10 -o busy.out\n"
+    "  jitscope record -p 1234 --every 60 --keep 30 -o periods\n";
 
 static const struct sampled_event *parse_event(const struct args *args)
 {
@@ -85,10 +88,20 @@ static void choose_stacks(struct record_options *options, enum call_graph kind,
         options->sampler.stack_bytes = kind == CALL_GRAPH_AUTO ? WALKER_STACK_BYTES : stack_bytes;
 }
 
+static void check_periods(const struct record_options *options)
+{
+    if (options->keep && options->period == 0)
+        exit(message_usage(options->words[0], "--keep goes only with --every"));
+    if (options->period > 0 && options->period < 0.1)
+        exit(message_usage(options->words[0], "--every takes at least 100ms"));
+}
+
 struct record_options record_options_parse(int argc, char **argv)
 {
     enum {
         CALL_GRAPH = 256,
+        EVERY,
+        KEEP,
         SWITCHES,
         WALL,
         NO_SOURCES,
@@ -99,6 +112,8 @@ struct record_options record_options_parse(int argc, char **argv)
     static const struct option long_options[] = {
         {"output", required_argument, NULL, 'o'},
         {"duration", required_argument, NULL, 'd'},
+        {"every", required_argument, NULL, EVERY},
+        {"keep", required_argument, NULL, KEEP},
         {"event", required_argument, NULL, 'e'},
         {"call-graph", required_argument, NULL, CALL_GRAPH},
         SAMPLING_OPTIONS,
@@ -121,6 +136,10 @@ struct record_options record_options_parse(int argc, char **argv)
             options.folder = optarg;
         else if (option == 'd')
             options.seconds = args_seconds(&args, "-d");
+        else if (option == EVERY)
+            options.period = args_seconds(&args, "--every");
+        else if (option == KEEP)
+            options.keep = (size_t)args_integer(&args, "--keep", 1, INT32_MAX);
         else if (option == 'e')
             options.sampler.event = parse_event(&args);
         else if (option == CALL_GRAPH)
@@ -151,6 +170,7 @@ struct record_options record_options_parse(int argc, char **argv)
     if (options.wall &&
         (call_graph != CALL_GRAPH_AUTO || !sampled_event_is_time(options.sampler.event)))
         exit(message_usage(argv[0], "--wall goes only with CPU time and --call-graph auto"));
+    check_periods(&options);
     choose_stacks(&options, call_graph, stack_bytes);
     return options;
 }

@@ -14,6 +14,8 @@ struct record_options {
     proc_ids pids;
     struct sampler_options sampler;
     double seconds;
+    double period; /* in seconds; 0 for one recording */
+    size_t keep;   /* periods; 0 for all */
     struct keeper_options sources;
     bool no_sources, switches, wall, no_environment, verbose;
 };

@@ -2,13 +2,14 @@
 
 #include "base/message.h"
 #include "cmd/commands.h"
-#include "cmd/view.h"
+#include "cmd/report_many.h"
 #include "diagnose/explain.h"
 
 static const char help[] =
-    "Usage: jitscope report [OPTION...] [RECORDING]\n\n"
+    "Usage: jitscope report [OPTION...] [RECORDING...]\n\n"
     "Shows where the time went. RECORDING is a folder, a perf.data, or - for standard input;\n"
-    "the default is jitscope.out, or else perf.data.\n\n" VIEW_HELP
+    "the default is jitscope.out, or else perf.data. Several are added up, as are the periods\n"
+    "in a folder of `record --every`.\n\n" VIEW_HELP
     "  --callers FUNCTION the functions that call it\n"
     "  --callees FUNCTION the functions that it calls\n\n"
     "Examples:\n"
@@ -51,11 +52,8 @@ static void offer_credit(const struct summary *summary)
                      "that time as their own");
 }
 
-static int show(struct recording *recording, struct view *view, const char *focus)
+static int show(struct profile *profile, struct view *view, const char *focus)
 {
-    struct profile *profile = recording_profile(recording);
-    view->style.is_program = view_is_program(profile, &view->frames);
-    view_apply(profile, &view->frames);
     char *title = focus ? focus_on(profile, focus, view) : NULL;
     if (focus && !title)
         return STATUS_FAILED;
@@ -69,8 +67,36 @@ static int show(struct recording *recording, struct view *view, const char *focu
     summary_free(&summary);
     free((void *)view->summary.marked);
     free(title);
-    recording_explain(recording);
     return STATUS_OK;
+}
+
+static int show_one(const char *path, struct view *view, const char *focus)
+{
+    struct recording *recording = recording_load(path, &view->recording);
+    if (!recording)
+        return STATUS_FAILED;
+    struct profile *profile = recording_profile(recording);
+    view->style.is_program = view_is_program(profile, &view->frames);
+    view_apply(profile, &view->frames);
+    int status = show(profile, view, focus);
+    if (status == STATUS_OK)
+        recording_explain(recording);
+    recording_free(recording);
+    return status;
+}
+
+static int show_many(const period_paths *paths, struct view *view, const char *focus)
+{
+    if (view->recording.from || view->recording.until)
+        return message_usage("report",
+                             "--time is for one recording; name the periods that you want");
+    struct many many = {0};
+    int status =
+        many_load(&many, paths, view) ? show(&many.merge.profile, view, focus) : STATUS_FAILED;
+    if (status == STATUS_OK)
+        many_explain(&many);
+    many_free(&many);
+    return status;
 }
 
 int cmd_report(int argc, char **argv)
@@ -92,15 +118,15 @@ int cmd_report(int argc, char **argv)
         focus = optarg;
         view.summary.focus = option == 'r' ? FOCUS_CALLERS : FOCUS_CALLEES;
     }
-    const char *path = args_operands(&args, 0, 1, "RECORDING") ? argv[optind] : NULL;
     if (focus && (view.summary.by == BY_PROCESS || view.summary.by == BY_THREAD ||
                   view.summary.by == BY_ACTIVITY))
         return message_usage("report", "--callers and --callees do not go with --by %s",
                              summary_by_names[view.summary.by]);
     view_settle(&view);
 
-    struct recording *recording = recording_load(path, &view.recording);
-    int status = recording ? show(recording, &view, focus) : STATUS_FAILED;
-    recording_free(recording);
+    period_paths paths = many_find(argv + optind, (size_t)(argc - optind));
+    int status = paths.count > 1 ? show_many(&paths, &view, focus)
+                                 : show_one(paths.count ? paths.items[0] : NULL, &view, focus);
+    period_paths_free(&paths);
     return status;
 }

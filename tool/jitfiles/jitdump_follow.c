@@ -1,5 +1,7 @@
 /* Follows a dump as it grows. New records of the dump and of its staging file are appended to one
  * dump in memory, which is then read like any other. */
+#include "jitfiles/jitdump_follow.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -7,22 +9,8 @@
 
 #include "base/path.h"
 #include "jitfiles/file_names.h"
-#include "jitfiles/jitdump_file.h"
-
-enum {
-    FIRST_READ = 64 << 10,
-    LARGEST_READ = 1 << 30
-};
-
-/* How far a file has been read. */
-struct position {
-    int fd;
-    uint64_t offset;
-    /* The first record that was read. If the file no longer has it, the file was emptied. */
-    bool has_first;
-    uint64_t first_offset;
-    uint8_t first_prefix[DUMP_PREFIX_SIZE];
-};
+#include "jitfiles/jitdump_live.h"
+#include "jitfiles/jitdump_tail.h"
 
 struct jitdump_follower {
     struct dump dump; /* the copy in memory */
@@ -30,10 +18,15 @@ struct jitdump_follower {
     dev_t device;
     ino_t inode;
     char *staging_path;
-    struct position main, staging;
+    struct dump_position main, staging;
     struct dump_overlap overlap;
     struct walker *walker; /* NULL until the header is written */
+    size_t kept_size;      /* of the copy, when it last held only live code */
     VEC(void *) copies;    /* of the bytes that decoded code points to */
+};
+
+enum {
+    SPARE_HISTORY = 2 << 20 /* bytes of dead code that are not worth dropping */
 };
 
 static int open_file(const char *path)
@@ -115,14 +108,11 @@ struct jitdump_follower *jitdump_follow(struct code_table *table, const char *pa
     return follower;
 }
 
-static bool take_header(struct jitdump_follower *follower, struct findings *findings)
+static bool take_header(struct jitdump_follower *follower)
 {
     struct dump *dump = &follower->dump;
-    input_truncate(dump->input, 0);
-    input_append(dump->input, follower->main.fd, 0, FIRST_READ);
-    if (!dump_read_header(dump, findings))
+    if (!dump_copy_header(dump, follower->main.fd))
         return false;
-    input_truncate(dump->input, dump->header.size);
     dump->summary.pid = dump->header.pid;
     dump->summary.machine = dump->origin.machine = dump->header.machine;
     dump->summary.counter_time = dump->header.flags & DUMP_COUNTER_TIME;
@@ -130,98 +120,17 @@ static bool take_header(struct jitdump_follower *follower, struct findings *find
     return true;
 }
 
-/* ---- Copying records ---- */
-
-static bool was_emptied(const struct position *position)
-{
-    uint8_t now[DUMP_PREFIX_SIZE];
-    return position->has_first &&
-           (pread(position->fd, now, sizeof now, (off_t)position->first_offset) != sizeof now ||
-            memcmp(now, position->first_prefix, sizeof now) != 0);
-}
-
-/* After a truncation a writer goes on at the start, with or without a header, or at its old offset,
- * after a hole. */
-static uint64_t first_record_offset(const struct dump *dump, int fd)
-{
-    uint8_t magic[4];
-    if (pread(fd, magic, sizeof magic, 0) == sizeof magic &&
-        memcmp(magic, dump->input->data, sizeof magic) == 0)
-        return dump->header.size;
-    off_t data = lseek(fd, 0, SEEK_DATA);
-    return data > 0 ? (uint64_t)data : 0;
-}
-
-static void rewind_if_emptied(const struct dump *dump, struct position *position)
-{
-    if (!position->has_first || was_emptied(position))
-        *position = (struct position){.fd = position->fd,
-                                      .offset = first_record_offset(dump, position->fd)};
-}
-
-static bool describes_next_load(const struct dump *dump, const struct dump_record *record)
-{
-    int type = dump_extension_type(dump, record);
-    if (record->id == JSCOPE_JITDUMP_DEBUG_INFO)
-        return type == 0 || type == JSCOPE_EXTENSION_DETAIL || type == JSCOPE_EXTENSION_UNWINDING;
-    return record->id == JSCOPE_JITDUMP_UNWINDING_INFO || record->id == DUMP_SAMPLY_INLINES;
-}
-
-/* Goes through the bytes that were appended at `start`. Sets `kept` to the end of the last function
- * whose records are all there, and moves the position to match. Gives the end of the whole records.
- */
-static size_t advance(const struct dump *dump, struct position *position, size_t start,
-                      size_t *kept)
-{
-    uint64_t base = position->offset - start;
-    struct dump_record record;
-    size_t at = *kept = start;
-    for (; dump_record_at(dump, at, &record); at += record.size) {
-        if (describes_next_load(dump, &record))
-            continue;
-        *kept = at + record.size;
-        position->offset = base + *kept;
-        if (position->has_first)
-            continue;
-        position->has_first = true;
-        position->first_offset = base + at;
-        memcpy(position->first_prefix, dump->input->data + at, DUMP_PREFIX_SIZE);
-    }
-    return at;
-}
-
-/* Bytes that are no record are an unfinished one, unless a record follows them. */
-static void copy_main(struct jitdump_follower *follower)
-{
-    struct dump *dump = &follower->dump;
-    struct position *position = &follower->main;
-    rewind_if_emptied(dump, position);
-    for (size_t wanted = FIRST_READ; wanted <= LARGEST_READ;) {
-        size_t start = dump->input->size, kept = 0;
-        size_t got = input_append(dump->input, position->fd, position->offset, wanted);
-        size_t end = advance(dump, position, start, &kept);
-        size_t next = kept > start ? start + got : dump_resynchronise(dump, end + 1, 0);
-        input_truncate(dump->input, kept);
-        if (next < start + got) {
-            dump->summary.damaged |= position->has_first;
-            position->offset += next - start;
-        } else if (kept == start && got < wanted) {
-            break;
-        } else if (kept == start) {
-            wanted *= 2;
-        }
-    }
-}
+/* ---- Polling ---- */
 
 /* The writer reuses the staging file while we read. So it is read twice, and only what is the same
  * both times is believed. Anything else reaches the main dump, or the next poll. */
-static struct input *read_staging(const struct position *position)
+static struct input *read_staging(const struct dump_position *position)
 {
     struct input *first = input_from_memory("", "", 0), *second = input_from_memory("", "", 0);
     struct stat status = {0};
     fstat(position->fd, &status);
     uint64_t size = (uint64_t)status.st_size, committed = 0;
-    if (size > position->offset && size <= LARGEST_READ &&
+    if (size > position->offset && size <= DUMP_LARGEST_READ &&
         pread(position->fd, &committed, sizeof committed, (off_t)position->offset) > 0 &&
         committed) {
         input_append(first, position->fd, position->offset, size - position->offset);
@@ -230,7 +139,7 @@ static struct input *read_staging(const struct position *position)
     size_t same = 0;
     while (same < first->size && same < second->size && first->data[same] == second->data[same])
         same++;
-    input_truncate(first, was_emptied(position) ? 0 : same);
+    input_truncate(first, dump_was_emptied(position) ? 0 : same);
     input_close(second);
     return first;
 }
@@ -240,12 +149,12 @@ static void copy_both(struct jitdump_follower *follower)
     struct dump *dump = &follower->dump;
     follower->overlap.merged = dump->summary.ours = true;
     /* Staging is read first: what is drained meanwhile is then in both files, not in neither. */
-    rewind_if_emptied(dump, &follower->staging);
+    dump_rewind_if_emptied(dump, &follower->staging);
     struct input *staged = read_staging(&follower->staging);
-    copy_main(follower);
+    dump_copy_new(dump, &follower->main, SIZE_MAX);
     size_t start = dump->input->size, kept = 0;
     input_append_bytes(dump->input, staged->data, staged->size);
-    advance(dump, &follower->staging, start, &kept);
+    dump_advance(dump, &follower->staging, start, &kept);
     input_truncate(dump->input, kept);
     input_close(staged);
 }
@@ -257,12 +166,12 @@ bool jitdump_poll(struct jitdump_follower *follower, const struct jitdump_option
     struct dump *dump = &follower->dump;
     struct findings ignored = {0};
     bool grew = false;
-    if (follower->walker || take_header(follower, &ignored)) {
+    if (follower->walker || take_header(follower)) {
         size_t before = dump->input->size;
         if (follower->staging.fd < 0)
             follower->staging.fd = open_file(follower->staging_path);
         if (follower->staging.fd < 0)
-            copy_main(follower);
+            dump_copy_new(dump, &follower->main, SIZE_MAX);
         else
             copy_both(follower);
         grew = dump->input->size > before;
@@ -275,4 +184,56 @@ bool jitdump_poll(struct jitdump_follower *follower, const struct jitdump_option
     if (summary)
         *summary = dump->summary;
     return grew;
+}
+
+/* ---- Forgetting dead code ---- */
+
+static bool is_mostly_history(const struct code_table *table)
+{
+    size_t size = 0, kept_size = 0;
+    for (struct code_origin *origin = code_table_origins(table); origin; origin = origin->next) {
+        const struct jitdump_follower *follower = (struct jitdump_follower *)origin;
+        size += follower->dump.input->size;
+        kept_size += follower->kept_size;
+    }
+    return size > 2 * kept_size + SPARE_HISTORY;
+}
+
+/* A follower for another table, which takes over the files and starts with the live code. */
+static struct jitdump_follower *hand_over(struct jitdump_follower *old, struct code_table *table)
+{
+    dump_bytes live = {0};
+    if (old->walker)
+        dump_put_live(&old->dump, old->table, &live);
+    struct jitdump_follower *follower =
+        follower_of(table, fcntl(old->main.fd, F_DUPFD_CLOEXEC, 0), old->dump.input->path);
+    if (old->walker && take_header(follower)) {
+        input_truncate(follower->dump.input, 0);
+        input_append_bytes(follower->dump.input, live.items, live.count);
+        follower->kept_size = live.count;
+        follower->overlap.merged = old->overlap.merged;
+        int fd = follower->main.fd;
+        follower->main = old->main;
+        follower->main.fd = fd;
+        follower->staging = old->staging;
+        old->staging.fd = -1;
+    }
+    free(live.items);
+    return follower;
+}
+
+struct code_table *jitdump_shed(struct code_table *table, struct jitdump_follower **followers,
+                                size_t count)
+{
+    if (!is_mostly_history(table))
+        return table;
+    struct code_table *fresh = code_table_new();
+    for (struct code_origin *origin = code_table_origins(table); origin; origin = origin->next) {
+        struct jitdump_follower *old = (struct jitdump_follower *)origin;
+        struct jitdump_follower *follower = hand_over(old, fresh);
+        for (size_t i = 0; i < count; i++)
+            followers[i] = followers[i] == old ? follower : followers[i];
+    }
+    code_table_free(table);
+    return fresh;
 }

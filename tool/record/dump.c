@@ -51,12 +51,13 @@ static bool is_inside(const char *path, const char *folder)
 }
 
 /* Takes over `place`, which is a folder. False if another file has the dump's name there. */
-static bool try_place(struct gathered_dump *dump, char *place, const char *original)
+static bool try_place(struct gathered_dump *dump, char *place)
 {
     free(dump->target);
     dump->target = jit_file_path(place, JIT_FILE_DUMP, (uint32_t)dump->pid);
     free(place);
-    if (side_file_is(&dump->file, AT_FDCWD, dump->target) || symlink(original, dump->target) == 0)
+    if (side_file_is(&dump->file, AT_FDCWD, dump->target) ||
+        symlink(dump->original, dump->target) == 0)
         return true;
     /* On a file system without links, an empty file holds the name. Saving reports other errors. */
     int fd = open(dump->target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -80,16 +81,28 @@ static char *usual_place(const struct gathered_dump *dump, const char *path,
     return place;
 }
 
+static void choose_target(struct gathered_dump *dump, const char *path,
+                          const struct output_folder *folder)
+{
+    if (!try_place(dump, usual_place(dump, path, folder)))
+        try_place(dump, output_folder_make_dump_folder(folder, (uint32_t)dump->pid));
+}
+
 void dump_place(struct gathered_dump *dump, pid_t pid, pid_t viewer, const char *path,
                 const struct output_folder *folder)
 {
     dump->pid = pid;
-    char *original = side_file_is(&dump->file, AT_FDCWD, path)
+    dump->original = side_file_is(&dump->file, AT_FDCWD, path)
                          ? xstrdup(path)
                          : xformat("/proc/%d/root%s", viewer, path);
-    if (!try_place(dump, usual_place(dump, path, folder), original))
-        try_place(dump, output_folder_make_dump_folder(folder, (uint32_t)pid), original);
-    free(original);
+    choose_target(dump, path, folder);
+}
+
+void dump_resume(struct gathered_dump *dump, const struct output_folder *folder)
+{
+    choose_target(dump, dump->original, folder);
+    if (dump->mirror)
+        jitdump_mirror_start(dump->mirror, dump->target);
 }
 
 void dump_replace_pids(char *bytes, size_t size, uint32_t pid)
@@ -155,25 +168,51 @@ static void remove_folder_if_empty(const struct gathered_dump *dump)
     free(path);
 }
 
+static bool save_mirrored(const struct gathered_dump *dump, bool move)
+{
+    int error = jitdump_mirror_update(dump->mirror);
+    if (error)
+        message_warn("cannot save %s: %s; the original stays where it is", dump->target,
+                     message_cause(error));
+    else if (move)
+        side_file_remove(&dump->file);
+    return !error;
+}
+
 bool dump_save(const struct gathered_dump *dump, bool move)
 {
     char *place = path_folder(dump->target);
     if (!path_is_folder(place)) /* the recording's folder was removed meanwhile */
         path_make_folders(place, 0700);
     free(place);
-    bool saved = dump->staging && !move ? side_file_snapshot(&dump->file, dump->target)
-                                        : side_file_save(&dump->file, dump->target, move);
+    bool saved = dump->mirror             ? save_mirrored(dump, move)
+                 : dump->staging && !move ? side_file_snapshot(&dump->file, dump->target)
+                                          : side_file_save(&dump->file, dump->target, move);
     if (saved && dump->pid != dump->inner_pid)
         saved = translate_pids(dump);
-    if (dump->library_folder && !dump->staging)
+    if (dump->library_folder && !dump->staging && !dump->mirror)
         saved &= copy_listing(dump);
     if (dump->library_folder && move)
         remove_folder_if_empty(dump);
     return saved;
 }
 
+bool dump_cut(struct gathered_dump *dump, bool release)
+{
+    if (!dump->staging && !dump->mirror) {
+        dump->mirror = jitdump_mirror_new(dump->file.fd);
+        jitdump_mirror_start(dump->mirror, dump->target);
+    }
+    bool saved = dump_save(dump, false);
+    if (release && dump->mirror)
+        jitdump_mirror_release(dump->mirror);
+    return saved;
+}
+
 void dump_close(struct gathered_dump *dump)
 {
+    jitdump_mirror_free(dump->mirror);
+    free(dump->original);
     side_file_close(&dump->file);
     free(dump->library_folder);
     free(dump->target);

@@ -21,8 +21,9 @@
 #include "perfdata/writer.h"
 #include "source/store.h"
 
-#define PREVIOUS ".previous"     /* the last whole recording */
-#define UNFINISHED ".unfinished" /* a later one, which must not replace that */
+#define PREVIOUS ".previous"              /* the last whole recording */
+#define UNFINISHED ".unfinished"          /* a later one, which must not replace that */
+#define SHARED_SCRATCH ".jitscope-shared" /* of all periods */
 
 /* ---- The parts of a recording ---- */
 
@@ -143,14 +144,23 @@ static void remove_tree(const char *path)
 }
 
 /* Runtimes split their options at spaces, commas or colons, and few of them know quotes. */
-static char *choose_scratch(const struct output_folder *folder)
+static char *choose_scratch(const struct output_folder *folder, const char *name)
 {
     char outside[] = "/tmp/jitscope-scratch-XXXXXX";
     if (folder->path[strspn(folder->path, TEXT_SAFE_CHARACTERS)] && mkdtemp(outside)) {
         chmod(outside, 0755); /* the command may change its user */
         return xstrdup(outside);
     }
-    return xformat("%s/" SCRATCH_FOLDER, folder->path);
+    return xformat("%s/%s", folder->path, name);
+}
+
+static void remove_scratch(const struct output_folder *folder, const char *name)
+{
+    char *inside = xformat("%s/%s", folder->path, name);
+    if (folder->scratch)
+        remove_tree(folder->scratch);
+    remove_tree(inside);
+    free(inside);
 }
 
 /* ---- Taking over ---- */
@@ -212,13 +222,16 @@ static int move_aside(struct output_folder *folder, const struct number_map *pid
     return error;
 }
 
+static bool lock(const struct output_folder *folder, const char *path)
+{
+    if (flock(folder->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return true;
+    message_fail("another `jitscope record` is writing to %s; choose another folder with -o", path);
+    return false;
+}
+
 static bool take_over(struct output_folder *folder, const char *path)
 {
-    if (flock(folder->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
-        message_fail("another `jitscope record` is writing to %s; choose another folder with -o",
-                     path);
-        return false;
-    }
     struct number_map pids = {0};
     int error = read_old_recording(folder, &pids);
     bool is_foreign = error == EINVAL || error == EACCES;
@@ -237,15 +250,18 @@ static bool take_over(struct output_folder *folder, const char *path)
 
 static void release(struct output_folder *folder)
 {
-    if (folder->fd >= 0)
+    if (folder->fd >= 0) {
+        flock(folder->fd, LOCK_UN); /* a helper process may have inherited it */
         close(folder->fd);
+    }
     number_map_free(folder->pids);
     free(folder->pids);
     free(folder->path);
     free(folder->scratch);
 }
 
-bool output_folder_open(struct output_folder *folder, const char *path)
+static bool open_as(struct output_folder *folder, const char *path, const char *scratch,
+                    bool (*take)(struct output_folder *folder, const char *path))
 {
     char *resolved = path_resolve_output(path);
     if (!resolved)
@@ -259,15 +275,20 @@ bool output_folder_open(struct output_folder *folder, const char *path)
     if (!folder->path)
         message_fail("cannot use %s as the recording's folder: %s; choose another with -o", path,
                      message_cause(errno));
-    bool opened = folder->path && take_over(folder, path);
+    bool opened = folder->path && lock(folder, path) && take(folder, path);
     if (opened)
-        folder->scratch = choose_scratch(folder);
+        folder->scratch = choose_scratch(folder, scratch);
     else
         release(folder);
     if (!opened && folder->created)
         rmdir(resolved);
     free(resolved);
     return opened;
+}
+
+bool output_folder_open(struct output_folder *folder, const char *path)
+{
+    return open_as(folder, path, SCRATCH_FOLDER, take_over);
 }
 
 char *output_folder_make_dump_folder(const struct output_folder *folder, uint32_t pid)
@@ -318,13 +339,57 @@ void output_folder_close(struct output_folder *folder, enum recording_outcome ou
         tell_of_previous(folder);
     }
     /* A dump that could not be saved may still be there. */
-    if (outcome != RECORDING_INCOMPLETE) {
-        char *inside = xformat("%s/" SCRATCH_FOLDER, folder->path);
-        remove_tree(folder->scratch);
-        remove_tree(inside);
-        free(inside);
-    }
+    if (outcome != RECORDING_INCOMPLETE)
+        remove_scratch(folder, SCRATCH_FOLDER);
     if (outcome == RECORDING_NOT_STARTED && folder->created)
         rmdir(folder->path);
+    release(folder);
+}
+
+/* ---- Periods ---- */
+
+bool output_folder_remove(const char *path)
+{
+    struct output_folder folder = {
+        .fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), .path = (char *)path};
+    if (folder.fd < 0)
+        return false;
+    struct number_map pids = {0};
+    bool is_ours = flock(folder.fd, LOCK_EX | LOCK_NB) == 0 &&
+                   perf_file_read_ours(folder.fd, PERF_FILE_NAME, &pids) == 0;
+    if (is_ours) {
+        move_recording((struct move){folder.fd, ".", NULL, &pids, 0});
+        unlinkat(folder.fd, PREVIOUS, AT_REMOVEDIR);
+        remove_scratch(&folder, SCRATCH_FOLDER);
+        rmdir(path);
+    }
+    number_map_free(&pids);
+    close(folder.fd);
+    return is_ours;
+}
+
+static bool take_parent(struct output_folder *folder, const char *path)
+{
+    if (faccessat(folder->fd, PERF_FILE_NAME, F_OK, 0) == 0)
+        message_fail("%s is one recording, and cannot hold others; choose another folder with -o",
+                     path);
+    else if (mkdirat(folder->fd, SHARED_SCRATCH, 0777) < 0 && errno != EEXIST)
+        message_fail("cannot write to %s: %s; choose another folder with -o", path,
+                     message_cause(errno));
+    else
+        return true;
+    return false;
+}
+
+bool output_folder_open_parent(struct output_folder *folder, const char *path)
+{
+    return open_as(folder, path, SHARED_SCRATCH, take_parent);
+}
+
+void output_folder_close_parent(struct output_folder *folder)
+{
+    remove_scratch(folder, SHARED_SCRATCH);
+    if (folder->created)
+        rmdir(folder->path); /* which is empty if nothing was recorded */
     release(folder);
 }

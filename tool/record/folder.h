@@ -36,4 +36,13 @@ bool output_folder_remake(struct output_folder *folder);
 
 void output_folder_close(struct output_folder *folder, enum recording_outcome outcome);
 
+/* Removes a recording of ours, and its folder unless that holds more. False if it is not ours, or
+ * is being written or read. */
+bool output_folder_remove(const char *path);
+
+/* A folder that is to hold one recording for each period. Only `fd`, `path` and `scratch` are of
+ * use. It is locked as above. */
+bool output_folder_open_parent(struct output_folder *folder, const char *path);
+void output_folder_close_parent(struct output_folder *folder);
+
 #endif

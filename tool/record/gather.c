@@ -21,6 +21,7 @@
 
 struct gather {
     const struct output_folder *folder;
+    const char *scratch;
     struct record_sink next;
     struct removable removable;
     time_t started;
@@ -41,11 +42,12 @@ static bool asks_for_map(pid_t pid)
     return false;
 }
 
-struct gather *gather_new(const struct output_folder *folder, struct record_sink next,
-                          bool launched)
+struct gather *gather_new(const struct output_folder *folder, const char *scratch,
+                          struct record_sink next, bool launched)
 {
     struct gather *gather = xcalloc(1, sizeof *gather);
     gather->folder = folder;
+    gather->scratch = scratch;
     gather->next = next;
     gather->started = time(NULL);
     gather->removable = (struct removable){
@@ -56,14 +58,20 @@ struct gather *gather_new(const struct output_folder *folder, struct record_sink
     return gather;
 }
 
-/* Records can be lost, so any of them may be a process's first. */
-static struct recorded_process *process_of(struct gather *gather, uint32_t pid)
+static struct recorded_process *find_process(const struct gather *gather, uint32_t pid)
 {
     for (size_t i = gather->processes.count; i-- > 0;)
         if (gather->processes.items[i]->pid == (pid_t)pid)
             return gather->processes.items[i];
-    struct recorded_process *process = process_new((pid_t)pid, gather->started);
-    *vec_push(&gather->processes) = process;
+    return NULL;
+}
+
+/* Records can be lost, so any of them may be a process's first. */
+static struct recorded_process *process_of(struct gather *gather, uint32_t pid)
+{
+    struct recorded_process *process = find_process(gather, pid);
+    if (!process)
+        *vec_push(&gather->processes) = process = process_new((pid_t)pid, gather->started);
     return process;
 }
 
@@ -92,6 +100,8 @@ static const char *add_dump(struct gather *gather, struct recorded_process *proc
     }
     const struct gathered_dump *known = find_dump(gather, &dump.file.status);
     if (known) {
+        if (known->pid != process->pid)
+            *vec_push(&process->shared_dumps) = dump.file.status;
         dump_close(&dump);
         return known->target;
     }
@@ -173,7 +183,7 @@ static void look_for_dump(struct gather *gather, struct recorded_process *proces
     char *ours = getcwd(NULL, 0);
     const char *working_folder = process->working_folder ? process->working_folder : ours;
     if (process->pid == process->inner_pid) {
-        look_in(gather, process, gather->folder->scratch);
+        look_in(gather, process, gather->scratch);
         if (working_folder)
             look_in(gather, process, working_folder);
     }
@@ -278,17 +288,72 @@ static void look_for_library_folders(struct gather *gather)
     free(path);
 }
 
-static void finish_all(struct gather *gather)
+/* Finishes all but the first `kept` processes. */
+static void finish_from(struct gather *gather, size_t kept)
 {
-    while (gather->processes.count)
+    while (gather->processes.count > kept)
         finish_process(gather, gather->processes.count - 1);
+}
+
+/* ---- Periods ---- */
+
+bool gather_cut(struct gather *gather)
+{
+    size_t known = gather->processes.count;
+    look_for_library_folders(gather);
+    finish_from(gather, known);
+    gather->without_dumps.count = 0;
+    for (size_t i = 0; i < known; i++) {
+        struct recorded_process *process = gather->processes.items[i];
+        process->exiting |= !process_is_running(process); /* the record of that may be lost */
+        if (!process->dumps.count)
+            look_for_dump(gather, process);
+        gather->failed |= !process_cut(process, gather->folder, gather->removable);
+    }
+    bool saved = !gather->failed;
+    gather->failed = false;
+    return saved;
+}
+
+void gather_resume(struct gather *gather)
+{
+    gather->started = time(NULL); /* pids are reused, and so their old maps must not count */
+    for (size_t i = 0; i < gather->processes.count; i++)
+        for (size_t j = 0; j < gather->processes.items[i]->dumps.count; j++)
+            dump_resume(&gather->processes.items[i]->dumps.items[j], gather->folder);
+}
+
+void gather_put_markers(const struct gather *gather, struct record_id id,
+                        const struct record_sink *sink)
+{
+    static const struct record_mapping first_page = {
+        .length = 4096, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE};
+    const struct recorded_process *process = find_process(gather, id.pid);
+    for (size_t i = 0; process && i < process->dumps.count; i++)
+        emit_mmap(sink, id, &first_page, process->dumps.items[i].target);
+    for (size_t i = 0; process && i < process->shared_dumps.count; i++) {
+        const struct gathered_dump *dump = find_dump(gather, &process->shared_dumps.items[i]);
+        if (dump)
+            emit_mmap(sink, id, &first_page, dump->target);
+    }
+}
+
+/* A failure is told when the dump is saved. */
+void gather_update_dumps(struct gather *gather)
+{
+    for (size_t i = 0; i < gather->processes.count; i++) {
+        const struct recorded_process *process = gather->processes.items[i];
+        for (size_t j = 0; j < process->dumps.count; j++)
+            if (process->dumps.items[j].mirror)
+                jitdump_mirror_update(process->dumps.items[j].mirror);
+    }
 }
 
 bool gather_finish(struct gather *gather)
 {
-    finish_all(gather);
+    finish_from(gather, 0);
     look_for_library_folders(gather);
-    finish_all(gather);
+    finish_from(gather, 0);
     bool saved = !gather->failed;
     free(gather->processes.items);
     free(gather->without_dumps.items);

@@ -216,16 +216,31 @@ struct hosts *hosts_new(const struct output_folder *folder, struct record_sink f
     return hosts;
 }
 
+/* False, with errno, if it may not be read. */
+static bool read_running(struct hosts *hosts, pid_t pid)
+{
+    struct live_host *host = live_host_open(pid);
+    if (!host)
+        return false;
+    struct host *process = add_host(hosts, pid, 0);
+    live_free(process->live);
+    process->live = live_new(host);
+    decide_on_code(process);
+    follow_code(process, LIVE_THOROUGH);
+    return true;
+}
+
+void hosts_resume(struct hosts *hosts, pid_t pid, bool wants_code)
+{
+    hosts->wants_code = wants_code;
+    read_running(hosts, pid);
+}
+
 void hosts_attach(struct hosts *hosts, pid_t pid)
 {
     hosts->wants_code = true;
-    struct live_host *host = live_host_open(pid);
-    if (host) {
-        struct host *process = add_host(hosts, pid, 0);
-        process->live = live_new(host);
-        decide_on_code(process);
-        follow_code(process, LIVE_THOROUGH);
-    } else if (errno != ENOENT && errno != ESRCH) { /* the sampler tells of those */
+    if (!read_running(hosts, pid) && errno != ENOENT &&
+        errno != ESRCH) { /* the sampler tells of those */
         char *reason = live_explain(pid, errno);
         message_warn("%s. Until then, JIT code is named only by the files that it writes", reason);
         free(reason);

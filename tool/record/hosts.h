@@ -18,6 +18,9 @@ struct hosts *hosts_new(const struct output_folder *folder, struct record_sink f
  * follows its code and its children's. Without this call, only counters are read. */
 void hosts_attach(struct hosts *hosts, pid_t pid);
 
+/* For a process that an earlier period met. `wants_code` is true for -p, as above. */
+void hosts_resume(struct hosts *hosts, pid_t pid, bool wants_code);
+
 /* It learns of processes from the records. */
 struct record_sink hosts_sink(struct hosts *hosts);
 

@@ -127,16 +127,42 @@ static bool save_map(struct recorded_process *process, const struct output_folde
     return saved;
 }
 
+static bool is_removable(const struct gathered_dump *dump, struct removable removable)
+{
+    return dump->library_folder ? removable.library_dumps : removable.dumps;
+}
+
 static bool save_dumps(const struct recorded_process *process, bool staging,
                        struct removable removable)
 {
     bool saved = true;
     for (size_t i = 0; i < process->dumps.count; i++) {
         const struct gathered_dump *dump = &process->dumps.items[i];
-        bool move = dump->library_folder ? removable.library_dumps : removable.dumps;
-        if (dump->staging == staging && !dump_save(dump, move))
+        if (dump->staging == staging && !dump_save(dump, is_removable(dump, removable)))
             saved = false;
     }
+    return saved;
+}
+
+static bool cut_dumps(struct recorded_process *process, bool staging, struct removable removable)
+{
+    bool saved = true;
+    for (size_t i = 0; i < process->dumps.count; i++) {
+        struct gathered_dump *dump = &process->dumps.items[i];
+        if (dump->staging == staging && !dump_cut(dump, is_removable(dump, removable)))
+            saved = false;
+    }
+    return saved;
+}
+
+bool process_cut(struct recorded_process *process, const struct output_folder *folder,
+                 struct removable removable)
+{
+    process_refresh(process);
+    bool saved = cut_dumps(process, true, removable);
+    saved &= cut_dumps(process, false, removable);
+    saved &= save_map(process, folder, JIT_FILE_MAP, &process->map, false);
+    saved &= save_map(process, folder, JIT_FILE_IMAGE_MAP, NULL, false);
     return saved;
 }
 
@@ -180,6 +206,7 @@ bool process_finish(struct recorded_process *process, const struct output_folder
     for (size_t i = 0; i < process->dumps.count; i++)
         dump_close(&process->dumps.items[i]);
     free(process->dumps.items);
+    free(process->shared_dumps.items);
     side_file_close(&process->map);
     if (process->tmp_fd >= 0)
         close(process->tmp_fd);

@@ -18,6 +18,7 @@ struct recorded_process {
     bool exiting, ended;
     struct side_file map;
     VEC(struct gathered_dump) dumps;
+    VEC(struct stat) shared_dumps; /* those that it maps, and another process holds */
 };
 
 /* Which originals may go once they are saved. */
@@ -33,6 +34,11 @@ void process_refresh(struct recorded_process *process);
 
 bool process_is_running(const struct recorded_process *process);
 bool process_is_fresh(const struct recorded_process *process, const struct stat *status);
+
+/* Saves its files as they are at the end of a period. False, with a warning, if one was not saved.
+ */
+bool process_cut(struct recorded_process *process, const struct output_folder *folder,
+                 struct removable removable);
 
 /* Saves its files in the recording, and frees it. False, with a warning, if one was not saved. */
 bool process_finish(struct recorded_process *process, const struct output_folder *folder,

@@ -163,7 +163,8 @@ static void extend_run(struct processes *processes, uint64_t time)
 static void follow_change(struct processes *processes, struct queued_change *queued)
 {
     const struct perfdata_change *change = &queued->change;
-    extend_run(processes, change->time);
+    if (change->type != PERFDATA_FORK) /* each period repeats the forks of its processes */
+        extend_run(processes, change->time);
     if (change->kernel) {
         if (strncmp(change->name, "[kernel.kallsyms", 16) == 0)
             processes->kernel_mapping = *change;
