@@ -1,7 +1,9 @@
 #include "base/path.h"
 
+#include <ftw.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -52,6 +54,18 @@ void path_make_folders(const char *path, mode_t mode)
         mkdir(head, mode);
         free(head);
     }
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    (void)remove(path);
+    return 0;
+}
+
+void path_remove_tree(const char *path)
+{
+    (void)nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 bool path_is_planted(const char *path, const struct stat *status)

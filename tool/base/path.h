@@ -21,6 +21,9 @@ bool path_is_folder(const char *path);
 /* Makes a folder and its parents. A failure shows when the folder is used. */
 void path_make_folders(const char *path, mode_t mode);
 
+/* Removes a folder with all that it holds, and follows no link. */
+void path_remove_tree(const char *path);
+
 /* Whether the file that lstat described is another user's, in a sticky folder such as /tmp, where
  * anyone can plant a name for us to write to. */
 bool path_is_planted(const char *path, const struct stat *status);

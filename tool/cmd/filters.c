@@ -69,6 +69,9 @@ bool filter_option(const struct args *args, int option, struct recording_options
     case FILTER_INLINE:
         options->native_lines = true;
         return true;
+    case FILTER_DEBUGINFOD:
+        options->download = true;
+        return true;
     default:
         return false;
     }

@@ -17,6 +17,7 @@ enum {
     FILTER_TIME,
     FILTER_CREDIT_JIT,
     FILTER_INLINE,
+    FILTER_DEBUGINFOD,
     FILTER_FRAMES,
     FILTER_FOCUS,
     FILTER_HIDE
@@ -29,7 +30,8 @@ enum {
     {"time", required_argument, NULL, FILTER_TIME},                                                \
     {"event", required_argument, NULL, FILTER_EVENT},                                              \
     {"credit-jit", no_argument, NULL, FILTER_CREDIT_JIT},                                          \
-    {"inline", no_argument, NULL, FILTER_INLINE}
+    {"inline", no_argument, NULL, FILTER_INLINE},                                                  \
+    {"debuginfod", no_argument, NULL, FILTER_DEBUGINFOD}
 
 #define FRAME_OPTIONS                                                                              \
     {"frames", required_argument, NULL, FILTER_FRAMES},                                            \
@@ -45,7 +47,8 @@ enum {
     "  --time FROM-TO     only this span, from the first sample: 1-2.5, 200ms- or -3s\n"           \
     "  -e, --event EVENT  only this event, of several that were recorded\n"                        \
     "  --credit-jit       count native and kernel time as the nearest JIT caller's own\n"          \
-    "  --inline           show inlined callees in native code too (reads debug data)\n"
+    "  --inline           show inlined callees in native code too (reads debug data)\n"            \
+    "  --debuginfod       download missing symbols from the servers in DEBUGINFOD_URLS\n"
 
 #define FRAME_HELP                                                                                 \
     "  --frames WHICH     program, for the functions of its own language, or all\n"                \

@@ -1,5 +1,6 @@
 #include "cmd/commands.h"
 
+#include "base/archive.h"
 #include "base/args.h"
 #include "base/message.h"
 #include "base/path.h"
@@ -22,7 +23,7 @@ static const char help[] =
 /* Gives false, after an error message, if there is nothing to check at the path. */
 static bool lint(const char *path, struct findings *findings)
 {
-    if (path_is_folder(path))
+    if (path_is_folder(path) || archive_recognise(path))
         return lint_recording(path, findings);
     struct input *input = input_open(path, "file", INPUT_MAY_BE_PIPE);
     if (!input)

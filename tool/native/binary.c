@@ -14,6 +14,10 @@
 #include <zlib.h>
 
 #include "base/path.h"
+#include "native/debugdata.h"
+#include "native/debuginfod.h"
+#include "native/mapped.h"
+#include "native/store.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define DELETED_SUFFIX " (deleted)"
@@ -83,7 +87,7 @@ static void format_build_id(char hex[2 * NATIVE_BUILD_ID_MAX + 1], const struct 
         (void)snprintf(hex + 2 * i, 3, "%02x", file->build_id[i]);
 }
 
-/* Looks in the recording's folder and in perf's cache. */
+/* Looks in the recording's folder, in perf's cache and through debuginfod. */
 static bool open_copy(struct binary *binary, const char *path)
 {
     const struct native_file *wanted = &binary->wanted;
@@ -96,12 +100,26 @@ static bool open_copy(struct binary *binary, const char *path)
     if (folder && (open_by_build_id(file, xformat("%s/%s", folder, path_base_name(path)), wanted) ||
                    open_by_build_id(file, xformat("%s/%s", folder, path), wanted)))
         return true;
-    if (!home)
-        return false;
     format_build_id(hex, wanted);
     const char *leaf = path[0] == '[' ? "vdso" : "elf";
-    char *cached = xformat("%s/.debug/.build-id/%.2s/%s/%s", home, hex, hex + 2, leaf);
-    return open_by_build_id(file, cached, wanted);
+    if (home &&
+        open_by_build_id(file, xformat("%s/.debug/.build-id/%.2s/%s/%s", home, hex, hex + 2, leaf),
+                         wanted))
+        return true;
+    return path[0] != '[' &&
+           open_by_build_id(file, served_file_path(hex, SERVED_BINARY, binary->origin->download),
+                            wanted);
+}
+
+static bool open_through_process(struct binary *binary)
+{
+    const struct native_file *wanted = &binary->wanted;
+    if (!wanted->pid || !wanted->inode)
+        return false;
+    int descriptor = mapped_open(wanted->pid, wanted->path, wanted->inode);
+    if (descriptor < 0)
+        descriptor = mapped_copy(wanted->pid, wanted->path, wanted->inode);
+    return descriptor >= 0 && begin_elf(&binary->file, descriptor, wanted->path) == 0;
 }
 
 /* Whether the open file is not the recorded one, as far as the recording lets us tell. */
@@ -113,6 +131,9 @@ static bool is_another_file(const struct binary *binary)
         return !has_build_id(binary->file.elf, wanted);
     if (fstat(binary->file.descriptor, &status) != 0)
         return true;
+    if (wanted->kept)
+        return kept_header(wanted->kept)->size != (uint64_t)status.st_size ||
+               kept_header(wanted->kept)->modified != kept_time(status.st_mtim);
     /* An overlay file system may put a layer's number in the high bits. */
     if (wanted->inode != 0 && (uint32_t)wanted->inode != (uint32_t)status.st_ino)
         return true;
@@ -123,7 +144,11 @@ static char *describe_failure(const struct binary *binary, int error)
 {
     bool has_id = binary->wanted.build_id_size > 0;
     const char *remedy = has_id ? "copy the recorded file into the recording's folder"
-                                : "record again, or report on the machine that recorded";
+                                : "use 'jitscope record', which keeps what it needs of each file";
+    if (binary->wanted.kept && kept_header(binary->wanted.kept)->flags & KEPT_OVERWRITTEN)
+        return xstrdup("it was overwritten while it was recorded; remove it before writing anew");
+    if (binary->wanted.kept && !has_id)
+        remedy = "put the recorded file back";
     if (error == ESTALE && has_id)
         return xformat("its build id differs from the recorded one; %s", remedy);
     if (error == ESTALE)
@@ -148,7 +173,7 @@ static void open_binary(struct binary *binary)
         close_elf(&binary->file);
         error = ESTALE;
     }
-    if (error != 0 && !open_copy(binary, path))
+    if (error != 0 && !open_through_process(binary) && !open_copy(binary, path))
         binary->problem = describe_failure(binary, error);
     free(path);
 }
@@ -213,22 +238,58 @@ static bool read_segments(struct binary *binary)
     return binary->segments.count > 0;
 }
 
+static void use_kept_segments(struct binary *binary)
+{
+    size_t count;
+    const struct kept_segment *kept = kept_segments(binary->wanted.kept, &count);
+    binary->machine = kept_header(binary->wanted.kept)->machine;
+    for (size_t i = 0; i < count; i++)
+        *vec_push(&binary->segments) = (GElf_Phdr){
+            .p_offset = kept[i].offset, .p_vaddr = kept[i].address, .p_filesz = kept[i].size};
+}
+
+static void finish_opening(struct binary *binary)
+{
+    binary->tried = true;
+    if (!binary->problem && !(binary->file.elf && read_segments(binary))) {
+        close_elf(&binary->file);
+        binary->problem = describe_failure(binary, ENOEXEC);
+    }
+    if (binary->problem && binary->wanted.kept)
+        use_kept_segments(binary);
+}
+
+void binary_adopt(struct binary *binary, int descriptor)
+{
+    if (descriptor >= 0)
+        (void)begin_elf(&binary->file, descriptor, binary->wanted.path);
+    finish_opening(binary);
+}
+
 bool binary_open(struct binary *binary)
 {
     if (binary->tried)
-        return binary->file.elf != NULL;
-    binary->tried = true;
+        return binary->segments.count > 0;
     if (strcmp(binary->wanted.path, "[vdso]") == 0)
         open_vdso(binary);
     else if (strcmp(binary->wanted.path, NATIVE_VDSO_32) == 0)
         open_vdso_32(binary);
     else
         open_binary(binary);
-    if (binary->file.elf && !read_segments(binary)) {
-        close_elf(&binary->file);
-        binary->problem = describe_failure(binary, ENOEXEC);
-    }
-    return binary->file.elf != NULL;
+    finish_opening(binary);
+    return binary->segments.count > 0;
+}
+
+size_t binary_build_id(struct binary *binary, uint8_t id[NATIVE_BUILD_ID_MAX])
+{
+    const void *own = binary->wanted.build_id;
+    ssize_t size = binary_open(binary) && binary->file.elf
+                       ? dwelf_elf_gnu_build_id(binary->file.elf, &own)
+                       : (ssize_t)binary->wanted.build_id_size;
+    if (size <= 0 || size > NATIVE_BUILD_ID_MAX)
+        return 0;
+    memcpy(id, own, (size_t)size);
+    return (size_t)size;
 }
 
 Elf_Scn *native_section(Elf *elf, const char *name, GElf_Shdr *header)
@@ -263,6 +324,8 @@ static void open_debug_link(struct binary *binary, const struct native_file *own
         const char *before, *after;
     } places[] = {{"", ""}, {"", "/.debug"}, {DEBUG_ROOT, ""}};
     GElf_Word sum;
+    if (!binary->file.elf)
+        return;
     const char *link = dwelf_elf_gnu_debuglink(binary->file.elf, &sum);
     const char *own_path = binary->file.path, *slash = strrchr(own_path, '/');
     if (!link || !slash)
@@ -281,30 +344,46 @@ static void open_debug_link(struct binary *binary, const struct native_file *own
     }
 }
 
+static void open_debug_file(struct binary *binary)
+{
+    struct elf_file *debug = &binary->debug;
+    struct native_file own = {0};
+    char hex[2 * NATIVE_BUILD_ID_MAX + 1] = "";
+    own.build_id_size = binary_build_id(binary, own.build_id);
+    format_build_id(hex, &own);
+    binary->debug_is_public =
+        *hex &&
+        open_by_build_id(debug, xformat(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2), &own);
+    if (!debug->elf)
+        open_debug_link(binary, &own);
+    if (!debug->elf && *hex)
+        binary->debug_is_public = open_by_build_id(
+            debug, served_file_path(hex, SERVED_DEBUG_FILE, binary->origin->download), &own);
+}
+
 struct elf_file *binary_debug_file(struct binary *binary)
 {
     if (!binary->tried_debug && binary_open(binary)) {
         binary->tried_debug = true;
-        struct native_file own = {0};
-        const void *id;
-        ssize_t size = dwelf_elf_gnu_build_id(binary->file.elf, &id);
-        if (size > 0 && size <= NATIVE_BUILD_ID_MAX) {
-            char hex[2 * NATIVE_BUILD_ID_MAX + 1] = "";
-            own.build_id_size = (size_t)size;
-            memcpy(own.build_id, id, own.build_id_size);
-            format_build_id(hex, &own);
-            char *path = xformat(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
-            (void)open_by_build_id(&binary->debug, path, &own);
-        }
-        if (!binary->debug.elf)
-            open_debug_link(binary, &own);
+        open_debug_file(binary);
     }
     return binary->debug.elf ? &binary->debug : NULL;
 }
 
+struct elf_file *binary_debugdata(struct binary *binary)
+{
+    GElf_Shdr header;
+    const Elf_Data *data =
+        elf_rawdata(native_section(binary->file.elf, ".gnu_debugdata", &header), NULL);
+    int descriptor = data && data->d_buf ? debugdata_unpack(data->d_buf, data->d_size) : -1;
+    return descriptor >= 0 && begin_elf(&binary->debugdata, descriptor, binary->file.path) == 0
+               ? &binary->debugdata
+               : NULL;
+}
+
 bool binary_read(struct binary *binary, uint64_t offset, void *bytes, size_t size)
 {
-    if (!binary_open(binary) || offset > INT64_MAX)
+    if (!binary_open(binary) || !binary->file.elf || offset > INT64_MAX)
         return false;
     return pread(binary->file.descriptor, bytes, size, (off_t)offset) == (ssize_t)size;
 }
@@ -339,6 +418,7 @@ bool binary_offset_of(struct binary *binary, uint64_t address, uint64_t *offset)
 
 void binary_close(struct binary *binary)
 {
+    close_elf(&binary->debugdata);
     close_elf(&binary->debug);
     close_elf(&binary->file);
     free(binary->segments.items);

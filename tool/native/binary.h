@@ -20,19 +20,28 @@ struct binary {
     struct native_file wanted;
 
     bool tried, tried_debug;
-    char *problem; /* why it could not be opened */
-    struct elf_file file, debug;
+    bool debug_is_public; /* it was found by its build id */
+    char *problem;        /* why the file could not be opened */
+    struct elf_file file, debug, debugdata;
     uint16_t machine;
     uint64_t entry;
     VEC(GElf_Phdr) segments;
 };
 
-/* Only the first call does any work. A failure sets `problem`. */
+/* Only the first call does any work. If the file is gone, it still succeeds with the segments that
+ * the recording kept, through which a debug file can be used. */
 bool binary_open(struct binary *binary);
+void binary_adopt(struct binary *binary, int descriptor); /* takes it over */
 void binary_close(struct binary *binary);
 
 /* The separate debug file, or NULL. */
 struct elf_file *binary_debug_file(struct binary *binary);
+
+/* The file in its .gnu_debugdata, or NULL. Call it once. */
+struct elf_file *binary_debugdata(struct binary *binary);
+
+/* That of the open file, or else the recorded one. Gives its size or 0. */
+size_t binary_build_id(struct binary *binary, uint8_t id[NATIVE_BUILD_ID_MAX]);
 
 /* These open the binary if need be, and are the same as their namesakes in native.h. */
 bool binary_read(struct binary *binary, uint64_t offset, void *bytes, size_t size);

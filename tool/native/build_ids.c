@@ -1,15 +1,16 @@
 #include "native/build_ids.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "linux/kernel.h"
-#include "linux/proc.h"
+#include "model/mappings.h"
+#include "native/mapped.h"
+#include "native/native.h"
 
 enum {
     MAX_ID_BYTES = 20,
@@ -38,23 +39,7 @@ static void add_kernel(FILE *out)
     uint8_t id[MAX_ID_BYTES];
     size_t size = kernel_build_id(id, sizeof id);
     if (size > 0)
-        put_entry(out, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", id, size);
-}
-
-/* Opens the file as the process sees it or, if that has ended, the same file as we see it. */
-static int open_mapped_file(const struct record_mmap *record)
-{
-    char *inside = xformat("/proc/%u/root%s", record->pid, record->path);
-    struct stat status;
-    const char *path = inside;
-    if (stat(path, &status) < 0) {
-        path = record->path;
-        if (stat(path, &status) < 0 || status.st_ino != record->mapping.inode)
-            path = NULL;
-    }
-    int fd = path && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    free(inside);
-    return fd;
+        put_entry(out, PERF_RECORD_MISC_KERNEL, NATIVE_KERNEL, id, size);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -64,10 +49,10 @@ static int compare_paths(const void *left, const void *right)
 
 static void add_file(struct build_ids *ids, const struct record_mmap *record)
 {
-    if (record->path[0] != '/' || record->path[1] == '/' ||
-        tfind(record->path, &ids->seen, compare_paths))
+    if (record->path[0] != '/' || !record->mapping.inode ||
+        mapping_name_is_anonymous(record->path) || tfind(record->path, &ids->seen, compare_paths))
         return;
-    int fd = open_mapped_file(record);
+    int fd = mapped_open((pid_t)record->pid, record->path, record->mapping.inode);
     if (fd < 0)
         return;
     tsearch(xstrdup(record->path), &ids->seen, compare_paths);

@@ -9,6 +9,7 @@
 #include "native/symbols.h"
 
 #define NESTING_MAX 256
+#define PACKED_WEIGHT 20 /* how much longer a compressed byte takes to load */
 
 /* A range of addresses that belongs to a compilation unit or to a function. */
 struct span {
@@ -183,7 +184,7 @@ static uint32_t number_attribute(Dwarf_Die *die, unsigned name)
 static const char *function_name(struct native_dwarf *dwarf, Dwarf_Die *die)
 {
     const char *linkage = text_attribute(die, DW_AT_linkage_name);
-    if (linkage && strncmp(linkage, "_Z", 2) == 0)
+    if (linkage && native_is_mangled(linkage))
         return intern_take(&dwarf->texts, native_demangle(linkage));
     return text_attribute(die, DW_AT_name);
 }
@@ -231,6 +232,46 @@ size_t native_dwarf_lines(struct native_dwarf *dwarf, uint64_t address,
     if (count > 0)
         lines[level].function = function_name(dwarf, &scopes[0]);
     return level + 1;
+}
+
+uint64_t native_dwarf_line_size(struct native_dwarf *dwarf, uint64_t address)
+{
+    struct unit *unit = unit_at(dwarf, address);
+    Dwarf_Lines *rows;
+    size_t low = 0, high = 0;
+    if (!unit || dwarf_getsrclines(&unit->die, &rows, &high) != 0)
+        return 0;
+    uint64_t size = 0;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        Dwarf_Addr start = 0;
+        if (dwarf_lineaddr(dwarf_onesrcline(rows, middle), &start) != 0 || start <= address) {
+            low = middle + 1;
+        } else {
+            high = middle;
+            size = start - address;
+        }
+    }
+    return size;
+}
+
+uint64_t native_dwarf_own_bytes(struct native_dwarf *dwarf)
+{
+    struct binary *binary = dwarf->binary;
+    Elf *elf = file_with(binary, ".debug_info");
+    size_t names;
+    if (!elf || (elf == binary->debug.elf && binary->debug_is_public) ||
+        elf_getshdrstrndx(elf, &names) != 0)
+        return 0;
+    uint64_t bytes = 0;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (name && strncmp(name, ".debug_", strlen(".debug_")) == 0)
+            bytes += header.sh_size * (header.sh_flags & SHF_COMPRESSED ? PACKED_WEIGHT : 1);
+    }
+    return bytes;
 }
 
 Dwarf_Frame *native_dwarf_frame(struct native_dwarf *dwarf, uint64_t address)

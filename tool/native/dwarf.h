@@ -17,4 +17,10 @@ size_t native_dwarf_lines(struct native_dwarf *dwarf, uint64_t address,
                           struct native_line lines[NATIVE_INLINE_MAX]);
 Dwarf_Frame *native_dwarf_frame(struct native_dwarf *dwarf, uint64_t address);
 
+/* The bytes from an address to the next row of the line table, or 0 if none follows. */
+uint64_t native_dwarf_line_size(struct native_dwarf *dwarf, uint64_t address);
+
+/* See native_own_line_bytes. */
+uint64_t native_dwarf_own_bytes(struct native_dwarf *dwarf);
+
 #endif

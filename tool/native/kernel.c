@@ -12,7 +12,8 @@
 #define NOT_CODE UINT32_MAX
 
 static const char other_kernel[] =
-    "it was recorded under another kernel or before a restart; record again";
+    "it was recorded under another kernel or before a restart; report on the machine that "
+    "recorded, or record for longer, so that its names are kept";
 
 struct row {
     struct native_symbol symbol; /* filled in when it is found */

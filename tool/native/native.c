@@ -1,14 +1,17 @@
 #include "native/native.h"
 
+#include <fcntl.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/number.h"
+#include "linux/kernel.h"
 #include "native/cfi.h"
 #include "native/dwarf.h"
 #include "native/kernel.h"
 #include "native/plt.h"
+#include "native/store.h"
 #include "native/symbols.h"
 
 #define START_CODE_MAX 96
@@ -44,6 +47,7 @@ struct native_set *native_set_new(const struct native_origin *origin)
         set->origin.folder = copy_unless_empty(origin->folder);
         set->origin.kernel_release = copy_unless_empty(origin->kernel_release);
         set->origin.finished = origin->finished;
+        set->origin.download = origin->download;
     }
     return set;
 }
@@ -81,6 +85,9 @@ static int compare_images(const void *left_item, const void *right_item)
     if (order == 0)
         order = number_compare(left->binary.wanted.inode, right->binary.wanted.inode);
     if (order == 0)
+        order = number_compare((uintptr_t)left->binary.wanted.kept,
+                               (uintptr_t)right->binary.wanted.kept);
+    if (order == 0)
         order = number_compare(left->is_kernel, right->is_kernel);
     if (order == 0)
         order = number_compare(left->anchor_address, right->anchor_address);
@@ -92,15 +99,23 @@ static struct native_image *find_or_add(struct native_set *set, const struct nat
 {
     key.binary.origin = &set->origin;
     key.binary.wanted.path = file && file->path ? file->path : "";
-    if (file && file->build_id_size > 0 && file->build_id_size <= NATIVE_BUILD_ID_MAX) {
+    key.binary.wanted.kept = file ? file->kept : NULL;
+    key.binary.wanted.pid = file ? file->pid : 0;
+    if (file && file->kept) { /* perf.data has only one id for each path */
+        const struct kept_header *kept = kept_header(file->kept);
+        key.binary.wanted.build_id_size = kept->build_id_size;
+        memcpy(key.binary.wanted.build_id, kept->build_id, kept->build_id_size);
+    } else if (file && file->build_id_size > 0 && file->build_id_size <= NATIVE_BUILD_ID_MAX) {
         key.binary.wanted.build_id_size = file->build_id_size;
         memcpy(key.binary.wanted.build_id, file->build_id, file->build_id_size);
     } else if (file) {
         key.binary.wanted.inode = file->inode;
     }
     struct native_image **known = tfind(&key, &set->by_description, compare_images);
-    if (known)
+    if (known) {
+        (*known)->binary.wanted.pid = key.binary.wanted.pid;
         return *known;
+    }
 
     struct native_image *image = xmalloc(sizeof *image);
     *image = key;
@@ -112,6 +127,11 @@ static struct native_image *find_or_add(struct native_set *set, const struct nat
 struct native_image *native_image(struct native_set *set, const struct native_file *file)
 {
     return find_or_add(set, file, (struct native_image){0});
+}
+
+void native_adopt(struct native_image *image, int fd)
+{
+    binary_adopt(&image->binary, fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
 const char *native_path(const struct native_image *image)
@@ -156,15 +176,22 @@ static struct native_dwarf *dwarf_of(struct native_image *image)
     return image->dwarf;
 }
 
-struct native_symbol *native_symbol_at(struct native_image *image, uint64_t offset)
+static struct native_symbol *symbol_in_file(struct native_image *image, uint64_t offset)
 {
     uint64_t address;
-    if (image->is_kernel)
-        return kernel_symbols_find(kernel_of(image), offset);
     if (!native_address_of(image, offset, &address))
         return NULL;
     struct native_symbol *symbol = symbols_find(symbols_of(image), address);
     return symbol ? symbol : plt_find(&image->plt, &image->binary, image->symbols, address);
+}
+
+/* A file knows more than was kept of it. The kernel takes long to ask, and may have changed. */
+struct native_symbol *native_symbol_at(struct native_image *image, uint64_t offset)
+{
+    struct native_symbol *symbol = image->is_kernel ? NULL : symbol_in_file(image, offset);
+    if (!symbol)
+        symbol = kept_symbol_at(image->binary.wanted.kept, offset);
+    return symbol || !image->is_kernel ? symbol : kernel_symbols_find(kernel_of(image), offset);
 }
 
 const char *native_problem(struct native_image *image)
@@ -175,8 +202,11 @@ const char *native_problem(struct native_image *image)
         return image->binary.problem;
     if (strcmp(image->binary.wanted.path, "[vdso]") == 0)
         return "the kernel gives no names to the inner functions of its clock code";
-    if (symbols_are_stripped(symbols_of(image)))
-        return "it is stripped; install its debug symbols, or build it without -s";
+    if (image->binary.problem && !(kept_header(image->binary.wanted.kept)->flags & KEPT_STRIPPED))
+        return image->binary.problem;
+    if (native_is_stripped(image))
+        return "it is stripped; install its debug symbols, fetch them with --debuginfod, or build "
+               "it without -s";
     return "no symbol covers this code; give it one with .type and .size";
 }
 
@@ -187,6 +217,8 @@ size_t native_lines_at(struct native_image *image, uint64_t offset,
     if (!native_address_of(image, offset, &address))
         return 0;
     size_t count = native_dwarf_lines(dwarf_of(image), address, lines);
+    if (count == 0)
+        count = kept_lines_at(image->binary.wanted.kept, offset, lines);
     /* The outermost function is named as it is in a report without lines. */
     const struct native_symbol *symbol = count ? native_symbol_at(image, offset) : NULL;
     if (symbol)
@@ -194,9 +226,44 @@ size_t native_lines_at(struct native_image *image, uint64_t offset,
     return count;
 }
 
+uint64_t native_line_end(struct native_image *image, uint64_t offset)
+{
+    uint64_t address;
+    uint64_t size = native_address_of(image, offset, &address)
+                        ? native_dwarf_line_size(dwarf_of(image), address)
+                        : 0;
+    return size > 0 && size < UINT64_MAX - offset ? offset + size : UINT64_MAX;
+}
+
+uint64_t native_own_line_bytes(struct native_image *image)
+{
+    return open_file(image) ? native_dwarf_own_bytes(dwarf_of(image)) : 0;
+}
+
+bool native_is_stripped(struct native_image *image)
+{
+    return open_file(image) && symbols_are_stripped(symbols_of(image));
+}
+
+size_t native_build_id(struct native_image *image, uint8_t id[NATIVE_BUILD_ID_MAX])
+{
+    return image->is_kernel ? kernel_build_id(id, NATIVE_BUILD_ID_MAX)
+                            : binary_build_id(&image->binary, id);
+}
+
+bool native_segment(struct native_image *image, size_t index, struct kept_segment *segment)
+{
+    if (!open_file(image) || index >= image->binary.segments.count)
+        return false;
+    const GElf_Phdr *own = &image->binary.segments.items[index];
+    *segment = (struct kept_segment){own->p_offset, own->p_vaddr, own->p_filesz};
+    return true;
+}
+
 bool native_read(struct native_image *image, uint64_t offset, void *bytes, size_t size)
 {
-    return open_file(image) && binary_read(&image->binary, offset, bytes, size);
+    return open_file(image) && (binary_read(&image->binary, offset, bytes, size) ||
+                                kept_read(image->binary.wanted.kept, offset, bytes, size));
 }
 
 uint16_t native_machine(struct native_image *image)

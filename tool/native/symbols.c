@@ -10,8 +10,6 @@
 #define PAGE_BITS 12
 #define NAME_LIMIT 65536
 
-char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
-
 struct code_section {
     uint64_t start, end; /* equal if the section holds no code */
 };
@@ -34,14 +32,9 @@ struct native_symbols {
 
     struct native_symbol **by_index;
     VEC(struct native_symbol *) made;
-};
 
-char *native_demangle(const char *name)
-{
-    int status;
-    char *plain = strncmp(name, "_Z", 2) == 0 ? __cxa_demangle(name, NULL, NULL, &status) : NULL;
-    return plain ? plain : xstrdup(name);
-}
+    struct native_symbols *locals; /* from .gnu_debugdata, which omits the exported ones */
+};
 
 static bool use_table(struct native_symbols *symbols, struct elf_file *file, GElf_Word type)
 {
@@ -139,17 +132,37 @@ static void chain_symbols(struct native_symbols *symbols)
     }
 }
 
-struct native_symbols *symbols_new(struct binary *binary)
+static struct native_symbols *new_table(struct binary *binary)
 {
     struct native_symbols *symbols = xcalloc(1, sizeof *symbols);
     symbols->binary = binary;
     symbols->is_arm = binary->machine == EM_ARM;
     symbols->has_marks =
         symbols->is_arm || binary->machine == EM_AARCH64 || binary->machine == EM_RISCV;
+    return symbols;
+}
+
+static struct native_symbols *read_locals(struct binary *binary)
+{
+    struct native_symbols *locals = new_table(binary);
+    if (!use_table(locals, binary_debugdata(binary), SHT_SYMTAB)) {
+        free(locals);
+        return NULL;
+    }
+    locals->is_complete = false;
+    chain_symbols(locals);
+    return locals;
+}
+
+struct native_symbols *symbols_new(struct binary *binary)
+{
+    struct native_symbols *symbols = new_table(binary);
     if (use_table(symbols, &binary->file, SHT_SYMTAB) ||
         use_table(symbols, binary_debug_file(binary), SHT_SYMTAB) ||
         use_table(symbols, &binary->file, SHT_DYNSYM))
         chain_symbols(symbols);
+    if (!symbols->is_complete)
+        symbols->locals = read_locals(binary);
     return symbols;
 }
 
@@ -277,6 +290,10 @@ static struct native_symbol *make_symbol(struct native_symbols *symbols, uint32_
 struct native_symbol *symbols_find(struct native_symbols *symbols, uint64_t address)
 {
     uint32_t index = find_index(symbols, address);
+    if (index == 0 && symbols->locals) {
+        symbols = symbols->locals;
+        index = find_index(symbols, address);
+    }
     if (index == 0)
         return NULL;
     if (!symbols->by_index[index])
@@ -286,10 +303,10 @@ struct native_symbol *symbols_find(struct native_symbols *symbols, uint64_t addr
 
 bool symbols_are_stripped(const struct native_symbols *symbols)
 {
-    return !symbols->is_complete;
+    return !symbols->is_complete && !symbols->locals;
 }
 
-void symbols_free(struct native_symbols *symbols)
+static void free_table(struct native_symbols *symbols)
 {
     if (!symbols)
         return;
@@ -303,4 +320,11 @@ void symbols_free(struct native_symbols *symbols)
     free(symbols->next);
     free(symbols->first);
     free(symbols);
+}
+
+void symbols_free(struct native_symbols *symbols)
+{
+    if (symbols)
+        free_table(symbols->locals);
+    free_table(symbols);
 }

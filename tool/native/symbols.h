@@ -3,6 +3,7 @@
 #define TOOL_NATIVE_SYMBOLS_H
 
 #include "native/binary.h"
+#include "native/demangle.h"
 
 struct native_symbols;
 
@@ -16,8 +17,7 @@ struct native_symbol *symbols_find(struct native_symbols *symbols, uint64_t addr
 /* Whether there are only the exported symbols, or none. */
 bool symbols_are_stripped(const struct native_symbols *symbols);
 
-/* The caller frees these. A symbol's name comes without its version, or is NULL. */
+/* Without its version, or NULL. The caller frees it. */
 char *native_symbol_name(const struct elf_file *file, size_t strings, const GElf_Sym *symbol);
-char *native_demangle(const char *name);
 
 #endif

@@ -46,11 +46,39 @@ static const char *default_name(struct perfdata_header *header, uint32_t type, u
                                            "context-switches", "cpu-migrations"};
     if (type == PERF_TYPE_HARDWARE && config < COUNT_OF(hardware))
         return hardware[config];
+    if (type == PERF_TYPE_HARDWARE && (uint32_t)config < COUNT_OF(hardware))
+        return intern_take(&header->strings, xformat("cpu_%" PRIu64 "/%s/", config >> 32,
+                                                     hardware[(uint32_t)config]));
     if (type == PERF_TYPE_SOFTWARE && config < COUNT_OF(software))
         return software[config];
     char name[48];
     snprintf(name, sizeof name, "event-%" PRIu32 ":%#" PRIx64, type, config);
     return intern(&header->strings, name);
+}
+
+/* Gives EVENT:MODIFIERS for KIND/EVENT/MODIFIERS, or NULL. */
+static const char *without_core_kind(struct perfdata_header *header, const char *name)
+{
+    static const char *const kinds[] = {"cpu_", "armv8_", "armv9_", "apple_"};
+    const char *first = strchr(name, '/'), *last = strrchr(name, '/');
+    for (size_t i = 0; i < COUNT_OF(kinds) && first != last; i++)
+        if (strncmp(name, kinds[i], strlen(kinds[i])) == 0)
+            return intern_take(&header->strings, xformat("%.*s%s%s", (int)(last - first - 1),
+                                                         first + 1, last[1] ? ":" : "", last + 1));
+    return NULL;
+}
+
+static void name_event(struct perfdata_header *header, uint32_t number, const char *name)
+{
+    struct perfdata_event *events = header->info.events.items, *event = &events[number];
+    const char *plain = without_core_kind(header, name);
+    event->name = name;
+    event->plain_name = plain ? plain : name;
+    event->first_copy = number;
+    for (uint32_t i = number; plain && i-- > 0;)
+        if (events[i].plain_name == plain && events[i].name != name &&
+            events[i].user_registers == event->user_registers)
+            event->first_copy = i;
 }
 
 /* The flags are bit-fields, which big-endian compilers lay out from the top bit of each byte. */
@@ -109,6 +137,7 @@ bool header_take_event(struct perfdata_header *header, struct cursor attr, struc
         return false;
     }
     *vec_push(&header->info.events) = parse_event(header, attr);
+    name_event(header, number, header->info.events.items[number].name);
     while (ids.left >= sizeof(uint64_t)) {
         uint64_t id = cursor_u64(&ids);
         if (!number_map_get(&header->ids, id))
@@ -158,7 +187,7 @@ static void read_event_names(struct perfdata_header *header, struct cursor data)
         uint32_t id_count = cursor_u32(&data);
         const char *name = read_string(header, &data);
         if (*name)
-            header->info.events.items[i].name = name;
+            name_event(header, i, name);
         cursor_skip(&data, id_count, sizeof(uint64_t));
     }
 }
@@ -227,7 +256,7 @@ static void take_event_update(struct perfdata_header *header, struct cursor body
 {
     uint64_t what = cursor_u64(&body), id = cursor_u64(&body);
     if (what == UPDATE_NAME && body.left && header->info.events.count)
-        header->info.events.items[header_event_of(header, id)].name = header_text(header, body);
+        name_event(header, header_event_of(header, id), header_text(header, body));
 }
 
 static void take_counter(struct perfdata_header *header, struct cursor body)

@@ -21,6 +21,10 @@ enum {
 
 struct perfdata_event {
     const char *name;
+    /* A CPU with several kinds of core has a copy of an event for each, as in cpu_atom/cycles/P.
+     * These are the name without the kind, and the first copy; or else the event's own. */
+    const char *plain_name;
+    uint32_t first_copy;
     bool counts_time;
     int32_t clock; /* a CLOCK_* of Linux, or PERFDATA_DEFAULT_CLOCK */
     uint64_t sample_type, read_format, branch_type, user_registers;

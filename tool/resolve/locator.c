@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "native/store.h"
+
 struct address_space {
     struct mappings mappings;
     struct code_table *given_code;
@@ -24,6 +26,7 @@ struct locator {
     struct mapping_pool mapping_pool;
     VEC(struct mapped_file) files;
     struct index file_index, file_id_index;
+    struct binary_store *store; /* or NULL */
     struct native_set *natives;
     struct native_image *kernel;
 };
@@ -33,6 +36,8 @@ struct locator *locator_new(const struct recording_source *source,
 {
     struct locator *locator = xmalloc(sizeof *locator);
     *locator = (struct locator){.source = source, .processes = processes};
+    if (source->folder && !source->live)
+        locator->store = binary_store_open(source->folder);
     return locator;
 }
 
@@ -46,6 +51,7 @@ void locator_free(struct locator *locator)
     index_free(&locator->file_index);
     index_free(&locator->file_id_index);
     native_set_free(locator->natives);
+    binary_store_close(locator->store);
     free(locator);
 }
 
@@ -99,13 +105,15 @@ static uint32_t file_of(struct locator *locator, const struct perfdata_change *c
     if (change->start <= UINT32_MAX && strcmp(file.path, "[vdso]") == 0)
         file.path = NATIVE_VDSO_32;
     set_build_id(&file, &change->build_id);
+    file.kept = binary_store_find(locator->store, file.path, file.inode, change->time);
+    file.pid = locator->source->live ? (pid_t)change->pid : 0;
     uint64_t hash = hash_word((uintptr_t)file.path, file.inode);
     hash = hash_bytes(hash, file.build_id, sizeof file.build_id);
     struct index_probe probe = index_probe(&locator->file_index, hash);
     uint32_t id = 0;
     while (index_next(&probe, &id)) {
         const struct native_file *known = &locator->files.items[id].file;
-        if (known->path == file.path && known->inode == file.inode &&
+        if (known->path == file.path && known->inode == file.inode && known->kept == file.kept &&
             memcmp(known->build_id, file.build_id, sizeof file.build_id) == 0)
             return id;
     }
@@ -175,7 +183,8 @@ static void look_up_build_id(struct locator *locator, struct native_file *file)
 static struct native_set *natives(struct locator *locator)
 {
     struct native_origin origin = {locator->source->folder, locator->source->info->kernel_release,
-                                   locator->source->finished};
+                                   locator->source->finished,
+                                   locator->processes->options->download};
     if (!locator->natives)
         locator->natives = native_set_new(&origin);
     return locator->natives;
@@ -197,7 +206,8 @@ struct native_image *locator_kernel(struct locator *locator)
     if (locator->kernel)
         return locator->kernel;
     const struct perfdata_change *mapping = &locator->processes->kernel_mapping;
-    struct native_file file = {.path = "[kernel.kallsyms]"};
+    struct native_file file = {.path = NATIVE_KERNEL,
+                               .kept = binary_store_find(locator->store, NATIVE_KERNEL, 0, 0)};
     set_build_id(&file, &mapping->build_id);
     look_up_build_id(locator, &file);
     const char *bracket = mapping->name ? strchr(mapping->name, ']') : NULL;

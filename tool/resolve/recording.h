@@ -49,6 +49,7 @@ struct recording_options {
 
     bool jit_lines;    /* give JIT frames their file and line */
     bool native_lines; /* the same for native frames, with inlined callees; reads debug data */
+    bool download;     /* missing binaries and debug files, from debuginfod's servers */
 
     struct sample_sink sink;           /* if set, it gets the samples in place of profile.samples */
     uint32_t max_samples, max_threads; /* lower limits than those in docs/report.md */

@@ -13,9 +13,11 @@
 #include "linux/descriptors.h"
 #include "runtime/reader.h"
 #include "sample/merge.h"
+#include "sample/moved_text.h"
 #include "sample/perf_events.h"
 
 struct sampler {
+    struct moved_text *moved_text;
     struct sampler_options options;
     struct target *target;
     struct perf_event_attr attr;
@@ -133,6 +135,7 @@ static void free_sampler(struct sampler *sampler)
         handover_free(sampler->merge.handover);
         perf_events_close(sampler->events);
     }
+    moved_text_free(sampler->moved_text);
     free(sampler);
 }
 
@@ -142,7 +145,8 @@ struct sampler *sampler_open(struct target *target, const struct sampler_options
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     sampler->options = *options;
     sampler->target = target;
-    sampler->merge.sink = sink;
+    sampler->moved_text = moved_text_new(sink);
+    sampler->merge.sink = moved_text_sink(sampler->moved_text);
     if (!options->event)
         sampler->options.event = &sampled_events[0];
     if (!options->frequency)

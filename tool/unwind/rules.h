@@ -73,6 +73,9 @@ void unwind_frame_pointer_rule(const struct unwind_cpu *cpu, const struct unwind
 const struct unwind_rule *unwind_table_rule(struct unwinder *unwinder, const struct unwind_cpu *cpu,
                                             const struct unwind_place *place, uint64_t address);
 
+/* roots.c: whether native code that has no tables is the outermost of its thread. */
+bool unwind_is_root(const struct unwind_place *place);
+
 /* unwind_evaluate.c: gives the caller's state, or false if it has no stack or return address. */
 bool unwind_apply(const struct unwind_cpu *cpu, const struct unwind_rule *rule,
                   struct unwind_state *callee, struct unwind_state *caller);

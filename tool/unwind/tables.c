@@ -136,7 +136,7 @@ static struct unwind_rule *native_rule(struct unwinder *unwinder, const struct u
     Dwarf_Frame *frame = native_frame_at(place->image, place->offset);
     bool found = frame && compile_frame(unwinder, cpu, frame, &draft);
     free(frame);
-    if (!found && native_is_start(place->image, place->offset)) {
+    if (!found && unwind_is_root(place)) {
         draft.rule = (struct unwind_rule){.is_outermost = true};
         found = true;
     }

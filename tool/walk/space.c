@@ -124,7 +124,8 @@ static uint32_t number_file(struct space *space, const struct record_mmap *recor
 {
     char *path = space_reach(space->pid, record);
     struct native_image *image = native_image(
-        space->natives, &(struct native_file){.path = path, .inode = record->mapping.inode});
+        space->natives,
+        &(struct native_file){.path = path, .inode = record->mapping.inode, .pid = space->pid});
     free(path);
     size_t number = 0;
     while (number < space->images.count && space->images.items[number] != image)
