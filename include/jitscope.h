@@ -478,6 +478,41 @@ JITSCOPE_API int jitscope_guest_remove(struct jitscope *scope, uint64_t id);
 JITSCOPE_API int jitscope_guest_stack(struct jitscope *scope, struct jitscope_frame *frames,
                                       size_t capacity);
 
+/* ---- Compiler events ----
+ *
+ * Why code is slow, for `jitscope events`. A jitdump listens, and so does a subscriber that asks.
+ * So does a scope that keeps `src` detail or more, for a tool that attaches. */
+
+enum jitscope_compiler_event_kind {
+    JITSCOPE_COMPILED,       /* a compilation has finished */
+    JITSCOPE_COMPILE_FAILED, /* one, or a step such as inlining, was refused or abandoned */
+    JITSCOPE_DEOPTIMIZED,    /* running code met a wrong assumption, and is thrown away */
+    JITSCOPE_BAILED_OUT,     /* running code fell back to a slower tier, and stays */
+    JITSCOPE_INVALIDATED     /* code is thrown away because something else changed */
+};
+
+/* Give an address, or a name, or both. Any text may be NULL, and is stored up to 1023 bytes. */
+struct jitscope_compiler_event {
+    uint32_t size;
+    uint32_t kind; /* an enum jitscope_compiler_event_kind */
+    /* In reported code, or 0. That code gives the name, tier and position that are not set here, so
+     * report an event after adding its code and before removing it. */
+    uint64_t address;
+    uint64_t duration; /* nanoseconds, up to now; 0 if unknown */
+    const char *name;  /* of the function */
+    const char *tier;
+    const char *reason;
+    const char *file; /* with `line` and `column`, where it happened */
+    uint32_t line;
+    uint32_t column;
+};
+
+/* While nobody listens it costs one load, and checks nothing. Subscribers get every event. What is
+ * stored is thinned: in a storm, equal events become one with a count, which is up to date after
+ * jitscope_flush, jitscope_close or exit. */
+JITSCOPE_API int jitscope_add_event(struct jitscope *scope,
+                                    const struct jitscope_compiler_event *event);
+
 /* ---- Following code ---- */
 
 /* Rows of a record's tables. Each is sorted by `offset`, and a row holds until the next one.
@@ -537,7 +572,10 @@ enum jitscope_event_type {
     JITSCOPE_EVENT_MOVE,   /* `old` became `record` */
     JITSCOPE_EVENT_REMOVE, /* `record` */
     JITSCOPE_EVENT_SOURCE, /* `source` */
-    JITSCOPE_EVENT_IMAGE   /* `image` */
+    JITSCOPE_EVENT_IMAGE,  /* `image` */
+    /* `compiler`, with no NULL text, and `record` if its address is in one. Only for subscribers
+     * that want JITSCOPE_EVENTS, and never replayed. */
+    JITSCOPE_EVENT_COMPILER = 16
 };
 
 /* Valid only during the callback. Ignore types that you do not know. */
@@ -549,6 +587,7 @@ struct jitscope_event {
     const struct jitscope_record *old;
     const struct jitscope_source *source;
     const struct jitscope_image *image;
+    const struct jitscope_compiler_event *compiler;
 };
 
 /* Runs under the scope's lock, on the thread that reports. It may look up addresses. */
@@ -558,6 +597,9 @@ typedef void jitscope_event_fn(void *context, const struct jitscope_event *event
 #define JITSCOPE_REPLAY_LIVE 0x1u
 /* Likewise for the dead code that the history holds: an ADD and a REMOVE each, before live code. */
 #define JITSCOPE_REPLAY_DEAD 0x2u
+
+/* In a subscriber's `wants`: compiler events too. jitscope_wants does not show it. */
+#define JITSCOPE_EVENTS 0x100u
 
 struct jitscope_subscriber {
     uint32_t size;
@@ -859,6 +901,7 @@ static inline int jitscope_off_result(int result)
 #define jitscope_add_opcodes(...) JITSCOPE_OFF(jitscope_add_opcodes(__VA_ARGS__), 0)
 #define jitscope_add_source(...) JITSCOPE_OFF(jitscope_add_source(__VA_ARGS__), 0)
 #define jitscope_add_image(...) JITSCOPE_OFF(jitscope_add_image(__VA_ARGS__), 0)
+#define jitscope_add_event(...) JITSCOPE_OFF(jitscope_add_event(__VA_ARGS__), 0)
 #define jitscope_subscribe(...) JITSCOPE_OFF(jitscope_subscribe(__VA_ARGS__), 0)
 #define jitscope_unsubscribe(...) JITSCOPE_OFF(jitscope_unsubscribe(__VA_ARGS__), 0)
 #define jitscope_replay(...) JITSCOPE_OFF(jitscope_replay(__VA_ARGS__), 0)

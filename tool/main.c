@@ -16,6 +16,7 @@ static const struct command {
     {"record", cmd_record, "sample a command or a running process"},
     {"report", cmd_report, "show where the time went"},
     {"annotate", cmd_annotate, "disassemble a function, with its source, IR and samples"},
+    {"events", cmd_events, "show deoptimisations, and other reasons why code is slow"},
     {"export", cmd_export, "write a flame graph, or a profile for another viewer"},
     {"diff", cmd_diff, "show what got slower or faster between two recordings"},
     {"list", cmd_list, "list the code in a dump, a map or a running process"},

@@ -49,6 +49,21 @@ static int add_trace(lua_State *lua)
     return 0;
 }
 
+/* add_abort(reason, name, [file, line]) */
+static int add_abort(lua_State *lua)
+{
+    struct jitscope_compiler_event event = {
+        .size = sizeof event,
+        .kind = JITSCOPE_COMPILE_FAILED,
+        .reason = luaL_checkstring(lua, 1),
+        .name = luaL_checkstring(lua, 2),
+        .file = luaL_optstring(lua, 3, NULL),
+        .line = (uint32_t)luaL_optinteger(lua, 4, 0),
+    };
+    jitscope_add_event(*scope_slot(lua), &event);
+    return 0;
+}
+
 static int remove_all(lua_State *lua)
 {
     jitscope_remove(*scope_slot(lua), NULL, SIZE_MAX);
@@ -133,6 +148,7 @@ static int start(lua_State *lua)
 {
     static const luaL_Reg functions[] = {
         {"add", add_trace},
+        {"add_abort", add_abort},
         {"remove_all", remove_all},
         {"set_source", set_source},
         {"lines_of_text", lines_of_text},

@@ -3,8 +3,8 @@
 local scope, registry = ...
 
 -- The program may replace any global later.
-local pairs, pcall, type = pairs, pcall, type
-local find, match, sub = string.find, string.match, string.sub
+local pairs, pcall, tonumber, type = pairs, pcall, tonumber, type
+local find, format, match, sub = string.find, string.format, string.match, string.sub
 local floor = math.floor
 
 local has_jit, jit = pcall(require, "jit")
@@ -56,18 +56,52 @@ local function name_in(line)
         or match(line, "([%a_][%w_.]*)%s*=%s*" .. keyword)
 end
 
+-- The function's name, and the file and line of its bytecode; nothing for one that is not Lua's.
+local function locate(func, pc)
+    local info = func and funcinfo(func, pc)
+    if not (info and info.source) then
+        return
+    end
+    local chunk, defined = find_chunk(info.source), info.linedefined
+    chunk.names[defined] = chunk.names[defined] or name_in(line_of(chunk, defined)) or "anonymous"
+    return chunk.names[defined], chunk.file, info.currentline
+end
+
 local function report(trace, tier, func, pc)
     local code, address = tracemc(trace)
     if not code then
         return
     end
-    local info = func and funcinfo(func, pc)
-    if not (info and info.source) then
-        return scope.add(address, #code, tier, "trace " .. trace)
+    local name, file, line = locate(func, pc)
+    scope.add(address, #code, tier, name or "trace " .. trace, file, line)
+end
+
+---- Aborted traces ----
+
+-- LuaJIT's messages. They are loaded now, since the program may change where modules are sought.
+local had_messages = package.loaded["jit.vmdef"]
+local has_messages, messages = pcall(require, "jit.vmdef")
+package.loaded["jit.vmdef"] = had_messages
+
+local function explain(fault, detail)
+    if type(fault) ~= "number" then
+        return type(fault) == "string" and fault or "an error was thrown"
+    elseif not has_messages then
+        return "trace error " .. fault
+    elseif type(detail) == "function" then
+        local id = funcinfo(detail).ffid
+        detail = id and messages.ffnames[id] or locate(detail, 0) or "a C function"
     end
-    local chunk, defined = find_chunk(info.source), info.linedefined
-    chunk.names[defined] = chunk.names[defined] or name_in(line_of(chunk, defined)) or "anonymous"
-    scope.add(address, #code, tier, chunk.names[defined], chunk.file, info.currentline)
+    local reason = format(messages.traceerr[fault], detail)
+    local bytecode = tonumber(match(reason, "^NYI: bytecode (%d+)$"))
+    return bytecode and "NYI: bytecode " .. match(messages.bcnames, "^%w+", bytecode * 6 + 1) or reason
+end
+
+-- It counts against the function where the trace began, whose code stays interpreted.
+local function report_abort(first_func, first_pc, func, pc, reason)
+    local name, first_file, first_line = locate(first_func, first_pc)
+    local _, file, line = locate(func, pc)
+    scope.add_abort(reason, name or "trace", file or first_file, line or first_line)
 end
 
 ---- New traces ----
@@ -84,6 +118,8 @@ local function follow(what, trace, func, pc, parent, exit)
     start_func = nil -- or it could not be collected
     if what == "stop" then
         report(trace, start_tier or "Trace", first_func, start_pc)
+    elseif what == "abort" then
+        report_abort(first_func, start_pc, func, pc, explain(parent, exit))
     elseif what == "flush" then
         scope.remove_all()
         for _, chunk in pairs(chunks) do

@@ -92,6 +92,11 @@ static void evict(struct vm *vm, size_t goal)
         if (is_entry(vm, code)) {
             table_set(&vm->table, code->function, NULL);
             vm->stats.evicted++;
+            struct jitscope_compiler_event event = {.size = sizeof event,
+                                                    .kind = JITSCOPE_INVALIDATED,
+                                                    .address = (uintptr_t)code->start,
+                                                    .reason = "the code cache is full"};
+            jitscope_add_event(vm->scope, &event);
         }
         jitscope_remove(vm->scope, code->start, code->size);
         cache->used -= align(code->size);

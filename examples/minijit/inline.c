@@ -53,8 +53,22 @@ static bool should_inline(const struct inliner *in, const struct instruction *ca
     bool fits = function->length <= MAX_CALLEE_LENGTH && in->body.length < MAX_BODY_LENGTH &&
                 call->to + function->slots < MAX_SLOTS && depth < MAX_DEPTH;
     bool hot = vm->states[call->function].counts[call->block] >= HOT_COUNT / 4;
-    return in->inlines && fits && (hot || vm->always_optimise) && callee != call->function &&
-           function->parameters == call->arguments;
+    if (!in->inlines || !(hot || vm->always_optimise) || function->parameters != call->arguments)
+        return false;
+    if (fits && callee != call->function)
+        return true;
+    struct jitscope_compiler_event event = {
+        .size = sizeof event,
+        .kind = JITSCOPE_COMPILE_FAILED,
+        .name = vm->program.functions[call->function].name,
+        .reason = callee == call->function ? "a recursive call is not inlined"
+                                           : "the callee is too large to inline",
+        .file = vm->program.file,
+        .line = call->at.line,
+        .column = call->at.column,
+    };
+    jitscope_add_event(vm->scope, &event);
+    return false;
 }
 
 /* The arguments are on top of the caller's slots, so they become the callee's first slots. */

@@ -24,7 +24,19 @@ static void compile(struct vm *vm, int function, enum tier tier)
     struct compiled compiled = compile_function(vm, function, tier);
     cache_add(vm, &compiled);
     free_assembler(&compiled.as);
-    jitscope_counter_observe(vm->compile_time, nanoseconds() - began);
+    int64_t duration = nanoseconds() - began;
+    jitscope_counter_observe(vm->compile_time, duration);
+    /* The address gives the event its name, tier and position. */
+    struct jitscope_compiler_event event = {
+        .size = sizeof event,
+        .kind = JITSCOPE_COMPILED,
+        .address = (uintptr_t)table_get(&vm->table, function),
+        .duration = (uint64_t)duration,
+        .reason = tier == TIER_OPTIMISED                 ? "it is hot"
+                  : vm->states[function].compiled_before ? "called after its eviction"
+                                                         : "its first call",
+    };
+    jitscope_add_event(vm->scope, &event);
 
     vm->states[function].compiled_before = true;
     vm->states[function].optimised = tier == TIER_OPTIMISED;

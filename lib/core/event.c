@@ -27,14 +27,24 @@ static void event_probe(enum jitscope_event_type type, const struct jscope_recor
         JSCOPE_PROBE4(move, record->start, record->length, label, old->start);
 }
 
+void jscope_tell_subscribers(struct jitscope *scope, const struct jitscope_event *event,
+                             uint32_t wants)
+{
+    size_t count;
+    const struct jitscope_subscriber *subscribers = event_subscribers(scope, &count);
+    if (count > 0)
+        jscope_lock_defer_cancel(&scope->lock);
+    for (size_t i = 0; i < count; i++)
+        if ((subscribers[i].wants & wants) == wants)
+            subscribers[i].callback(subscribers[i].context, event);
+}
+
 void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
                    const struct jscope_record *record, const struct jscope_record *old,
                    const void *bytes)
 {
-    size_t count;
-    const struct jitscope_subscriber *subscribers = event_subscribers(scope, &count);
     event_probe(type, record, old);
-    if (!scope->outputs && !scope->pgo && count == 0)
+    if (!scope->outputs && !scope->pgo && scope->subscribers.size == 0)
         return;
     struct jscope_change_views views;
     jscope_change_describe(&views, type, record);
@@ -46,10 +56,8 @@ void jscope_notify(struct jitscope *scope, enum jitscope_event_type type,
     if (scope->pgo)
         scope->pgo_hooks->change(scope, &views.change);
     jscope_outputs_change(scope, &views.change);
-    if (count > 0)
-        jscope_lock_defer_cancel(&scope->lock);
-    for (size_t i = 0; i < count; i++)
-        subscribers[i].callback(subscribers[i].context, &views.change.event);
+    if (scope->subscribers.size > 0)
+        jscope_tell_subscribers(scope, &views.change.event, 0);
 }
 
 int jscope_commit(struct jitscope *scope, int result)
@@ -71,7 +79,7 @@ static bool event_is_valid(const struct jitscope_subscriber *subscriber)
 {
     return subscriber->callback && subscriber->reserved == 0 &&
            subscriber->replay <= (JITSCOPE_REPLAY_LIVE | JITSCOPE_REPLAY_DEAD) &&
-           subscriber->wants <= jscope_detail_wants(JITSCOPE_DETAIL_IR_OPS);
+           !(subscriber->wants & ~jscope_detail_wants(JITSCOPE_DETAIL_IR_OPS));
 }
 
 int jitscope_replay(struct jitscope *scope, uint32_t replay, jitscope_event_fn *callback,

@@ -4,6 +4,7 @@
 
 #include "base/sized.h"
 #include "base/utf8.h"
+#include "core/compiler_event.h"
 #include "core/wants.h"
 
 static struct jscope_output **output_link(struct jitscope *scope, struct jscope_span name)
@@ -164,6 +165,7 @@ void jscope_outputs_commit(struct jitscope *scope)
 int jscope_outputs_flush(struct jitscope *scope, bool last)
 {
     int first_error = 0;
+    jscope_events_flush(scope);
     for (struct jscope_output *output = scope->outputs; output; output = output->next) {
         int error = output_flush(output, last);
         first_error = first_error ? first_error : error;
@@ -174,6 +176,7 @@ int jscope_outputs_flush(struct jitscope *scope, bool last)
 int jscope_outputs_close(struct jitscope *scope)
 {
     int first_error = 0;
+    jscope_events_flush(scope);
     while (scope->outputs) {
         int error = output_remove(&scope->outputs);
         first_error = first_error ? first_error : error;
@@ -208,6 +211,7 @@ int jitscope_output_close(struct jitscope *scope, const char *name)
     int error = name ? jscope_lock(&scope->lock) : -EINVAL;
     if (error)
         return error;
+    jscope_events_flush(scope);
     struct jscope_output **link = output_link(scope, jscope_span_of(name));
     return jscope_unlock(&scope->lock, *link ? output_remove(link) : -ENOENT);
 }

@@ -5,6 +5,7 @@
 
 #include "base/sized.h"
 #include "base/utf8.h"
+#include "core/compiler_event.h"
 #include "core/counter.h"
 #include "core/describe.h"
 #include "core/output.h"
@@ -50,6 +51,8 @@ static void scope_free(struct jitscope *scope)
     if (scope->guest_free)
         scope->guest_free(scope);
     jscope_counters_free(scope);
+    if (JITSCOPE_WITH_EVENTS && scope->events)
+        scope->events->free(scope);
     jscope_describer_free(scope);
     jscope_pieces_free(&scope->pieces);
     jscope_free(&heap, scope->patches, sizeof *scope->patches);

@@ -29,6 +29,8 @@ struct jitscope {
     bool exited;            /* process.c: the flush at exit is done */
     struct jscope_pgo *pgo; /* pgo/state.c: NULL until it is first used */
     const struct jscope_pgo_hooks *pgo_hooks;
+    atomic_bool wants_events;          /* wants.c */
+    struct jscope_event_hooks *events; /* compiler_event.c: NULL until the first event */
     struct jscope_opcodes *opcodes[JITSCOPE_MAX_TIERS + 1]; /* tier.c */
     struct jscope_live_patches *patches;                    /* code.c: NULL until the first */
     struct jscope_guest *_Atomic guest; /* guest.c: NULL until it is first used */

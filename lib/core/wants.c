@@ -11,7 +11,8 @@ uint32_t jscope_output_detail(const struct jitscope *scope)
 
 uint32_t jscope_detail_wants(uint32_t detail)
 {
-    return (detail >= JITSCOPE_DETAIL_SRC ? JITSCOPE_LINES | JITSCOPE_FRAMES : 0) |
+    return (detail >= JITSCOPE_DETAIL_SRC ? JITSCOPE_LINES | JITSCOPE_FRAMES | JITSCOPE_EVENTS
+                                          : 0) |
            (detail >= JITSCOPE_DETAIL_IR ? JITSCOPE_IR : 0) |
            (detail >= JITSCOPE_DETAIL_IR_OPS ? JITSCOPE_OPERANDS : 0);
 }
@@ -30,10 +31,12 @@ void jscope_update_wants(struct jitscope *scope)
     if (wants & JITSCOPE_OPERANDS)
         wants |= JITSCOPE_IR;
     if (!JITSCOPE_WITH_NOTES)
-        wants &= ~jscope_detail_wants(JITSCOPE_DETAIL_IR_OPS);
+        wants &= ~jscope_detail_wants(JITSCOPE_DETAIL_IR_OPS) | JITSCOPE_EVENTS;
     if (!JITSCOPE_WITH_FRAMES)
         wants &= ~JITSCOPE_FRAMES;
-    atomic_store_explicit(&scope->wants, wants, memory_order_relaxed);
+    atomic_store_explicit(&scope->wants, wants & ~JITSCOPE_EVENTS, memory_order_relaxed);
+    atomic_store_explicit(&scope->wants_events, (wants & JITSCOPE_EVENTS) != 0,
+                          memory_order_relaxed);
     atomic_store_explicit(&scope->live.detail, jscope_output_detail(scope), memory_order_relaxed);
 }
 

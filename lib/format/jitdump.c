@@ -75,6 +75,14 @@ void jscope_jitdump_put_image(struct jscope_buf *out, uint64_t time,
     jitdump_end(out, record);
 }
 
+void jscope_jitdump_put_event(struct jscope_buf *out, uint64_t time,
+                              const struct jscope_stored_event *event)
+{
+    size_t record = jitdump_begin_extension(out, JSCOPE_EXTENSION_EVENT, time, 0);
+    jscope_buf_put(out, event, event->size);
+    jitdump_end(out, record);
+}
+
 /* A record's tables follow the header of the detail that they were viewed from. */
 static void jitdump_put_detail(struct jscope_buf *out, const struct jscope_jitdump_code *code,
                                bool with_lines)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/buf.h"
+#include "format/compiler_event.h"
 #include "format/jitdump_layout.h"
 #include "jitscope.h"
 
@@ -57,6 +58,8 @@ void jscope_jitdump_put_source(struct jscope_buf *out, uint64_t time,
                                const struct jitscope_source *source);
 void jscope_jitdump_put_image(struct jscope_buf *out, uint64_t time,
                               const struct jitscope_image *image);
+void jscope_jitdump_put_event(struct jscope_buf *out, uint64_t time,
+                              const struct jscope_stored_event *event);
 
 /* How many spare bytes perf needs after the code, if it is to get the record's unwinding tables. */
 uint32_t jscope_jitdump_spare(const struct jscope_heap *heap, const struct jitscope_record *record);

@@ -10,6 +10,7 @@ struct jscope_change {
     struct jitscope_event event;
     const struct jscope_record *record; /* behind the record, source or image; NULL for a reset */
     const void *bytes;                  /* the code, if it is known to be readable */
+    const struct jscope_stored_event *stored_event; /* for a compiler event */
 };
 
 typedef int jscope_change_fn(void *context, const struct jscope_change *change);

@@ -84,6 +84,8 @@ static struct jitscope_part jitdump_encode(struct jitdump_encoder *encoder,
         jscope_jitdump_put_source(out, encoder->time, event->source);
     if (JITSCOPE_WITH_IMAGES && event->image)
         jscope_jitdump_put_image(out, encoder->time, event->image);
+    if (JITSCOPE_WITH_EVENTS && change->stored_event)
+        jscope_jitdump_put_event(out, encoder->time, change->stored_event);
     if (!event->record || event->record == gone || event->record->length > JITDUMP_CODE_MAX)
         return (struct jitscope_part){0};
 
@@ -295,7 +297,7 @@ static int jitdump_snapshot(struct jitscope *scope, struct jscope_span options,
 const struct jscope_sink jscope_sink_jitdump = {
     .name = "jitdump",
     .state_size = sizeof(struct jitdump_state),
-    .uses = JITSCOPE_LINES | JITSCOPE_IR | JITSCOPE_OPERANDS | JITSCOPE_FRAMES,
+    .uses = JITSCOPE_LINES | JITSCOPE_IR | JITSCOPE_OPERANDS | JITSCOPE_FRAMES | JITSCOPE_EVENTS,
     .per_process = true,
     .open = jitdump_open,
     .change = jitdump_change,

@@ -4,6 +4,7 @@
 #include "cmd/commands.h"
 #include "cmd/report_many.h"
 #include "diagnose/explain.h"
+#include "ui/events.h"
 
 static const char help[] =
     "Usage: jitscope report [OPTION...] [RECORDING...]\n\n"
@@ -70,17 +71,29 @@ static int show(struct profile *profile, struct view *view, const char *focus)
     return STATUS_OK;
 }
 
+static char *find_headline(const struct profile *profile)
+{
+    struct event_summary events = event_summary_make(profile);
+    char *headline = events_headline(&events);
+    event_summary_free(&events);
+    return headline;
+}
+
 static int show_one(const char *path, struct view *view, const char *focus)
 {
     struct recording *recording = recording_load(path, &view->recording);
     if (!recording)
         return STATUS_FAILED;
     struct profile *profile = recording_profile(recording);
+    char *headline = view->style.format == TABLE_ALIGNED ? find_headline(profile) : NULL;
     view->style.is_program = view_is_program(profile, &view->frames);
     view_apply(profile, &view->frames);
     int status = show(profile, view, focus);
+    if (status == STATUS_OK && headline)
+        message_note("%s; see `jitscope events`", headline);
     if (status == STATUS_OK)
         recording_explain(recording);
+    free(headline);
     recording_free(recording);
     return status;
 }

@@ -9,6 +9,8 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/number.h"
+#include "base/number_map.h"
 #include "base/path.h"
 
 /* Each thread has tables of its own, with only the rows that it uses. */
@@ -24,10 +26,23 @@ struct firefox {
     VEC(uint32_t) pending; /* nodes that wait for their callers to be added */
     /* Lists of changes, in order of time: the first of each process, and the next after each. */
     uint32_t *first_change, *next_change;
+    /* The same for compiler events, by the tree's threads. */
+    uint32_t *first_event, *next_event;
 };
 
-static const char *const marker_names[] = {
-    [CODE_LOAD] = "Compile", [CODE_MOVE] = "Move", [CODE_UNLOAD] = "Unload"};
+enum {
+    EVENT_MARKERS = CODE_UNLOAD + 1
+};
+
+static const char *const marker_names[] = {[CODE_LOAD] = "Compile",
+                                           [CODE_MOVE] = "Move",
+                                           [CODE_UNLOAD] = "Unload",
+                                           [EVENT_MARKERS + JITSCOPE_COMPILED] = "Compiled",
+                                           [EVENT_MARKERS + JITSCOPE_COMPILE_FAILED] =
+                                               "Compile failed",
+                                           [EVENT_MARKERS + JITSCOPE_DEOPTIMIZED] = "Deopt",
+                                           [EVENT_MARKERS + JITSCOPE_BAILED_OUT] = "Bailout",
+                                           [EVENT_MARKERS + JITSCOPE_INVALIDATED] = "Invalidated"};
 
 static const char marker_schema[] =
     "[{\"name\":\"JitCode\",\"display\":[\"marker-chart\",\"marker-table\"],"
@@ -36,7 +51,15 @@ static const char marker_schema[] =
     "{\"key\":\"function\",\"label\":\"Function\",\"format\":\"string\",\"searchable\":true},"
     "{\"key\":\"tier\",\"label\":\"Tier\",\"format\":\"string\",\"searchable\":true},"
     "{\"key\":\"address\",\"label\":\"Address\",\"format\":\"string\",\"searchable\":true},"
-    "{\"key\":\"size\",\"label\":\"Size\",\"format\":\"bytes\"}]}]";
+    "{\"key\":\"size\",\"label\":\"Size\",\"format\":\"bytes\"}]},"
+    "{\"name\":\"JitEvent\",\"display\":[\"marker-chart\",\"marker-table\"],"
+    "\"chartLabel\":\"{marker.data.function}\","
+    "\"tableLabel\":\"{marker.data.function}: {marker.data.reason}\",\"data\":["
+    "{\"key\":\"function\",\"label\":\"Function\",\"format\":\"string\",\"searchable\":true},"
+    "{\"key\":\"reason\",\"label\":\"Reason\",\"format\":\"string\",\"searchable\":true},"
+    "{\"key\":\"position\",\"label\":\"Position\",\"format\":\"string\",\"searchable\":true},"
+    "{\"key\":\"tier\",\"label\":\"Tier\",\"format\":\"string\",\"searchable\":true},"
+    "{\"key\":\"count\",\"label\":\"Count\",\"format\":\"integer\"}]}]";
 
 static void subset_add(struct subset *subset, uint32_t member)
 {
@@ -188,6 +211,59 @@ static void put_marker(struct firefox *firefox, const struct call_tree_change *c
     json_end_array(json);
 }
 
+static void put_event(struct firefox *firefox, const struct compiler_event *event)
+{
+    const struct call_tree *tree = firefox->tree;
+    struct json *json = &firefox->json;
+    uint64_t end = number_min(number_max(event->time, tree->start), tree->end);
+    uint64_t length = event->count == 1 ? number_min(event->duration, end - tree->start) : 0;
+    json_begin_array(json, NULL);
+    json_integer(json, NULL, EVENT_MARKERS + (int)event->kind);
+    put_time(firefox, end - length);
+    if (length)
+        put_time(firefox, end);
+    json_raw(json, NULL, length ? "1" : "null,0");             /* an interval, or an instant */
+    json_integer(json, NULL, (int64_t)tree->categories.count); /* "Other" */
+    json_begin_object(json, NULL);
+    json_string(json, "type", "JitEvent");
+    json_name(json, "function", event->name);
+    json_name(json, "reason", *event->reason ? event->reason : event->tier);
+    char *position =
+        event->line ? xformat("%s:%u", event->file, event->line) : xstrdup(event->file);
+    json_name(json, "position", position);
+    free(position);
+    json_name(json, "tier", event->tier);
+    json_real(json, "count", (double)event->count);
+    json_end_object(json);
+    json_end_array(json);
+}
+
+/* An event goes on its own thread if that has samples, and else on its process's busiest. */
+static void list_events(struct firefox *firefox)
+{
+    const struct call_tree *tree = firefox->tree;
+    const struct profile *profile = tree->profile;
+    struct number_map places = {0}; /* a process and a tid, or 0 -> a thread, plus one */
+    for (size_t i = tree->threads.count; i-- > 0;) {
+        const struct profile_thread *thread =
+            &profile->threads.items[tree->threads.items[i].thread];
+        number_map_set(&places, (uint64_t)thread->process << 32 | thread->tid, i + 1);
+        number_map_set(&places, (uint64_t)thread->process << 32, i + 1);
+    }
+    firefox->first_event = call_tree_new_map(tree->threads.count);
+    firefox->next_event = call_tree_new_map(profile->compiler_events.count);
+    for (uint32_t i = (uint32_t)profile->compiler_events.count; i-- > 0;) {
+        const struct compiler_event *event = &profile->compiler_events.items[i];
+        uint64_t place = number_map_get(&places, (uint64_t)event->process << 32 | event->tid);
+        place = place ? place : number_map_get(&places, (uint64_t)event->process << 32);
+        if (!place || compiler_event_is_early(event, profile->start_time))
+            continue;
+        firefox->next_event[i] = firefox->first_event[place - 1];
+        firefox->first_event[place - 1] = i;
+    }
+    number_map_free(&places);
+}
+
 static void put_thread(struct firefox *firefox, const struct call_tree_thread *thread)
 {
     const struct call_tree *tree = firefox->tree;
@@ -213,6 +289,9 @@ static void put_thread(struct firefox *firefox, const struct call_tree_thread *t
     uint32_t *change = &firefox->first_change[own->process];
     for (; *change != PROFILE_NONE; *change = firefox->next_change[*change])
         put_marker(firefox, &tree->changes.items[*change]);
+    for (uint32_t event = firefox->first_event[thread - tree->threads.items]; event != PROFILE_NONE;
+         event = firefox->next_event[event])
+        put_event(firefox, &tree->profile->compiler_events.items[event]);
     end_table(json);
     json_end_object(json);
     subset_clear(&firefox->nodes);
@@ -270,6 +349,7 @@ void export_firefox(FILE *out, const struct export_profile *input)
         firefox.next_change[i] = *first;
         *first = i;
     }
+    list_events(&firefox);
     struct json *json = &firefox.json;
     json_begin_object(json, NULL);
     put_meta(json, input);
@@ -286,6 +366,8 @@ void export_firefox(FILE *out, const struct export_profile *input)
 
     free(firefox.first_change);
     free(firefox.next_change);
+    free(firefox.first_event);
+    free(firefox.next_event);
     free(firefox.nodes.row_of);
     free(firefox.nodes.members.items);
     free(firefox.frames.row_of);

@@ -7,6 +7,7 @@
 
 #include "base/number.h"
 #include "base/number_map.h"
+#include "format/compiler_event.h"
 #include "format/detail.h"
 #include "format/jitdump_layout.h"
 #include "model/code.h"
@@ -440,6 +441,31 @@ uint64_t code_log_place(struct code_log *log, const struct logged_function *func
                                        .row_count = 1,
                                        .no_line_reason = no_line_reason});
     return address;
+}
+
+void code_log_event(struct code_log *log, const struct logged_event *event)
+{
+    static const struct jscope_heap heap = {0};
+    struct logged_function function = author_function(log, event->function);
+    struct source_place place =
+        author_place(log, &(struct logged_function){.script = event->script}, event->place);
+    const char *const texts[JSCOPE_EVENT_TEXTS] = {function.name, function.tier, function.file,
+                                                   place.file, event->reason};
+    struct jscope_buf stored = {.heap = &heap};
+    jscope_event_put(&stored,
+                     &(struct jscope_stored_event){.tid = event->tid,
+                                                   .time = event->time,
+                                                   .count = 1,
+                                                   .kind = event->kind,
+                                                   .line = place.line,
+                                                   .column = place.column,
+                                                   .function_line = function.line,
+                                                   .function_column = function.column},
+                     texts);
+    size_t start = begin_extension(log, JSCOPE_EXTENSION_EVENT, 0);
+    append(&log->pending, stored.data, stored.size);
+    end_record(log, start);
+    jscope_buf_free(&stored);
 }
 
 void code_log_source(struct code_log *log, const char *name, const char *text, size_t length)

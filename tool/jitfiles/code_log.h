@@ -50,6 +50,17 @@ struct logged_code {
     uint64_t since;               /* when it was loaded, if that is learnt late; 0 for now */
 };
 
+/* A deoptimisation or the like. */
+struct logged_event {
+    enum jitscope_compiler_event_kind kind;
+    uint32_t tid; /* 0 if unknown */
+    uint64_t time;
+    struct logged_function function; /* its symbol and kind are not used */
+    struct source_place place;       /* where it happened, */
+    struct script *script;           /* and that file's script, or NULL */
+    const char *reason;
+};
+
 struct code_log;
 
 /* Takes the next bytes of the dump. */
@@ -92,6 +103,8 @@ uint64_t code_log_position(struct code_log *log, const struct logged_function *f
 /* The same for a place in a script that may have a source map. */
 uint64_t code_log_place(struct code_log *log, const struct logged_function *function, uint32_t line,
                         uint32_t column, const char *no_line_reason);
+
+void code_log_event(struct code_log *log, const struct logged_event *event);
 
 /* The text of a source that has no file, such as an `eval`'s. */
 void code_log_source(struct code_log *log, const char *name, const char *text, size_t length);

@@ -7,6 +7,7 @@
 
 #include "base/input.h"
 #include "model/code.h"
+#include "model/compiler_event.h"
 
 struct findings;
 
@@ -15,6 +16,8 @@ struct jitdump_options {
     /* Puts a record's time on the samples' clock. `counter` says that the header claims CPU
      * counter time (ARCH_TIMESTAMP), not CLOCK_MONOTONIC. NULL leaves times alone. */
     uint64_t (*convert_time)(void *context, uint64_t time, bool counter);
+    /* Gets each compiler event, whose texts last only for the call; or NULL. */
+    void (*take_event)(void *context, const struct compiler_event *event);
     void *context;
     /* Finds a function's file in its name, for line tables whose file names are junk. With NULL
      * those files are called "?". */

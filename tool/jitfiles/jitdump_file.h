@@ -184,6 +184,12 @@ typedef VEC(char) dump_bytes;
  * of that length. If the record is malformed, it gives false and leaves the buffer empty. */
 bool dump_parse_notes(const struct dump *dump, size_t offset, uint64_t length, dump_bytes *detail);
 
+/* ---- jitdump_event.c ---- */
+
+/* Gives false if the record is malformed, or of a kind that is not known. */
+bool dump_parse_event(const struct dump *dump, const struct dump_record *record,
+                      struct compiler_event *event);
+
 /* ---- jitdump_check.c ---- */
 
 /* The slower checks, of the header and of the code that the table has from this dump. */

@@ -229,6 +229,18 @@ static bool take_image(struct walker *walker, const struct dump_record *record)
     return true;
 }
 
+static bool take_event(struct walker *walker, const struct dump_record *record)
+{
+    const struct jitdump_options *options = walker->to.options;
+    struct compiler_event event;
+    if (!dump_parse_event(walker->dump, record, &event))
+        return false;
+    event.time = converted_time(walker, &(struct dump_record){.time = event.time});
+    if (options->take_event)
+        options->take_event(options->context, &event);
+    return true;
+}
+
 static bool take_extension(struct walker *walker, const struct dump_record *record, int type)
 {
     size_t body = record->offset + EXTENSION_SIZE;
@@ -252,6 +264,8 @@ static bool take_extension(struct walker *walker, const struct dump_record *reco
                               texts[1].text, texts[1].length);
     } else if (type == JSCOPE_EXTENSION_IMAGE) {
         return take_image(walker, record);
+    } else if (type == JSCOPE_EXTENSION_EVENT) {
+        return take_event(walker, record);
     }
     return type > 0;
 }

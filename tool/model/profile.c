@@ -151,6 +151,7 @@ void profile_free(struct profile *profile)
     free(profile->frames.items);
     free(profile->stacks.items);
     free(profile->samples.items);
+    free(profile->compiler_events.items);
     free(profile->tiers.items);
     interner_free(&profile->strings);
     index_free(&profile->function_index);

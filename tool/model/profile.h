@@ -10,6 +10,7 @@
 #include "base/index.h"
 #include "base/interner.h"
 #include "base/memory.h"
+#include "model/compiler_event.h"
 #include "model/names.h"
 
 struct code;         /* model/code.h */
@@ -142,7 +143,8 @@ struct profile {
     VEC(struct profile_symbol) symbols;
     VEC(struct profile_frame) frames;
     VEC(struct profile_stack) stacks;
-    VEC(struct profile_sample) samples; /* in order of time */
+    VEC(struct profile_sample) samples;         /* in order of time */
+    VEC(struct compiler_event) compiler_events; /* in order of time; none in a live stream */
     VEC(const char *) tiers; /* code with no tier has the name of its kind, such as "native" */
 
     uint64_t start_time, end_time; /* of the first and last samples, before any filter */

@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "jitfiles/jitdump.h"
+#include "resolve/compiler_events.h"
 #include "runtime/names.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
 };
 
 struct conversion {
+    const struct dump_request *request;
     const struct perfdata_counter *counter;
     uint64_t near; /* some time in the process's life */
     bool decided, convert;
@@ -29,6 +31,13 @@ static uint64_t convert_time(void *context, uint64_t time, bool counter)
             number_distance(converted, conversion->near) < number_distance(time, conversion->near);
     conversion->decided = true;
     return conversion->convert ? converted : time;
+}
+
+static void take_event(void *context, const struct compiler_event *event)
+{
+    const struct dump_request *request = ((const struct conversion *)context)->request;
+    if (!request->source->live)
+        compiler_events_add(request->profile, request->process, *event);
 }
 
 /* What the samples that lie in a dump's code say about the offset. */
@@ -77,10 +86,13 @@ bool dumps_read(const struct dump_request *request, struct dump_outcome *outcome
     struct profile_process *owner = &request->profile->processes.items[request->process];
     const char *path = request->path;
     uint64_t opened = request->marker_time ? request->marker_time : owner->start_time;
-    struct conversion conversion = {.counter = &request->source->info->counter,
+    struct conversion conversion = {.request = request,
+                                    .counter = &request->source->info->counter,
                                     .near = opened ? opened : request->profile->start_time};
-    struct jitdump_options options = {
-        .convert_time = convert_time, .context = &conversion, .split_name = name_split};
+    struct jitdump_options options = {.convert_time = convert_time,
+                                      .take_event = take_event,
+                                      .context = &conversion,
+                                      .split_name = name_split};
     struct jitdump_summary summary = {0};
     struct jitdump_follower *follower =
         request->source->live ? jitdump_follow(owner->code, path) : NULL;

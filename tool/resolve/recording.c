@@ -10,6 +10,7 @@
 
 #include "base/message.h"
 #include "base/terminal.h"
+#include "resolve/compiler_events.h"
 #include "resolve/evidence.h"
 #include "resolve/filter.h"
 
@@ -187,6 +188,7 @@ static bool read_samples(struct recording *recording)
     input_close(input);
     if (usable && !is_too_large(recording))
         resolve_batch(recording, UINT64_MAX);
+    compiler_events_resolve(&recording->profile, &recording->options);
     terminal_progress_end();
     if (is_too_large(recording))
         message_fail("%s is over the limit of %u samples or %u threads; record for a shorter time",

@@ -132,6 +132,8 @@ static inline uint64_t frame_capture_thread(pid_t tid)
 struct reader_process {
     pid_t pid;
     bool launched; /* by us, and not attached to */
+    /* NULL unless compiler events are to be logged. Else where runtimes write theirs, or "". */
+    const char *events_folder;
     struct memory memory;
     struct code_log *log;
 

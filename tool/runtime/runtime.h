@@ -67,6 +67,17 @@ struct runtime_cleanup {
     const char *map_switch; /* ...unless the user gave this switch */
 };
 
+/* For a runtime that logs its compiler's events only if its command line says so. Each list ends
+ * with NULL. */
+struct runtime_event_options {
+    const char *program;
+    /* Each may hold {logs}, the folder for logs, or {unread}, a file that nobody reads. A log's
+     * name must end in "PID-" and a word. */
+    const char *const *options;
+    const char *const *conflicts; /* the starts of the user's options that rule ours out */
+    bool may_wrap;                /* a script of its name may go first on PATH */
+};
+
 enum {
     RUNTIME_MAX_FILES = 6,
     RUNTIME_MAX_SETTINGS = 6
@@ -96,8 +107,9 @@ struct runtime {
     bool (*refuses_adapter)(char *const *command);
     const struct runtime_agent *agent;
     const struct runtime_cleanup *cleanup;
-    const struct runtime_reader *reader;   /* NULL if it cannot be read from outside */
-    const struct name_style *names;        /* NULL if its names have no parts */
+    const struct runtime_event_options *events; /* or NULL; it needs a reader */
+    const struct runtime_reader *reader;        /* NULL if it cannot be read from outside */
+    const struct name_style *names;             /* NULL if its names have no parts */
     const struct offline_format *images;   /* of the code that it compiles ahead of time, or NULL */
     const struct runtime_insides *insides; /* or NULL */
     const char *stack_root; /* in the name of the code at which its own stacks begin, or NULL */

@@ -234,6 +234,7 @@ struct walked_process *walked_process_new(pid_t pid, const struct walked_process
     *process = (struct walked_process){
         .for_readers = {.pid = pid,
                         .launched = options->launched,
+                        .events_folder = options->events_folder,
                         .memory = memory_of_process(pid),
                         .file_at = file_at,
                         .is_in_own_dump = is_in_own_dump,

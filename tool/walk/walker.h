@@ -21,6 +21,7 @@ struct walker_options {
     bool launched;              /* the processes are our command's */
     bool no_readers;            /* the runtimes describe themselves, through their switches */
     uint64_t wait_period;       /* the blocked time that earns a sample, or 0 for none */
+    const char *events_folder;  /* as in struct reader_process */
     struct source_keeper *sources;
     void *context;
     /* Makes a folder for one more dump of a process. Gives the dump's absolute path, which the

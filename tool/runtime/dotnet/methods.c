@@ -24,6 +24,7 @@ struct methods {
     struct modules modules;
     struct range_map live;
     struct number_map met, met_before; /* a block -> the time of its last sample */
+    struct number_map tiers;           /* a method's id -> the name of its latest tier */
 };
 
 static void release_method(void *item)
@@ -47,6 +48,7 @@ void methods_free(struct methods *methods)
     modules_free(&methods->modules);
     number_map_free(&methods->met);
     number_map_free(&methods->met_before);
+    number_map_free(&methods->tiers);
     free(methods);
 }
 
@@ -101,6 +103,20 @@ static bool is_repeat(const struct event *old, const struct event *load)
            (old->is_precompiled || old->method_id == load->method_id);
 }
 
+/* A method that is made in memory is compiled once, and its id is reused. */
+static void note_tier(struct methods *methods, const struct event *load)
+{
+    if (!methods->modules.images->process->events_folder || load->is_dynamic)
+        return;
+    const char *old =
+        load->method_id
+            ? (const char *)number_map_set(&methods->tiers, load->method_id, (uintptr_t)load->tier)
+            : NULL;
+    bool is_higher = strstr(load->tier, "Tier1") || strstr(load->tier, "Instrumented");
+    if (is_higher && load->time)
+        modules_log_tier_change(&methods->modules, load, old);
+}
+
 static void load_method(struct methods *methods, struct event *load)
 {
     uint64_t base, start = load->code.start;
@@ -116,6 +132,7 @@ static void load_method(struct methods *methods, struct event *load)
     struct method *method = xmalloc(sizeof *method);
     *method = (struct method){load->code, load, false};
     range_map_add(&methods->live, &method->code);
+    note_tier(methods, load);
     if (was_met(methods, method->code, load->time))
         log_method(methods, method);
 }

@@ -150,6 +150,44 @@ static struct rows make_rows(struct modules *modules, const struct metadata *pdb
 
 /* ---- Methods ---- */
 
+/* The caller frees it. `home` may be NULL. */
+static char *spell(const struct modules *modules, struct loaded_module *module,
+                   const struct assembly *home, const struct method_names *names)
+{
+    char *assembly = home ? xstrdup(home->name) : assembly_name(modules, module);
+    char *name = symbol_spell(names, assembly, home ? &home->metadata : NULL);
+    free(assembly);
+    return name;
+}
+
+void modules_log_tier_change(struct modules *modules, const struct event *method,
+                             const char *old_tier)
+{
+    const struct method_names names = {method->type, method->name, method->signature,
+                                       method->token};
+    struct loaded_module *module = find_module(modules, method->module_id);
+    struct assembly *home = find_definition(modules, module, NULL, &names);
+    const char *no_line_reason = NULL;
+    const struct metadata *pdb =
+        home ? assembly_pdb(home, modules->images->opener, &no_line_reason) : NULL;
+    sequence_points points = {0};
+    if (pdb)
+        points = pdb_read_points(pdb, method->token, &modules->files);
+    const struct sequence_point *first = pdb_find_point(&points, 0);
+    char *name = spell(modules, module, home, &names);
+    char *reason = old_tier ? xformat("%s to %s", old_tier, method->tier) : NULL;
+    struct logged_event event = {.kind = JITSCOPE_COMPILED,
+                                 .time = method->time,
+                                 .function = {.name = name, .tier = method->tier},
+                                 .reason = reason};
+    if (first)
+        event.place = (struct source_place){first->file, first->line, 0};
+    code_log_event(modules->images->process->log, &event);
+    free(reason);
+    free(name);
+    free(points.items);
+}
+
 void modules_log_method(struct modules *modules, const struct event *method, uint64_t time)
 {
     const struct method_names names = {method->type, method->name, method->signature,
@@ -160,8 +198,7 @@ void modules_log_method(struct modules *modules, const struct event *method, uin
     struct loaded_module *module = find_module(modules, method->module_id);
     struct assembly *home = find_definition(modules, module, image, &names);
 
-    char *assembly = home ? xstrdup(home->name) : assembly_name(modules, module);
-    char *name = symbol_spell(&names, assembly, home ? &home->metadata : NULL);
+    char *name = spell(modules, module, home, &names);
     char *symbol = xformat("%s[%s]", name, method->tier);
     struct logged_code code = {
         .start = start,
@@ -191,5 +228,4 @@ void modules_log_method(struct modules *modules, const struct event *method, uin
     free(precompiled.items);
     free(symbol);
     free(name);
-    free(assembly);
 }

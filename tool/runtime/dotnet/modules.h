@@ -19,6 +19,10 @@ void modules_apply(struct modules *modules, struct event *event);
 /* Logs a method, as code that has been there since a time. */
 void modules_log_method(struct modules *modules, const struct event *method, uint64_t time);
 
+/* Logs that a method has moved up to its tier, from `old_tier` unless that is NULL. */
+void modules_log_tier_change(struct modules *modules, const struct event *method,
+                             const char *old_tier);
+
 void modules_free(struct modules *modules);
 
 #endif

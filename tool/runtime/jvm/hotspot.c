@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/path.h"
+#include "runtime/jvm/events.h"
 #include "runtime/jvm/frames.h"
 #include "runtime/jvm/threads.h"
 
@@ -20,6 +21,8 @@ struct hotspot {
     struct jvm_flags flags;
     struct jvm_frames *frames; /* NULL until the JVM has started */
     struct jvm_threads *threads;
+    struct jvm_event_source event_source;
+    struct event_logs *events;
     unsigned tries;
     bool gave_up, changed_flag;
 };
@@ -83,6 +86,7 @@ static void try_to_start(struct hotspot *hotspot)
     if (!missing && is_known_version(jvm->version))
         hotspot->frames = jvm_frames_new(jvm, hotspot->process->log);
     if (hotspot->frames) {
+        hotspot->event_source.jvm = jvm;
         hotspot->flags = jvm_read_flags(jvm);
         hotspot->threads = jvm_threads_new(jvm, &hotspot->flags, hotspot->process);
         hotspot->changed_flag =
@@ -102,7 +106,9 @@ void *hotspot_open(struct reader_process *process, const struct jvm_symbols *sym
 {
     struct hotspot *hotspot = xmalloc(sizeof *hotspot);
     *hotspot = (struct hotspot){.jvm = {.memory = &process->memory, .symbols = *symbols, .tick = 1},
-                                .process = process};
+                                .process = process,
+                                .event_source.log = process->log};
+    hotspot->events = event_logs_new(process, &jvm_event_log, &hotspot->event_source);
     try_to_start(hotspot);
     return hotspot;
 }
@@ -165,6 +171,7 @@ static void tick(void *state)
     struct hotspot *hotspot = state;
     hotspot->jvm.tick++;
     try_to_start(hotspot);
+    event_logs_poll(hotspot->events);
 }
 
 static enum walk_step step(void *state, struct walk *walk)
@@ -183,6 +190,8 @@ static void finish(void *state, struct walk *walk)
 static void close_reader(void *state)
 {
     struct hotspot *hotspot = state;
+    hotspot->jvm.tick++;
+    event_logs_close(hotspot->events);
     if (hotspot->changed_flag)
         jvm_keep_positions(&hotspot->jvm, &hotspot->flags, false);
     jvm_threads_free(hotspot->threads);

@@ -1,6 +1,7 @@
 /* The HotSpot JVM. */
 #include "base/memory.h"
 #include "runtime/jvm/attach.h"
+#include "runtime/jvm/events.h"
 #include "runtime/jvm/hotspot.h"
 #include "runtime/jvm/name_style.h"
 #include "runtime/launch.h"
@@ -52,6 +53,7 @@ const struct runtime jvm_runtime = {
              .proof = {"java", "../lib/server/libjvm.so", .text = "DumpPerfMapAtExit"}},
         },
     .reader = &hotspot_reader,
+    .events = &jvm_event_options,
     .refuses_adapter = writes_archive,
     .agent = &jvm_agent,
     .insides = &insides,

@@ -1,4 +1,5 @@
 /* node, and its engine V8. */
+#include "runtime/node/events.h"
 #include "runtime/node/logs.h"
 #include "runtime/node/name_style.h"
 #include "runtime/node/reader.h"
@@ -42,6 +43,7 @@ const struct runtime node_runtime = {
              .when = RUNTIME_WITH_DWARF},
         },
     .reader = &node_reader,
+    .events = &v8_event_options,
     .obstacle = v8_log_obstacle,
     .cleanup = &v8_cleanup,
     .insides = &insides,

@@ -5,7 +5,13 @@
 #include <libgen.h>
 #include <stdlib.h>
 
+#include "runtime/node/events.h"
 #include "runtime/node/frames.h"
+
+struct v8_reader {
+    void *frames;
+    struct event_logs *events;
+};
 
 /* False if the file has no V8. */
 static bool examine(const char *path, bool *is_readable)
@@ -60,7 +66,11 @@ static void *open_v8(struct reader_process *process, struct module *module)
     char *obstacle = v8_obstacle(module);
     if (!obstacle && v8_layout_read(&layout, module) && v8_builtins_read(&builtins, module)) {
         uint64_t size = 0, text = module_section(module, ".text", &size);
-        return v8_frames_new(process, &layout, &builtins, (struct range){text, text + size});
+        struct v8_reader *reader = xmalloc(sizeof *reader);
+        reader->frames =
+            v8_frames_new(process, &layout, &builtins, (struct range){text, text + size});
+        reader->events = event_logs_new(process, &v8_event_log, process->log);
+        return reader;
     }
     process->give_up(process, obstacle ? obstacle : "its V8 lacks symbols that are needed");
     v8_builtins_free(&builtins);
@@ -68,10 +78,30 @@ static void *open_v8(struct reader_process *process, struct module *module)
     return NULL;
 }
 
+static void tick(void *state)
+{
+    const struct v8_reader *reader = state;
+    v8_frames_tick(reader->frames);
+    event_logs_poll(reader->events);
+}
+
+static enum walk_step step(void *state, struct walk *walk)
+{
+    return v8_frames_step(((const struct v8_reader *)state)->frames, walk);
+}
+
+static void close_v8(void *state)
+{
+    struct v8_reader *reader = state;
+    event_logs_close(reader->events);
+    v8_frames_close(reader->frames);
+    free(reader);
+}
+
 const struct runtime_reader node_reader = {
     .knows = knows,
     .open = open_v8,
-    .tick = v8_frames_tick,
-    .step = v8_frames_step,
-    .close = v8_frames_close,
+    .tick = tick,
+    .step = step,
+    .close = close_v8,
 };
