@@ -2,6 +2,7 @@
 
 import json
 import resource
+from pathlib import Path
 
 import perfdata
 import pytest
@@ -235,3 +236,18 @@ def test_counts_agree_with_perf(tmp_path, options):
         pytest.skip("perf may not record here")
     theirs = run(perf, "script", "-i", "perf.data", "-F", "tid", "-G").stdout.split()
     assert sum(row.self for row in report("perf.data")) == len(theirs) > 0
+
+
+@pytest.mark.parametrize("spelling", ["cpu_{}/{}/P", "cpu_{}/{}:P/"])
+def test_the_kinds_of_core_of_a_hybrid_cpu_share_one_event(spelling):
+    names = [spelling.format(kind, name) for name in ("cycles", "instructions")
+             for kind in ("atom", "core")]
+    data = PerfData([Event(name, 0, 0, perfdata.USUAL | perfdata.IDENTIFIER) for name in names])
+    for event, count in enumerate([7, 64, 2, 3]):
+        for time in range(count):
+            data.sample(1, time + 1, 0x1000, event=event)
+    path = data.write(Path("perf.data"))
+    for wanted, count in [("cycles", 71), ("cycles:P", 71), ("instructions", 5), (names[1], 64)]:
+        assert sum(row.self for row in report(path, "-e", wanted)) == count
+    assert run(TOOL, "export", path, "--format", "folded", "-o", "-").stdout == "[unknown] 71\n"
+    assert "it has cycles:P, instructions:P\n" in run(TOOL, "report", "-e", "x", status=1).stderr

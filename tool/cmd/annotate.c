@@ -2,6 +2,7 @@
 
 #include "annotate/match.h"
 #include "annotate/print.h"
+#include "base/archive.h"
 #include "base/args.h"
 #include "base/message.h"
 #include "base/path.h"
@@ -164,7 +165,7 @@ static bool is_dump(const char *path)
 static bool is_input(const char *word)
 {
     char *inner = xformat("%s/perf.data", word);
-    bool found = path_is_file(inner) || is_dump(word);
+    bool found = path_is_file(inner) || is_dump(word) || archive_recognise(word);
     free(inner);
     return found;
 }

@@ -15,6 +15,7 @@
 #include "export/export.h"
 #include "jitfiles/file_names.h"
 #include "jitfiles/tracks.h"
+#include "native/store_layout.h"
 #include "source/store.h"
 #include "view/program.h"
 
@@ -169,8 +170,8 @@ static bool is_part_of(const char *output, struct recording *recording)
         const char *name = path + strlen(folder) + 1;
         const struct profile *profile = recording_profile(recording);
         is_part = strcmp(name, TRACKS_FILE) == 0 || strcmp(name, SOURCE_STORE_FILE) == 0 ||
-                  path_dump_pid(name) || jit_file_pid(JIT_FILE_LISTING, name) ||
-                  jit_file_pid(JIT_FILE_IMAGE_MAP, name);
+                  strcmp(name, BINARY_STORE_FILE) == 0 || path_dump_pid(name) ||
+                  jit_file_pid(JIT_FILE_LISTING, name) || jit_file_pid(JIT_FILE_IMAGE_MAP, name);
         for (size_t i = 0; i < profile->processes.count; i++)
             is_part |= profile->processes.items[i].pid &&
                        profile->processes.items[i].pid == jit_file_pid(JIT_FILE_MAP, name);
@@ -184,6 +185,8 @@ static bool is_part_of(const char *output, struct recording *recording)
 static bool would_damage(const struct request *request, struct recording *recording)
 {
     const char *path = recording_path(recording);
+    if (request->input && would_replace(request, request->input)) /* an archive */
+        return true;
     for (size_t i = 0; path; path = recording_side_file(recording, i++))
         if (would_replace_side_file(request, path))
             return true;

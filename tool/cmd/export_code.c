@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/archive.h"
 #include "base/message.h"
 #include "jitfiles/jitdump.h"
 #include "jitfiles/perfmap.h"
@@ -28,7 +29,7 @@ static enum file_type type_of(const char *path)
 
 bool export_code_is_file(const char *path)
 {
-    return type_of(path) != OTHER_FILE;
+    return !archive_recognise(path) && type_of(path) != OTHER_FILE;
 }
 
 struct code_table *export_code_of_file(const char *path)

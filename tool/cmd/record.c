@@ -3,10 +3,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/archive.h"
 #include "base/clock.h"
 #include "base/message.h"
 #include "base/number.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cmd/record_period.h"
 #include "jitfiles/period_names.h"
@@ -14,6 +17,7 @@
 #include "record/census.h"
 #include "record/environment.h"
 #include "record/gather.h"
+#include "record/packing.h"
 #include "record/series.h"
 #include "record/supervisor.h"
 
@@ -31,6 +35,7 @@ struct session {
     struct backlog backlog;
     struct supervisor supervisor;
     struct perf_file_totals totals;
+    char *to_pack; /* the recording's folder, if that is to become one file */
     bool failed;
 
     /* With --every. */
@@ -123,7 +128,7 @@ static int launch(struct session *session)
 
 static bool open_period(struct session *session, struct period *period)
 {
-    const char *folder = session->options->folder;
+    const char *folder = session->to_pack ? session->to_pack : session->options->folder;
     char *path = session->census ? period_path_now(folder) : xstrdup(folder);
     bool opened = period_open(period, &session->owner, path);
     free(path);
@@ -257,7 +262,8 @@ static int record(struct session *session)
     struct period *period = &session->period;
     session->gather = gather_new(&period->folder, home_folder(session)->scratch,
                                  period_file_sink(period), options->command != NULL);
-    session->owner.gather = gather_sink(session->gather);
+    session->owner.binaries =
+        binary_keeper_new(options->sources.source_path, gather_sink(session->gather));
     period_start(period);
     int status = options->command ? launch(session) : attach(session);
     bool started = status == 0;
@@ -272,8 +278,12 @@ static int record(struct session *session)
 
     bool has_samples = started && period_keep_in_place(period);
     period->is_whole &= gather_finish(session->gather);
+    binary_keeper_free(session->owner.binaries);
     close_period(session, period, started, NULL);
-    if (has_samples)
+    bool in_place =
+        !has_samples || !session->to_pack || packing_finish(session->to_pack, options->folder);
+    session->failed |= !in_place;
+    if (has_samples && in_place)
         summarise(session);
     return status == 0 && session->failed ? STATUS_FAILED : status;
 }
@@ -289,15 +299,26 @@ static int record_periods(struct session *session)
     return status;
 }
 
+static int record_once(struct session *session)
+{
+    const char *path = session->options->folder;
+    if (archive_is_named(path) && !path_is_folder(path) &&
+        !(session->to_pack = packing_begin(path)))
+        return STATUS_FAILED;
+    int status = open_period(session, &session->period) ? record(session) : STATUS_FAILED;
+    if (session->to_pack)
+        (void)rmdir(session->to_pack); /* if nothing was recorded */
+    free(session->to_pack);
+    return status;
+}
+
 int cmd_record(int argc, char **argv)
 {
     const struct record_options options = record_options_parse(argc, argv);
     struct session session = {
         .options = &options,
         .owner = {.options = &options, .context = &session, .capture_frames = capture_frames}};
-    int status = options.period > 0                       ? record_periods(&session)
-                 : open_period(&session, &session.period) ? record(&session)
-                                                          : STATUS_FAILED;
+    int status = options.period > 0 ? record_periods(&session) : record_once(&session);
     free(options.pids.items);
     return status;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/archive.h"
 #include "base/message.h"
 #include "record/environment.h"
 #include "walk/walker.h"
@@ -16,7 +17,8 @@ static const char help[] =
     "       jitscope record [OPTION...] -p PID[,PID...]\n"
     "Samples a process with its threads and children, and gathers the names of its JIT code.\n"
     "\n"
-    "  -o, --output DIR        the recording's folder (" DEFAULT_FOLDER ")\n"
+    "  -o, --output DIR        the recording's folder (" DEFAULT_FOLDER "); a name that ends in\n"
+    "                          .tar.zst or .tar.gz makes it one file\n"
     "  -p, --pid PID,...       sample running processes, until they end or Ctrl-C\n"
     "  -d, --duration SECONDS  stop after this time; a command is then sent SIGTERM\n"
     "      --every SECONDS     write one recording for each period, in folders below DIR\n"
@@ -92,6 +94,8 @@ static void check_periods(const struct record_options *options)
 {
     if (options->keep && options->period == 0)
         exit(message_usage(options->words[0], "--keep goes only with --every"));
+    if (options->period > 0 && archive_is_named(options->folder))
+        exit(message_usage(options->words[0], "with --every, -o takes a folder, not an archive"));
     if (options->period > 0 && options->period < 0.1)
         exit(message_usage(options->words[0], "--every takes at least 100ms"));
 }

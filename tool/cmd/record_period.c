@@ -91,7 +91,8 @@ static void start_walker(struct period *period)
 
 void period_start(struct period *period)
 {
-    period->hosts = hosts_new(&period->folder, period_marker_sink(period), period->owner->gather);
+    period->hosts = hosts_new(&period->folder, period_marker_sink(period),
+                              binary_keeper_sink(period->owner->binaries));
     period->sink = hosts_sink(period->hosts);
     if (period->owner->options->sampler.walked)
         start_walker(period);
@@ -109,6 +110,7 @@ void period_stop(struct period *period)
 {
     period->is_whole &= !period->walker || walker_finish(period->walker);
     period->walker = NULL;
+    period->excerpts = binary_keeper_cut(period->owner->binaries, period->sources);
     period->is_whole &= !period->sources || source_keeper_finish(period->sources);
     period->is_whole &= hosts_finish(period->hosts);
 }
@@ -135,13 +137,24 @@ bool period_keep_in_place(struct period *period)
     return !error;
 }
 
+static bool save_excerpts(struct period *period)
+{
+    int error = excerpts_save(period->folder.fd, &period->excerpts);
+    if (error)
+        message_warn("cannot write %s/" BINARY_STORE_FILE ": %s; native code has names only while "
+                     "its files stay in place",
+                     period->path, message_cause(error));
+    free(period->excerpts.items);
+    return !error;
+}
+
 bool period_close(struct period *period, bool started, struct perf_file_totals *totals)
 {
     int error = perf_file_close(period->file, totals);
     if (error)
         message_fail("cannot write %s/" PERF_FILE_NAME ": %s%s", period->path, message_cause(error),
                      started ? "; the recording ends there" : "");
-    bool is_whole = period->is_whole && !error;
+    bool is_whole = save_excerpts(period) && period->is_whole && !error;
     output_folder_close(&period->folder, !started   ? RECORDING_NOT_STARTED
                                          : is_whole ? RECORDING_WHOLE
                                                     : RECORDING_INCOMPLETE);

@@ -2,20 +2,21 @@
  * reads the processes starts afresh with each, as after -p, so no period depends on another and
  * nothing piles up in memory.
  *
- *     sampler -> walker -> hosts -> gather -> perf.data
+ *     sampler -> walker -> hosts -> binaries -> gather -> perf.data
  */
 #ifndef TOOL_CMD_RECORD_PERIOD_H
 #define TOOL_CMD_RECORD_PERIOD_H
 
 #include "cmd/record_options.h"
 #include "perfdata/writer.h"
+#include "record/binaries.h"
 #include "record/hosts.h"
 #include "walk/walker.h"
 
 /* What outlasts a period. */
 struct period_owner {
     const struct record_options *options;
-    struct record_sink gather;
+    struct binary_keeper *binaries;
     void *context;
     void (*capture_frames)(void *context, pid_t pid, struct frame_capture *capture);
 };
@@ -30,6 +31,7 @@ struct period {
     struct walker *walker;         /* NULL unless stacks are walked while recording */
     struct source_keeper *sources; /* the walker's */
     struct record_sink sink;       /* for the sampler's records */
+    excerpt_bytes excerpts;        /* of its binaries, once it has stopped */
     bool is_whole;                 /* so far */
 };
 

@@ -1,6 +1,9 @@
 #include "native/excerpt.h"
 
 #include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zstd.h>
@@ -314,4 +317,18 @@ void excerpt_write(const struct excerpt_request *request, excerpt_bytes *out)
     number_map_free(&excerpt.string_numbers);
     number_map_free(&excerpt.position_numbers);
     number_map_free(&excerpt.sources);
+}
+
+int excerpts_save(int folder, const excerpt_bytes *records)
+{
+    if (records->count == 0)
+        return 0;
+    int fd = openat(folder, BINARY_STORE_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+    if (!out)
+        return errno;
+    bool written = fputs(BINARY_STORE_MAGIC, out) >= 0 &&
+                   fwrite(records->items, 1, records->count, out) == records->count;
+    int error = written ? 0 : errno;
+    return fclose(out) != 0 && !error ? errno : error;
 }

@@ -23,4 +23,7 @@ struct excerpt_request {
 /* Appends the record. It uses the `user` field of the image's symbols. */
 void excerpt_write(const struct excerpt_request *request, excerpt_bytes *out);
 
+/* Writes the file into a folder, unless there are no records. Gives 0 or an errno. */
+int excerpts_save(int folder, const excerpt_bytes *records);
+
 #endif

@@ -208,18 +208,17 @@ struct record_sink binary_keeper_sink(struct binary_keeper *keeper)
     return (struct record_sink){take_record, keeper};
 }
 
-bool binary_keeper_save(struct binary_keeper *keeper, const struct output_folder *folder,
-                        struct source_keeper *sources)
+excerpt_bytes binary_keeper_cut(struct binary_keeper *keeper, struct source_keeper *sources)
 {
+    for (size_t i = 0; i < keeper->processes.count; i++)
+        keeper->processes.items[i].exiting = true; /* the record of that may have been lost */
     sweep(keeper);
     memset(keeper->recent, 0, sizeof keeper->recent);
-    return held_files_save(keeper->files, folder, sources);
+    return held_files_cut(keeper->files, sources);
 }
 
 void binary_keeper_free(struct binary_keeper *keeper)
 {
-    if (!keeper)
-        return;
     for (size_t i = 0; i < keeper->processes.count; i++)
         free(keeper->processes.items[i].ranges.items);
     free(keeper->processes.items);

@@ -4,8 +4,8 @@
 #ifndef TOOL_RECORD_BINARIES_H
 #define TOOL_RECORD_BINARIES_H
 
+#include "native/excerpt.h"
 #include "perfdata/records.h"
-#include "record/folder.h"
 #include "source/keeper.h"
 
 struct binary_keeper;
@@ -17,9 +17,8 @@ void binary_keeper_free(struct binary_keeper *keeper);
 /* Takes records in order of time. */
 struct record_sink binary_keeper_sink(struct binary_keeper *keeper);
 
-/* Writes what the samples since the last call need into a recording, and gives the text of their
- * sources to `sources` unless that is NULL. False, after a warning, if it could not. */
-bool binary_keeper_save(struct binary_keeper *keeper, const struct output_folder *folder,
-                        struct source_keeper *sources);
+/* Gives what the samples since the last call need, for excerpts_save. The text of their sources
+ * goes to `sources`, unless that is NULL. */
+excerpt_bytes binary_keeper_cut(struct binary_keeper *keeper, struct source_keeper *sources);
 
 #endif

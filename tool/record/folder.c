@@ -5,7 +5,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +17,7 @@
 #include "base/text.h"
 #include "jitfiles/file_names.h"
 #include "model/tracks.h"
+#include "native/store_layout.h"
 #include "perfdata/writer.h"
 #include "source/store.h"
 
@@ -106,6 +106,7 @@ static int move_recording(struct move move)
     if (!move.error) {
         move_file(&move, TRACKS_FILE);
         move_file(&move, SOURCE_STORE_FILE);
+        move_file(&move, BINARY_STORE_FILE);
         move_side_files(&move, 0);
     }
     if (is_return && !move.error)
@@ -131,18 +132,6 @@ static bool holds_recording(const struct output_folder *folder, const char *asid
 
 /* ---- The scratch folder ---- */
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
-}
-
-static void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
 /* Runtimes split their options at spaces, commas or colons, and few of them know quotes. */
 static char *choose_scratch(const struct output_folder *folder, const char *name)
 {
@@ -158,8 +147,8 @@ static void remove_scratch(const struct output_folder *folder, const char *name)
 {
     char *inside = xformat("%s/%s", folder->path, name);
     if (folder->scratch)
-        remove_tree(folder->scratch);
-    remove_tree(inside);
+        path_remove_tree(folder->scratch);
+    path_remove_tree(inside);
     free(inside);
 }
 

@@ -1,8 +1,5 @@
 #include "record/held_files.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,10 +7,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/message.h"
 #include "base/number.h"
 #include "linux/descriptors.h"
-#include "native/excerpt.h"
 #include "native/mapped.h"
 #include "runtime/runtime.h"
 #include "source/search.h"
@@ -310,22 +305,6 @@ static void save_sources(const struct held_files *files, struct source_keeper *s
     }
 }
 
-/* Gives 0 or an errno. */
-static int write_store(int folder, const excerpt_bytes *records)
-{
-    (void)unlinkat(folder, BINARY_STORE_FILE, 0);
-    if (records->count == 0)
-        return 0;
-    int fd = openat(folder, BINARY_STORE_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!out)
-        return errno;
-    bool written = fputs(BINARY_STORE_MAGIC, out) >= 0 &&
-                   fwrite(records->items, 1, records->count, out) == records->count;
-    int error = written ? 0 : errno;
-    return fclose(out) != 0 && !error ? errno : error;
-}
-
 static void clear_progress(struct progress *progress)
 {
     for (size_t i = 0; i < progress->sources.count; i++)
@@ -342,8 +321,7 @@ static int by_samples(const void *left, const void *right)
     return number_compare((*b)->samples, (*a)->samples);
 }
 
-bool held_files_save(struct held_files *files, const struct output_folder *folder,
-                     struct source_keeper *sources)
+excerpt_bytes held_files_cut(struct held_files *files, struct source_keeper *sources)
 {
     struct held_file **order = xcalloc(files->all.count, sizeof *order);
     for (size_t i = 0; i < files->all.count; i++)
@@ -359,13 +337,10 @@ bool held_files_save(struct held_files *files, const struct output_folder *folde
     add_kernel_excerpt(&files->progress);
     if (sources)
         save_sources(files, sources);
-    int error = write_store(folder->fd, &files->progress.records);
-    if (error)
-        message_warn("cannot write %s/" BINARY_STORE_FILE ": %s; native code has names only while "
-                     "its files stay in place",
-                     folder->path, message_cause(error));
+    excerpt_bytes records = files->progress.records;
+    files->progress.records = (excerpt_bytes){0};
     clear_progress(&files->progress);
-    return !error;
+    return records;
 }
 
 struct held_files *held_files_new(const char *source_path)

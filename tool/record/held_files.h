@@ -3,8 +3,8 @@
 #ifndef TOOL_RECORD_HELD_FILES_H
 #define TOOL_RECORD_HELD_FILES_H
 
+#include "native/excerpt.h"
 #include "perfdata/records.h"
-#include "record/folder.h"
 #include "source/keeper.h"
 
 struct held_files;
@@ -24,8 +24,7 @@ void held_files_count_sample(struct held_files *files, uint64_t time);
 void held_file_hit(struct held_file *file, pid_t pid, uint64_t offset, bool is_own);
 void held_files_hit_kernel(struct held_files *files, uint64_t address);
 
-/* See binary_keeper_save. */
-bool held_files_save(struct held_files *files, const struct output_folder *folder,
-                     struct source_keeper *sources);
+/* See binary_keeper_cut. */
+excerpt_bytes held_files_cut(struct held_files *files, struct source_keeper *sources);
 
 #endif

@@ -27,8 +27,7 @@ static uint32_t nearest_jit_frame(const struct profile *profile, uint32_t stack)
     return interpreter == PROFILE_NONE ? stack : interpreter;
 }
 
-/* perf adds modifiers to names, as in "cycles:u". */
-static bool event_matches(const char *name, const char *wanted)
+bool filter_event_matches(const char *name, const char *wanted)
 {
     size_t length = strlen(wanted);
     return strncmp(name, wanted, length) == 0 && strchr(":/", name[length]);
@@ -47,7 +46,8 @@ bool filter_keeps(const struct recording_options *options, const struct profile 
     uint64_t elapsed = sample->time - profile->start_time;
     if (elapsed < options->from || (options->until && elapsed >= options->until))
         return false;
-    if (options->event && !event_matches(profile->events.items[sample->event].name, options->event))
+    if (options->event &&
+        !filter_event_matches(profile->events.items[sample->event].name, options->event))
         return false;
     if (options->thread_name && strcmp(options->thread_name, thread->name) != 0)
         return false;
@@ -62,7 +62,9 @@ bool filter_check_event(const struct recording_options *options, const struct pr
     bool found = !options->event;
     for (size_t i = 0; i < profile->events.count && !found; i++) {
         const char *name = profile->events.items[i].name;
-        found = event_matches(name, options->event);
+        found = filter_event_matches(name, options->event);
+        if (i > 0 && name == profile->events.items[i - 1].name) /* for another kind of core */
+            continue;
         char *longer = xformat("%s%s%s", names, i ? ", " : "", name);
         free(names);
         names = longer;

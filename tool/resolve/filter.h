@@ -16,4 +16,7 @@ uint32_t filter_stack(const struct recording_options *options, const struct prof
 bool filter_check_event(const struct recording_options *options, const struct profile *profile,
                         const char *path);
 
+/* perf adds modifiers to names, as in "cycles:u", which `wanted` need not have. */
+bool filter_event_matches(const char *name, const char *wanted);
+
 #endif

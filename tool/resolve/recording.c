@@ -40,15 +40,30 @@ struct recording {
     struct stacks *stacks;
 };
 
+/* The copies of an event for each kind of core count as one, unless the user has named a kind. */
+static bool joins_copies(const struct recording *recording)
+{
+    const struct perfdata_info *info = recording->source.info;
+    const char *wanted = recording->options.event;
+    for (size_t i = 0; wanted && i < info->events.count; i++)
+        if (info->events.items[i].plain_name != info->events.items[i].name &&
+            filter_event_matches(info->events.items[i].name, wanted))
+            return false;
+    return true;
+}
+
 static void describe(struct recording *recording)
 {
     struct profile *profile = &recording->profile;
     const struct perfdata_info *info = recording->source.info;
     while (profile->events.count < info->events.count)
         *vec_push(&profile->events) = (struct profile_event){0};
+    bool joins = joins_copies(recording);
     for (size_t i = 0; i < info->events.count; i++) {
-        profile->events.items[i].name = intern(&profile->strings, info->events.items[i].name);
-        profile->events.items[i].counts_time = info->events.items[i].counts_time;
+        const struct perfdata_event *event = &info->events.items[i];
+        profile->events.items[i].name =
+            intern(&profile->strings, joins ? event->plain_name : event->name);
+        profile->events.items[i].counts_time = event->counts_time;
     }
     profile->wall_clock_offset = info->wall_clock_offset;
     profile->machine = info->machine;
@@ -132,7 +147,14 @@ static void on_sample(void *context, const struct perfdata_sample *sample)
     }
     if (sample->time > recording->source.latest_time)
         recording->source.latest_time = sample->time;
-    queue_sample(&recording->queue, sample);
+    uint32_t first_copy = recording->source.info->events.items[sample->event].first_copy;
+    if (first_copy != sample->event && joins_copies(recording)) {
+        struct perfdata_sample joined = *sample;
+        joined.event = first_copy;
+        queue_sample(&recording->queue, &joined);
+    } else {
+        queue_sample(&recording->queue, sample);
+    }
 }
 
 static void on_change(void *context, const struct perfdata_change *change)

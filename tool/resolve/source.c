@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/archive.h"
 #include "base/message.h"
 #include "base/path.h"
+#include "resolve/unpacked.h"
 
 /* Goes down into the folder at `path` if it holds `name`. */
 static bool descend(char **path, const char *name)
@@ -39,6 +41,13 @@ bool source_find(struct recording_source *source, const char *given)
     while (length > 1 && given[length - 1] == '/')
         length--;
     source->path = xstrndup(given, length);
+    if (archive_recognise(source->path)) {
+        char *unpacked = unpacked_recording(source->path);
+        if (!unpacked)
+            return false;
+        free(source->path);
+        source->path = unpacked;
+    }
     source->own_folder = path_is_folder(source->path) && descend(&source->path, "perf.data");
     source->folder = folder_of(source->path);
     if (path_is_folder(source->path) && !descend(&source->path, "data")) {
