@@ -1,9 +1,11 @@
 /* pprof's gzipped profile.proto (https://github.com/google/pprof/blob/main/proto/profile.proto).
  *
  * pprof strips arguments and templates from a function whose system name equals its name, so none
- * is given. Labels are all strings, because fleet profilers index no others. */
-#include "export/export.h"
+ * is given. Labels are all strings, because fleet profilers index no others. Parca wants ids to be
+ * 1, 2, 3... in the order of writing, and Pyroscope wants no hyphen in a sample type. */
+#include "export/pprof.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -42,13 +44,16 @@ struct pprof_sample {
 
 struct pprof {
     const struct call_tree *tree;
+    struct pprof_style style;
     FILE *out;
     z_stream gzip;
     struct protobuf message; /* top-level fields that are not compressed yet */
     struct interner strings;
     VEC(struct pprof_function) functions;
     struct index function_index;
-    bool *has_location; /* by frame */
+    uint32_t *location_ids; /* by frame; 0 until it is written */
+    uint32_t location_count;
+    size_t sample_count;
 };
 
 /* Call it only between top-level fields. */
@@ -108,12 +113,12 @@ static void put_location(struct pprof *pprof, uint32_t stack)
     const struct profile *profile = pprof->tree->profile;
     struct protobuf *message = &pprof->message;
     uint32_t innermost = profile->stacks.items[stack].frame;
-    if (pprof->has_location[innermost])
+    if (pprof->location_ids[innermost])
         return;
-    pprof->has_location[innermost] = true;
+    pprof->location_ids[innermost] = ++pprof->location_count;
 
     size_t location = protobuf_begin(message, LOCATION);
-    protobuf_number(message, LOCATION_ID, innermost + 1);
+    protobuf_number(message, LOCATION_ID, pprof->location_count);
     protobuf_number(message, LOCATION_MAPPING, ONLY_MAPPING);
     protobuf_number(message, LOCATION_ADDRESS, profile->frames.items[innermost].address);
     uint32_t end = calling_location(profile, stack);
@@ -156,19 +161,23 @@ static void put_sample(struct pprof *pprof, const struct pprof_sample *sample)
     size_t whole = protobuf_begin(message, SAMPLE);
     size_t locations = protobuf_begin(message, SAMPLE_LOCATIONS);
     for (uint32_t at = sample->stack; at != PROFILE_NONE; at = calling_location(profile, at))
-        protobuf_varint(message, profile->stacks.items[at].frame + 1);
+        protobuf_varint(message, pprof->location_ids[profile->stacks.items[at].frame]);
     protobuf_end(message, locations);
     size_t values = protobuf_begin(message, SAMPLE_VALUES);
     protobuf_varint(message, sample->count);
     protobuf_varint(message, sample->weight);
     protobuf_end(message, values);
-    put_id_label(pprof, "pid", process->pid);
+    if (!pprof->style.few_labels)
+        put_id_label(pprof, "pid", process->pid);
     put_label(pprof, "process", process->name);
-    put_id_label(pprof, "tid", thread->tid);
-    put_label(pprof, "thread", thread->name);
+    if (!pprof->style.few_labels) {
+        put_id_label(pprof, "tid", thread->tid);
+        put_label(pprof, "thread", thread->name);
+    }
     put_label(pprof, "tier",
               profile->tiers.items[profile_stack_symbol(profile, sample->stack)->tier]);
     protobuf_end(message, whole);
+    pprof->sample_count++;
     compress_some(pprof, false);
 }
 
@@ -203,15 +212,26 @@ static void put_type(struct pprof *pprof, uint32_t field, const char *name, cons
     protobuf_end(&pprof->message, type);
 }
 
+/* The caller frees it. */
+static char *type_name(const struct pprof *pprof, const struct profile_event *event)
+{
+    char *name = xstrdup(pprof->style.is_wall ? "wall" : event->counts_time ? "cpu" : event->name);
+    for (char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at))
+            *at = '_';
+    return name;
+}
+
 static void put_header(struct pprof *pprof, const struct export_profile *input)
 {
     const struct call_tree *tree = pprof->tree;
     struct protobuf *message = &pprof->message;
-    const char *name = input->event->counts_time ? "cpu" : input->event->name;
+    char *name = type_name(pprof, input->event);
     const char *unit = input->event->counts_time ? "nanoseconds" : "count";
     put_type(pprof, SAMPLE_TYPE, "samples", "count");
     put_type(pprof, SAMPLE_TYPE, name, unit);
     put_type(pprof, PERIOD_TYPE, name, unit);
+    free(name);
     protobuf_number(message, PERIOD, input->period);
     protobuf_number(message, DURATION_NANOS, tree->end - tree->start);
     int64_t wall_offset = tree->profile->wall_clock_offset;
@@ -248,17 +268,18 @@ static void put_tables(struct pprof *pprof)
     }
 }
 
-void export_pprof(FILE *out, const struct export_profile *input)
+struct pprof_size pprof_write(FILE *out, const struct export_profile *input,
+                              struct pprof_style style)
 {
     enum {
         GZIP_WINDOW = 16 + MAX_WBITS,
         MEMORY_LEVEL = 8
     };
-    struct pprof pprof = {.tree = &input->tree, .out = out};
+    struct pprof pprof = {.tree = &input->tree, .style = style, .out = out};
     if (deflateInit2(&pprof.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         exit(message_fail("out of memory"));
-    pprof.has_location = xcalloc(input->tree.profile->frames.count, sizeof *pprof.has_location);
+    pprof.location_ids = xcalloc(input->tree.profile->frames.count, sizeof *pprof.location_ids);
 
     string_id(&pprof, ""); /* string 0 must be empty */
     put_header(&pprof, input);
@@ -266,10 +287,17 @@ void export_pprof(FILE *out, const struct export_profile *input)
     put_tables(&pprof);
     compress_some(&pprof, true);
 
+    struct pprof_size size = {pprof.sample_count, pprof.gzip.total_in};
     deflateEnd(&pprof.gzip);
     free(pprof.message.bytes.items);
     free(pprof.functions.items);
-    free(pprof.has_location);
+    free(pprof.location_ids);
     index_free(&pprof.function_index);
     interner_free(&pprof.strings);
+    return size;
+}
+
+void export_pprof(FILE *out, const struct export_profile *input)
+{
+    pprof_write(out, input, (struct pprof_style){0});
 }
