@@ -327,3 +327,19 @@ def test_the_samplers_compile_for_aarch64():
     includes = [f"-I{ROOT / folder}" for folder in ("tool", "lib", "include")]
     run(compiler, "-std=c11", "-D_GNU_SOURCE", *warnings, *includes, "-c", *sources)
     assert len(os.listdir()) == len(sources)
+
+
+def test_the_kernels_events_ask_for_the_level_that_they_need():
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 1:
+        pytest.skip("this machine lets everyone profile the kernel")
+    command = [PROGRAMS / "forbid_perf", TOOL, "record", "-e", "context-switches", "true"]
+    assert "must be 1 or less" in run(*command, status=1).stderr
+
+
+def test_list_takes_a_recording():
+    run(TOOL, "record", JIT, "dump", "add", "older")
+    run(TOOL, "record", "sh", "-c", f"{JIT} dump add one && {JIT} dump add two")
+    rows = run(TOOL, "list", OUT, "--format", "tsv").stdout.splitlines()
+    assert sorted(row.split("\t")[2] for row in rows) == ["name", "one", "two"]
+    Path("empty").mkdir()
+    assert "no jit-PID.dump" in run(TOOL, "list", "empty", status=1).stderr

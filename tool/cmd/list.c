@@ -1,27 +1,30 @@
 #include "cmd/commands.h"
 
+#include <fts.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
+#include "base/archive.h"
 #include "base/args.h"
 #include "base/memory.h"
 #include "base/message.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "jitfiles/file_names.h"
 #include "jitfiles/jitdump.h"
 #include "jitfiles/perfmap.h"
 #include "live/live.h"
 #include "model/code_sort.h"
 #include "perfdata/reader.h"
+#include "resolve/unpacked.h"
 #include "ui/listing.h"
 
 static const char help[] =
-    "Usage: jitscope list [OPTION...] (FILE | -p PID)\n"
+    "Usage: jitscope list [OPTION...] (FILE | RECORDING | -p PID)\n"
     "\n"
     "Lists the code in a jitdump or a perf map: one row for each load, in the file's order.\n"
     "What is whole in a damaged file is listed, and what was lost goes to standard error.\n"
-    "A FILE of - is standard input.\n"
+    "A recording gives all its dumps and maps. A FILE of - is standard input.\n"
     "\n"
     "  -p, --pid PID      the live code of a running process that embeds the library, by address\n"
     "  --format FORMAT    table (default), tsv or json\n"
@@ -30,21 +33,32 @@ static const char help[] =
     "  jitscope list -p 1234\n"
     "  jitscope list /tmp/perf-1234.map --format tsv\n";
 
-static int list_dump(struct input *input, enum table_format format)
+struct listing {
+    enum table_format format;
+    bool is_recording;
+    struct table *table; /* NULL until something can be read */
+};
+
+static struct table *begin(struct listing *listing)
+{
+    if (!listing->table)
+        listing->table = listing_begin(stdout, listing->format);
+    return listing->table;
+}
+
+/* Takes over the input. Interpreted frames have made-up addresses, and are no code. */
+static bool put_dump(struct listing *listing, struct input *input)
 {
     struct code_table *codes = code_table_new();
     bool readable = jitdump_read_input(codes, input, NULL, NULL);
-    if (readable) {
-        struct table *table = listing_begin(stdout, format);
-        for (size_t i = 0; i < code_table_count(codes); i++) {
-            const struct code *code = code_table_at(codes, i);
-            if (!(code->flags & CODE_MOVED))
-                listing_row(table, code->start, code->length, code->name);
-        }
-        table_end(table);
+    for (size_t i = 0; readable && i < code_table_count(codes); i++) {
+        const struct code *code = code_table_at(codes, i);
+        if (!(code->flags & CODE_MOVED) &&
+            !(listing->is_recording && code_address_is_made_up(code->start)))
+            listing_row(begin(listing), code->start, code->length, code->name);
     }
     code_table_free(codes);
-    return readable ? STATUS_OK : STATUS_FAILED;
+    return readable;
 }
 
 static void list_entry(void *table, const struct perfmap_entry *entry)
@@ -54,15 +68,6 @@ static void list_entry(void *table, const struct perfmap_entry *entry)
     char *name = xstrndup(entry->name, entry->name_length);
     listing_row(table, entry->start, entry->length, name);
     free(name);
-}
-
-static int list_map(struct input *input, enum table_format format)
-{
-    struct table *table = listing_begin(stdout, format);
-    perfmap_scan(input, NULL, list_entry, table);
-    table_end(table);
-    input_close(input);
-    return STATUS_OK;
 }
 
 /* A dump that was emptied still has its newest records in its staging file. */
@@ -77,29 +82,74 @@ static struct input *open_file(const char *path)
     return input;
 }
 
-static int list_file(const char *path, enum table_format format)
+static bool put_file(struct listing *listing, const char *path)
 {
-    if (path_is_folder(path)) {
-        char *quoted = text_quote_path(path);
-        message_fail("%s is a folder; give one of the dumps or maps in it, which this finds: "
-                     "find %s -name 'jit-*.dump' -o -name 'perf-*.map'",
-                     path, quoted);
-        free(quoted);
-        return STATUS_FAILED;
-    }
     struct input *input = open_file(path);
     if (!input)
-        return STATUS_FAILED;
+        return false;
     if (jitdump_recognise(input))
-        return list_dump(input, format);
-    bool samples = perfdata_recognise(input);
-    if (!samples && perfmap_recognise(input))
-        return list_map(input, format);
-    message_fail("%s is neither a jitdump nor a perf map. %s", input->path,
-                 samples ? "It is a perf.data: try jitscope report"
-                         : "Give a jit-PID.dump, or a map with lines of START SIZE NAME");
+        return put_dump(listing, input);
+    bool samples = perfdata_recognise(input), is_map = !samples && perfmap_recognise(input);
+    if (is_map)
+        perfmap_scan(input, NULL, list_entry, begin(listing));
+    else
+        message_fail("%s is neither a jitdump nor a perf map. %s", input->path,
+                     samples ? "It is a perf.data: try jitscope report"
+                             : "Give a jit-PID.dump, or a map with lines of START SIZE NAME");
     input_close(input);
-    return STATUS_FAILED;
+    return is_map;
+}
+
+static int by_name(const FTSENT **left, const FTSENT **right)
+{
+    return strverscmp((*left)->fts_name, (*right)->fts_name);
+}
+
+/* A staging file is read with its dump, and hidden folders hold an earlier recording. */
+static bool put_folder(struct listing *listing, const char *path)
+{
+    FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR,
+                         by_name);
+    size_t count = 0;
+    bool whole = true;
+    listing->is_recording = true;
+    for (FTSENT *entry; walk && (entry = fts_read(walk));) {
+        const char *found = entry->fts_path;
+        struct stat status;
+        if (entry->fts_info == FTS_D && entry->fts_level > 0 && entry->fts_name[0] == '.')
+            fts_set(walk, entry, FTS_SKIP);
+        bool has_code =
+            (path_dump_pid(found) && !path_is_staging(found)) ||
+            (jit_file_pid(JIT_FILE_MAP, found) && stat(found, &status) == 0 && status.st_size > 0);
+        if (!has_code || !path_is_file(found))
+            continue;
+        whole &= put_file(listing, found);
+        count++;
+    }
+    if (walk)
+        fts_close(walk);
+    if (count == 0)
+        message_fail("there is no jit-PID.dump or perf-PID.map below %s", path);
+    else if (count > 1)
+        message_note("these are the rows of %zu files, one after another; name one to see it alone",
+                     count);
+    return count > 0 && whole;
+}
+
+static int list_path(const char *path, enum table_format format)
+{
+    struct listing listing = {.format = format};
+    bool listed = false;
+    if (archive_recognise(path)) {
+        char *folder = unpacked_recording(path);
+        listed = folder && put_folder(&listing, folder);
+        free(folder);
+    } else {
+        listed = path_is_folder(path) ? put_folder(&listing, path) : put_file(&listing, path);
+    }
+    if (listed || listing.table)
+        table_end(begin(&listing));
+    return listed ? STATUS_OK : STATUS_FAILED;
 }
 
 static void list_by_address(struct code_table *codes, enum table_format format)
@@ -154,5 +204,5 @@ int cmd_list(int argc, char **argv)
     if (pid)
         return list_process(pid, format);
     args_operands(&args, 1, 1, "FILE, or -p PID,");
-    return list_file(argv[optind], format);
+    return list_path(argv[optind], format);
 }

@@ -76,9 +76,11 @@ static void tell_breakage(const struct diagnosis *diagnosis, enum breakage break
         remedy = (runtime ? runtime : runtime_library())->stack_remedy;
     char *text = NULL;
     if (breakage == TOO_DEEP)
-        text = xformat("with a stack cut at the kernel's limit of %d frames; raise it with 'sudo "
-                       "sysctl kernel.perf_event_max_stack=1024'",
-                       KERNEL_DEPTH_LIMIT);
+        text =
+            xformat("with a stack cut at the kernel's limit of %d frames; `jitscope record` "
+                    "keeps 1024 with its default, --call-graph auto, or else raise the limit with "
+                    "'sudo sysctl kernel.perf_event_max_stack=1024'",
+                    KERNEL_DEPTH_LIMIT);
     else
         text = xformat("with a stack that stops in %s code (%.60s), so totals may be low; %s",
                        breakage == ENDS_IN_JIT ? "JIT" : "native", name, remedy);

@@ -110,7 +110,7 @@ FINDING(LINES_SAME_FILE, "lines-same-file", WARNING, false,
         "Write the file's name in every entry.")
 FINDING(LINES_JUNK_NAMES, "lines-junk-names", ERROR, false,
         "perf and samply show junk, and after a NUL in a name they read wild addresses.",
-        "Write each file's name as text with one NUL. Node 20 has this fault; later ones do not.")
+        "Write each file's name as text with one NUL. Node 18 to 24 have this fault.")
 FINDING(LINES_MALFORMED, "lines-malformed", ERROR, false,
         "perf reads past the record, and may crash.",
         "Make the count match the entries, each 16 bytes and a NUL-ended name, unpadded.")

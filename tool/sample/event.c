@@ -30,3 +30,8 @@ bool sampled_event_is_time(const struct sampled_event *event)
     return event->type == PERF_TYPE_SOFTWARE &&
            (event->config == PERF_COUNT_SW_CPU_CLOCK || event->config == PERF_COUNT_SW_TASK_CLOCK);
 }
+
+bool sampled_event_needs_kernel(uint32_t type, uint64_t config)
+{
+    return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_CONTEXT_SWITCHES;
+}

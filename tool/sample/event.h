@@ -19,4 +19,7 @@ extern const size_t sampled_event_count;
 /* Whether it counts CPU time, which is all that ptrace can sample. */
 bool sampled_event_is_time(const struct sampled_event *event);
 
+/* Whether it happens only in the kernel, so that it needs permission to profile that. */
+bool sampled_event_needs_kernel(uint32_t type, uint64_t config);
+
 #endif

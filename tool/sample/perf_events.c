@@ -12,6 +12,7 @@
 #include "base/number_map.h"
 #include "linux/descriptors.h"
 #include "linux/kernel.h"
+#include "sample/event.h"
 
 enum {
     SMALL_RING_BYTES = 512 << 10, /* what any user may lock for each online CPU, by default */
@@ -63,8 +64,7 @@ static int open_event(const struct perf_events *events, struct perf_event_attr *
         if (fd >= 0 || events->fds.count)
             return fd;
         bool forbidden = errno == EACCES || errno == EPERM;
-        bool kernel_only =
-            attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES;
+        bool kernel_only = sampled_event_needs_kernel(attr->type, attr->config);
         if (forbidden && !attr->exclude_kernel && !kernel_only)
             attr->exclude_kernel = attr->exclude_callchain_kernel = 1;
         else if (errno == EINVAL && attr->read_format)

@@ -97,6 +97,16 @@ static bool fail(const struct sampler *sampler, struct refusal refusal, enum sam
                      event);
         return false;
     }
+    const struct sampled_event *wanted = sampler->options.event;
+    int64_t level = proc_setting("kernel/perf_event_paranoid");
+    if (sampled_event_needs_kernel(wanted->type, wanted->config) && level > 1 &&
+        (error == EACCES || error == EPERM)) {
+        message_fail("cannot sample %s, which happen in the kernel: kernel.perf_event_paranoid is "
+                     "%" PRId64 ", and must be 1 or less without CAP_PERFMON; --wall shows where "
+                     "threads block without it",
+                     event, level);
+        return false;
+    }
     char *reason = refusal_reason(refusal, kind);
     message_fail("cannot sample %s in process %d: %s", event, refusal.pid, reason);
     free(reason);
