@@ -1,7 +1,7 @@
 # Each *_bench.c is a benchmark; other C files are workloads for the *_bench.py scripts.
 add_custom_target(benchmarks)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-foreach(source ${sources})
+foreach(source ${sources} ${PROJECT_SOURCE_DIR}/tests/programs/churn_host.c)
     get_filename_component(name ${source} NAME_WE)
     add_executable(bench_${name} ${source})
     target_include_directories(bench_${name} PRIVATE ../lib)

@@ -11,10 +11,11 @@ enum {
 struct selection {
     const struct dump *dump;
     struct code_table *table;
-    uint64_t since;          /* what died before this time is dropped */
-    struct number_map loads; /* the offset of a load that stays -> its code's index, plus one */
-    struct number_map files; /* hashes of the source names that those use */
-    size_t later_sources;    /* the bytes of the source records that are yet to be passed */
+    uint64_t since;            /* what died before this time is dropped */
+    struct number_map loads;   /* the offset of a load that stays -> its code's index, plus one */
+    struct number_map files;   /* hashes of the source names that those use */
+    struct number_map patches; /* a hash of a range -> the offset of its last patch */
+    size_t later_sources;      /* the bytes of the source records that are yet to be passed */
     dump_bytes *out;
 };
 
@@ -77,6 +78,42 @@ static bool keeps_source(struct selection *selection, const struct dump_record *
     return number_map_get(&selection->files, hash_bytes(0, name, length)) != 0;
 }
 
+/* ---- Patches ---- */
+
+static uint64_t address_in(const struct dump *dump, const struct dump_record *record)
+{
+    return dump_u64(dump, record->offset + offsetof(struct jscope_jitdump_debug, address));
+}
+
+static uint64_t patch_key(const struct dump *dump, const struct dump_record *record)
+{
+    return hash_word(address_in(dump, record), record->size);
+}
+
+static void select_patches(struct selection *selection)
+{
+    const struct dump *dump = selection->dump;
+    struct dump_record record;
+    for (size_t at = dump->header.size; dump_record_at(dump, at, &record); at += record.size)
+        if (dump_extension_type(dump, &record) == JSCOPE_EXTENSION_PATCH &&
+            record.time <= selection->since)
+            number_map_set(&selection->patches, patch_key(dump, &record), at);
+}
+
+/* Of the old ones, the last of each range stays, if its code does. */
+static bool keeps_patch(const struct selection *selection, const struct dump_record *record)
+{
+    const struct dump *dump = selection->dump;
+    if (record->time > selection->since)
+        return true;
+    if (number_map_get(&selection->patches, patch_key(dump, record)) != record->offset)
+        return false;
+    const struct code *code =
+        code_table_find(selection->table, address_in(dump, record), record->time).code;
+    return code && code->origin == &dump->origin &&
+           number_map_get(&selection->loads, dump_group_of(dump, code).load);
+}
+
 /* ---- Writing ---- */
 
 /* Gives where the copy starts. */
@@ -134,6 +171,7 @@ void dump_put_live(const struct dump *dump, struct code_table *table, dump_bytes
                                   .out = out};
     select_code(&selection);
     select_sources(&selection);
+    select_patches(&selection);
     put_bytes(&selection, 0, dump->header.size);
     struct dump_record record;
     for (size_t at = dump->header.size; dump_record_at(dump, at, &record); at += record.size) {
@@ -143,9 +181,11 @@ void dump_put_live(const struct dump *dump, struct code_table *table, dump_bytes
             put_code(&selection, code_table_at(table, number - 1), &record);
         else if (type == JSCOPE_EXTENSION_IMAGE ||
                  (type == JSCOPE_EXTENSION_UNLOAD && record.time > selection.since) ||
+                 (type == JSCOPE_EXTENSION_PATCH && keeps_patch(&selection, &record)) ||
                  (type == JSCOPE_EXTENSION_SOURCE && keeps_source(&selection, &record)))
             put_record(&selection, at);
     }
     number_map_free(&selection.loads);
     number_map_free(&selection.files);
+    number_map_free(&selection.patches);
 }

@@ -5,7 +5,7 @@
 #include "jitfiles/jitdump_file.h"
 
 /* Fills an empty buffer with a dump of what later samples may need: the code that the table still
- * has from this dump or had in its last second, with its sources, and the images. */
+ * has from this dump or had in its last second, with its patches and sources, and the images. */
 void dump_put_live(const struct dump *dump, struct code_table *table, dump_bytes *out);
 
 #endif
