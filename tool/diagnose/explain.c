@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "diagnose/names.h"
 #include "diagnose/stacks.h"
+#include "diagnose/undescribed.h"
 #include "jitfiles/file_names.h"
 
 static uint64_t recorded_samples(const struct profile *profile)
@@ -110,6 +111,7 @@ void recording_explain_as(const struct recording *recording, const char *label)
     if (profile->samples.count) {
         explain_names(&diagnosis);
         explain_stacks(&diagnosis);
+        explain_undescribed_frames(&diagnosis);
     }
     free(stack_samples);
 }

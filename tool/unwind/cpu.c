@@ -159,6 +159,36 @@ bool unwind_frameless_rule(const struct unwind_cpu *cpu, const struct unwind_pla
     return true;
 }
 
+static bool x86_lacks_frame(const uint8_t *code, size_t size, size_t at, bool is_innermost)
+{
+    if (size < 2 || (code[0] == 0 && code[1] == 0) ||
+        x86_sets_frame_pointer(code, size < PROLOGUE_MAX ? size : PROLOGUE_MAX))
+        return false;
+    bool begins_with_push = (code[code[0] == 0x41] & 0xF8) == 0x50;
+    return !is_innermost || begins_with_push || x86_frameless_depth(code, size, at) < 0;
+}
+
+static bool aarch64_lacks_frame(const uint8_t *code, size_t size, bool is_innermost)
+{
+    for (size_t i = 0; i + 4 <= size && i < PROLOGUE_MAX; i += 4) {
+        uint32_t word = aarch64_word(code + i);
+        if (word == 0 || (word & 0xFFC003FF) == 0x910003FD) /* add x29, sp, #N */
+            return false;
+    }
+    return !is_innermost;
+}
+
+bool unwind_code_lacks_frame(uint16_t machine, const struct unwind_place *place, uint64_t address,
+                             bool is_innermost)
+{
+    uint64_t at = address - place->start;
+    if (!place->bytes || at >= place->size)
+        return false;
+    if (machine == EM_X86_64)
+        return x86_lacks_frame(place->bytes, place->size, at, is_innermost);
+    return machine == EM_AARCH64 && aarch64_lacks_frame(place->bytes, place->size, is_innermost);
+}
+
 void unwind_frame_pointer_rule(const struct unwind_cpu *cpu, const struct unwind_place *place,
                                struct unwind_draft *draft)
 {

@@ -84,6 +84,11 @@ void unwind(struct unwinder *unwinder, const struct unwind_sample *sample, unwin
 bool unwind_lacks_frame(struct unwinder *unwinder, uint16_t machine,
                         const struct unwind_place *place, uint64_t address);
 
+/* The same for JIT code with no tables, as far as its bytes show. The innermost frame counts only
+ * if it has also moved the stack pointer, since its return address is then out of sight too. */
+bool unwind_code_lacks_frame(uint16_t machine, const struct unwind_place *place, uint64_t address,
+                             bool is_innermost);
+
 /* The cause and the remedy, as a phrase to follow "N stacks are incomplete: ". The stacks
  * were `walked` while recording, or else unwound from copies in the recording. */
 const char *unwind_explain(enum unwind_end end, bool walked);

@@ -5,6 +5,7 @@
 
 #include "base/number_map.h"
 #include "base/path.h"
+#include "model/code.h"
 #include "runtime/runtime.h"
 
 static const char *const system_files[] = {
@@ -14,6 +15,7 @@ static const char *const system_files[] = {
 struct classifier {
     const struct profile *profile;
     const char **programs;     /* each process's executable, or NULL */
+    const char **interpreters; /* the library that runs its guest, or NULL */
     struct number_map modules; /* by module and process -> its owner, plus one */
 };
 
@@ -45,7 +47,8 @@ static enum frame_owner module_owner(const struct classifier *classifier, uint32
     /* A launcher, or a copy of the runtime, may have any name. */
     bool is_own = has_prefix(name, insides->files) ||
                   (owner->runtime && runtime_recognise(module) == owner->runtime) ||
-                  (owner->is_read && module == classifier->programs[process]);
+                  (owner->is_read && module == classifier->programs[process]) ||
+                  module == classifier->interpreters[process];
     return is_own ? OWNER_RUNTIME : OWNER_LIBRARY;
 }
 
@@ -96,9 +99,29 @@ static const char **find_programs(const struct profile *profile)
     return programs;
 }
 
+/* A VM that declares its guest may be any file. It is the one that calls the guest's functions. */
+static const char **find_interpreters(const struct profile *profile)
+{
+    const char **interpreters = xcalloc(profile->processes.count, sizeof *interpreters);
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_frame *frame = profile_stack_frame(profile, i);
+        uint32_t caller = profile->stacks.items[i].caller;
+        if (caller == PROFILE_NONE || interpreters[frame->process] ||
+            !code_address_is_made_up(frame->address) ||
+            profile_stack_symbol(profile, i)->kind != FRAME_JIT ||
+            runtime_is_read(profile->processes.items[frame->process].runtime))
+            continue;
+        const struct profile_symbol *symbol = profile_stack_symbol(profile, caller);
+        if (symbol->kind == FRAME_NATIVE)
+            interpreters[frame->process] = profile->functions.items[symbol->function].module;
+    }
+    return interpreters;
+}
+
 uint8_t *activity_frame_owners(const struct profile *profile)
 {
-    struct classifier classifier = {profile, .programs = find_programs(profile)};
+    struct classifier classifier = {profile, .programs = find_programs(profile),
+                                    .interpreters = find_interpreters(profile)};
     uint8_t *owners = xcalloc(profile->frames.count, sizeof *owners);
     uint32_t *last_frames = xcalloc(profile->symbols.count, sizeof *last_frames); /* plus one */
     for (uint32_t i = 0; i < profile->frames.count; i++) {
@@ -110,6 +133,7 @@ uint8_t *activity_frame_owners(const struct profile *profile)
     }
     free(last_frames);
     free(classifier.programs);
+    free(classifier.interpreters);
     number_map_free(&classifier.modules);
     return owners;
 }

@@ -125,9 +125,13 @@ static enum walk_step step(void *state, struct walk *walk)
     return STEP_NOT_MINE;
 }
 
-static uint64_t hash_machine_stack(const struct walk *walk)
+/* Where in the interpreter an interrupt came says little about the guest. */
+static uint64_t hash_machine_stack(const struct guest *guest, const struct walk *walk)
 {
-    return hash_bytes((uint64_t)walk->tid, walk->frames, walk->count * sizeof *walk->frames);
+    size_t first =
+        walk->count && guest_interpreters_hold(&guest->merger.interpreters, walk->frames->address);
+    return hash_bytes((uint64_t)walk->tid, walk->frames + first,
+                      (walk->count - first) * sizeof *walk->frames);
 }
 
 static const struct guest_stack *take_stop(struct guest *guest, const struct walk *walk)
@@ -135,7 +139,7 @@ static const struct guest_stack *take_stop(struct guest *guest, const struct wal
     if (!walk->captured_count)
         return NULL;
     const struct guest_stack *stack = (const void *)walk->captured;
-    uint64_t hash = hash_machine_stack(walk);
+    uint64_t hash = hash_machine_stack(guest, walk);
     struct stop *stop = &guest->stops[hash % STOPS];
     stop->machine_stack = hash;
     vec_reserve(&stop->words, walk->captured_count);
@@ -150,7 +154,7 @@ static const struct guest_stack *take_stop(struct guest *guest, const struct wal
  * fair draw of the guest stacks that lead to that machine stack. */
 static const struct guest_stack *recall_stop(const struct guest *guest, const struct walk *walk)
 {
-    uint64_t hash = hash_machine_stack(walk);
+    uint64_t hash = hash_machine_stack(guest, walk);
     const struct stop *stop = &guest->stops[hash % STOPS];
     return stop->machine_stack == hash ? (const void *)stop->words.items : NULL;
 }
