@@ -191,3 +191,13 @@ def test_the_example_runs_its_demo_and_explains_a_mistake():
     Path("bad.stack").write_text(": main\n 1 plus ;\n")
     assert run(EXAMPLE, "bad.stack", status=1).stderr == "bad.stack:2: unknown word 'plus'\n"
     assert run(EXAMPLE, ROOT / "examples/bytecode.stack").stdout == "117377\n"
+
+
+def test_a_stored_recording_opens_whole():
+    """tests/released/1.1.0-guest is the example's demo. Never record it again."""
+    stored = ROOT / "tests/released/1.1.0-guest"
+    rows = report(stored, "--by", "line", "--frames", "program")
+    assert [(row.name.removeprefix("bytecode.stack:"), row.self, row.total) for row in rows] == [
+        ("4", 36, 36), ("8", 18, 18), ("7", 10, 10), ("15", 5, 73), ("11", 3, 39), ("12", 1, 29),
+        ("[unknown guest function]", 1, 1)]
+    assert "17 * 5 + 1000033 % ;" in run(TOOL, "annotate", stored, "stir").stdout
