@@ -19,7 +19,7 @@ def build_archive(folder, compiler, *flags):
         run(need(compiler), "-std=c11", *flags, *includes, "-c", *sources, cwd=objects, timeout=900)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(compile_layer, ("os", "base", "format", "core", "sink")))
+        list(pool.map(compile_layer, {path.parent.name for path in ROOT.glob("lib/*/*.c")}))
     archive = folder / "libjitscope.a"
     run(need("gcc-ar"), "qcs", archive, *sorted(folder.glob("*/*.o")))
     return archive

@@ -56,7 +56,7 @@ def without_yjits_line(output):
 
 
 COMMANDS = {
-    "deno": (lambda: [installed("deno"), "run", "x.js"], r"hot \(file://.*/x.js:3:\d+\)"),
+    "deno": (lambda: [installed("deno"), "run", "x.js"], r"hot \(/.*/x.js:3:\d+\)"),
     "bun": (lambda: [installed("bun"), "x.js"], r"hot#\w{6}"),
     "ruby": (lambda: [installed("ruby"), "--yjit", "x.rb"], r"hot \(x.rb:1\)"),
     "php": (lambda: [*php("new"), "x.php"], "hot"),
