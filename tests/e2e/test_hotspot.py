@@ -86,7 +86,7 @@ def check_shapes(classes, program, *options, sampler="perf"):
 def test_each_shape_of_program_has_its_true_stack(classes, version):
     check_shapes(classes, java(version))
     symbols = {row.name for row in report(OUT, "--by", "symbol")}
-    assert any(re.fullmatch(r"Stub: \w*_arraycopy", symbol) for symbol in symbols)
+    assert any(re.fullmatch(r"Stub: \w*_arraycopy\w*", symbol) for symbol in symbols)
     assert re.search(r"(?m)^(C1|C2).*: Shapes.fibonacci\(int\) \(Shapes.java:\d+\)$",
                      "\n".join(symbols))
 
@@ -140,23 +140,30 @@ def attach(classes, program, *options):
         jvm.process.terminate()  # so that it removes its counters' file
         assert jvm.process.stdout.read() == ""
     found = stacks("--thread", "a server with a long name")
-    chain = ["java.lang.Thread.run()", "Server.serve()", "Server.spin(int)"]
-    assert share(found, lambda frames: has_chain(frames, chain)) > 0.9
-    return run(TOOL, "report", OUT, "--by", "line").stderr, report(OUT, "--by", "line")
+    assert share(found, lambda frames: has_chain(frames, ["Thread.run()", "Server.serve()"])) > 0.9
+    return {row.name.split(" (")[0]: row for row in report(OUT)}, report(OUT, "--by", "line")
 
 
 @pytest.mark.parametrize("version", [None, 8, 25])
 def test_attaching_gives_callers_their_lines_and_says_why_a_leaf_has_none(classes, version):
-    said, rows = attach(classes, java(version), "-XX:TieredStopAtLevel=1")
-    assert "DebugNonSafepoints" in said and "approximate" in said
-    assert rows[0].name.startswith("C1: Server.spin(int)") or rows[0].name == "Server.spin(int)"
-    calling = next(row for row in rows if row.name == line_of("Server.java", "// calling"))
-    assert calling.total >= 0.9 * rows[0].self
+    functions, lines = attach(classes, java(version), "-XX:TieredStopAtLevel=1")
+    # C1 inlines spin, and the part of its loop after the safepoint passes for serve.
+    spin, serve = functions["Server.spin(int)"], functions["Server.serve()"]
+    for by in "function", "line":
+        said = run(TOOL, "report", OUT, "--by", by).stderr
+        doubtful = re.search(r"(\d+) samples.* approximate.*DebugNonSafepoints", said)
+        assert int(doubtful[1]) >= 0.9 * (spin.self + serve.self)
+    assert spin.self > 0
+    calling = next(row for row in lines if row.name == line_of("Server.java", "// calling"))
+    assert calling.total >= 0.9 * spin.self
 
 
 def test_the_remedy_gives_an_attached_jvm_its_lines(classes):
-    _, rows = attach(classes, java(), "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
-    assert rows[0].name == line_of("Server.java", "// looping")
+    functions, lines = attach(classes, java(), "-XX:+UnlockDiagnosticVMOptions",
+                              "-XX:+DebugNonSafepoints")
+    assert functions["Server.spin(int)"].total > 0.9 * functions["Server.serve()"].total
+    assert lines[0].name == line_of("Server.java", "// looping")
+    assert "approximate" not in run(TOOL, "report", OUT).stderr
 
 
 def test_names_are_spelled_as_the_agent_spells_them(classes):

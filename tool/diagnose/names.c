@@ -239,7 +239,8 @@ static void tell_silent_runtime(const struct diagnosis *diagnosis, const uint64_
     free(remedy);
 }
 
-/* Where a runtime cannot tell the line, its reader gave none, and left the reason with the code. */
+/* Where a runtime cannot tell the line, its reader gave none, and left the reason with the code.
+ * If the function is in doubt too, that matters in every view. */
 static void tell_missing_lines(const struct diagnosis *diagnosis, const uint64_t *frame_samples)
 {
     const struct profile *profile = diagnosis->evidence.profile;
@@ -250,7 +251,7 @@ static void tell_missing_lines(const struct diagnosis *diagnosis, const uint64_t
         const char *reason = frame_samples[i] && frame->code && !frame->line
                                  ? code_detail(frame->code)->no_line_reason
                                  : NULL;
-        if (reason)
+        if (reason && (diagnosis->evidence.options->jit_lines || strstr(reason, "approximate")))
             *vec_push(&groups) = (struct group){.count = frame_samples[i],
                                                 .text = xformat("with no line: %s", reason)};
     }
@@ -285,8 +286,7 @@ void explain_names(const struct diagnosis *diagnosis)
     tell_silent_runtime(diagnosis, frame_samples);
     tell_groups(diagnosis, groups.items, count, false);
     tell_groups(diagnosis, groups.items, count, true);
-    if (diagnosis->evidence.options->jit_lines)
-        tell_missing_lines(diagnosis, frame_samples);
+    tell_missing_lines(diagnosis, frame_samples);
     for (size_t i = 0; i < count; i++)
         free(groups.items[i].text);
     free(groups.items);

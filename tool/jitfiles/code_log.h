@@ -44,7 +44,8 @@ struct logged_code {
     const struct logged_row *rows; /* sorted by offset */
     size_t call_count, row_count;
     /* Why lines are missing here and what to do, as a clause that follows "N samples have no
-     * line: "; or NULL. A report counts the samples whose own address has no line. */
+     * line: "; or NULL. A report counts the samples whose own address has no line. It
+     * tells of them in every view if this has the word "approximate", for a doubtful function. */
     const char *no_line_reason;
     const char *const *row_files; /* if not NULL, each row's own file */
     uint64_t since;               /* when it was loaded, if that is learnt late; 0 for now */

@@ -239,7 +239,8 @@ static void name_wasm(struct v8_codes *codes, struct v8_code *code)
         is_liftoff && heap->layout.version.major > 10 ? find_frame_call(heap, code->place) : 0;
     if (is_optimized && heap->layout.version.major > 11)
         log_symbol(codes, code, symbol, JITSCOPE_KIND_WASM,
-                   "WebAssembly has none, and what V8 inlined into it counts for the caller");
+                   "WebAssembly has none, and its functions are approximate: what V8 inlined "
+                   "counts for the caller");
     else if (is_optimized || is_liftoff)
         log_symbol(codes, code, symbol, JITSCOPE_KIND_WASM, "WebAssembly has none");
     else

@@ -274,12 +274,13 @@ void v8_maglev_lines(struct v8_functions *functions, const struct v8_optimized *
 {
     struct v8_heap *heap = functions->heap;
     if (heap->layout.operand_counts[0] != MOST_OPERANDS) {
-        lines->no_line_reason = "this node's Maglev keeps no positions, so what it inlined also "
-                                "counts for the caller; start node with --no-maglev";
+        lines->no_line_reason =
+            "this node's Maglev keeps no positions, so functions are approximate: what it inlined "
+            "counts for the caller; start node with --no-maglev";
         return;
     }
-    lines->no_line_reason = "this node's Maglev keeps positions only at calls, and what it "
-                            "inlined is told from its checks; start node with --no-maglev";
+    lines->no_line_reason = "this node's Maglev keeps positions only at calls, so an inlined "
+                            "function is approximate too; start node with --no-maglev";
     struct maglev maglev = {functions, code, lines, .data = v8_array(heap, code->data, 8)};
     uint8_t *bytes = memory_copy(heap->memory, code->start, code->size);
     if (bytes && maglev.data.count > FIRST_EXIT && code->first_exit <= code->size) {
