@@ -41,9 +41,10 @@ def start(name: str, *options: str) -> subprocess.Popen[bytes]:
               f"{shlex.join([sys.executable, str(PROGRAMS / 'churn.py')])} & {host} 0 20 50 & "
               f"while sleep 0.2; do {host} 1; done")
     command = [str(TOOL), "record", "-o", f"{name}/out", "-d", str(SECONDS + 2), *options]
+    variables = {**os.environ, "TMPDIR": f"{Path.cwd()}/{name}/tmp"}
     with open(f"{name}.log", "w") as log:
         return subprocess.Popen([*command, "--", "sh", "-c", script], stdout=subprocess.DEVNULL,
-                                stderr=log, env={**os.environ, "TMPDIR": f"{Path.cwd()}/{name}/tmp"})
+                                stderr=log, env=variables)
 
 
 def main() -> None:

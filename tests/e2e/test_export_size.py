@@ -29,7 +29,8 @@ def speedscope_leaves(recording):
 
 
 def test_speedscope_merges_runs_of_one_stack(tmp_path):
-    entries, done = speedscope_leaves(long_recording(tmp_path / "run", [0] * 3000 + [1, 0] * 2 + [1] * 2000))
+    leaves = [0] * 3000 + [1, 0] * 2 + [1] * 2000
+    entries, done = speedscope_leaves(long_recording(tmp_path / "run", leaves))
     assert entries == [(0, 3000), (1, 1), (0, 1), (1, 1), (0, 1), (1, 2000)]
     assert "merged" not in done.stderr
 

@@ -132,8 +132,8 @@ def test_dead_code_is_not_carried_on(tmp_path):
 
 
 RUNTIMES = {
-    "node": ("x.js", "function grind() { let x = 1; for (let i = 0; i < 1e7; i++) x = (x * 7 + i) | 0;"
-                     " return x; }\nconsole.log(String(process.pid)); for (;;) grind();"),
+    "node": ("x.js", "function grind() { let x = 1; for (let i = 0; i < 1e7; i++) x = (x * 7 + i)"
+                     " | 0; return x; }\nconsole.log(String(process.pid)); for (;;) grind();"),
     "java": ("X.java", "class X { static int x; static void grind() { for (int i = 0; i < 1e7; i++)"
                        " x = x * 7 + i; } public static void main(String[] a) { grind(); System.out"
                        ".println(ProcessHandle.current().pid()); for (;;) grind(); } }"),
@@ -165,7 +165,8 @@ def test_only_our_own_oldest_are_removed():
     foreign = OUT / "20200101T000000.000Z"
     export_recording.usual(foreign)
     (OUT / "other").mkdir()
-    done = run(TOOL, "record", "--every", "100ms", "--keep", 2, JIT, "dump", "add", "hot", "spin", 600)
+    done = run(TOOL, "record", "--every", "100ms", "--keep", 2, JIT, "dump", "add", "a",
+               "spin", 600)
     assert "keeps the last 2" in done.stderr
     assert len(periods()) == 3 and periods()[0] == foreign
     assert [path.name for path in earlier.iterdir()] == ["notes.txt"]
@@ -173,7 +174,7 @@ def test_only_our_own_oldest_are_removed():
 
 
 def test_descriptors_do_not_pile_up():
-    script = f"echo $$; {CHURN} 0 1 20 >/dev/null & while :; do {CHURN} 1 >/dev/null; sleep 0.02; done"
+    script = f"exec >/dev/null; {CHURN} 0 1 20 & while sleep 0.02; do {CHURN} 1; done"
     with started(TOOL, "record", "--every", "100ms", "sh", "-c", script) as tool:
         def usual_at(count):
             wait_until(lambda: len(periods()) >= count)
@@ -206,7 +207,7 @@ def test_one_recording_and_periods_do_not_mix():
     assert "left alone" in run(TOOL, "record", "-o", "many", "true", status=1).stderr
 
 
-@pytest.mark.parametrize("by", ["function", "symbol", "line", "tier", "process", "thread", "activity"])
+@pytest.mark.parametrize("by", "function symbol line tier process thread activity".split())
 def test_several_recordings_add_up(tmp_path, by):
     parts = [export_recording.usual(tmp_path / "a"), export_recording.usual(tmp_path / "b"),
              export_recording.inlined(tmp_path / "c"), export_recording.forked(tmp_path / "d")]
