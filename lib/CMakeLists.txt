@@ -1,12 +1,35 @@
 # Every file is compiled for every platform; those in os/ are empty where they do not apply.
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 
-add_library(jitscope_objects OBJECT ${sources})
-set_target_properties(jitscope_objects PROPERTIES
-    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_include_directories(jitscope_objects PRIVATE . ../include)
+# The switches of os/parts.h.
+get_cmake_property(parts VARIABLES)
+list(FILTER parts INCLUDE REGEX "^JITSCOPE_WITH_")
+set(switches $<$<BOOL:${JITSCOPE_MINIMAL}>:JITSCOPE_MINIMAL>)
+foreach(part ${parts})
+    list(APPEND switches ${part}=$<BOOL:${${part}}>)
+endforeach()
 
-add_library(jitscope STATIC $<TARGET_OBJECTS:jitscope_objects>)
+function(add_objects name)
+    add_library(${name} OBJECT ${sources})
+    set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+    target_include_directories(${name} PRIVATE . ../include)
+    target_compile_definitions(${name} PRIVATE ${switches} ${ARGN})
+    if(MSVC)
+        target_compile_definitions(${name} PRIVATE _CRT_SECURE_NO_WARNINGS)
+        target_compile_options(${name} PRIVATE /std:c11
+            $<$<C_COMPILER_ID:MSVC>:/experimental:c11atomics>)
+    elseif(JITSCOPE_MINIMAL OR parts) # so that --gc-sections drops the rest
+        target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
+    endif()
+endfunction()
+
+add_objects(jitscope_objects)
+if(CMAKE_C_VISIBILITY_PRESET STREQUAL "hidden" OR CMAKE_C_FLAGS MATCHES "-fvisibility=hidden")
+    add_objects(jitscope_hidden_objects JITSCOPE_API=)
+    add_library(jitscope STATIC $<TARGET_OBJECTS:jitscope_hidden_objects>)
+else()
+    add_library(jitscope STATIC $<TARGET_OBJECTS:jitscope_objects>)
+endif()
 add_library(jitscope_shared SHARED $<TARGET_OBJECTS:jitscope_objects>)
 foreach(target jitscope jitscope_shared)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME jitscope
@@ -31,7 +54,17 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     endif()
 endif()
 if(WIN32)
-    # Windows has no visibility attributes; the import library must not take the static one's name.
+    # A list, not dllexport, since the static library has the same objects.
+    set(header ${PROJECT_SOURCE_DIR}/include/jitscope.h)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+    file(READ ${header} text)
+    string(REGEX MATCHALL "\nJITSCOPE_API [^(]*" calls "${text}")
+    list(TRANSFORM calls REPLACE ".*[ *]" "")
+    list(JOIN calls "\n" calls)
+    file(GENERATE OUTPUT jitscope.def CONTENT "EXPORTS\n${calls}\n")
+    target_sources(jitscope_shared PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/jitscope.def)
+    target_link_libraries(jitscope_shared PRIVATE advapi32)
+    # The import library must not take the static one's name.
     set_target_properties(jitscope_shared PROPERTIES ARCHIVE_OUTPUT_NAME jitscope_import)
 elseif(NOT APPLE)
     target_link_options(jitscope_shared PRIVATE

@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/jitscope)
 
 install(TARGETS jitscope jitscope_shared EXPORT jitscope)
-install(FILES ../include/jitscope.h TYPE INCLUDE)
+install(FILES ../include/jitscope.h ../include/jitscope.hpp TYPE INCLUDE)
 install(EXPORT jitscope NAMESPACE jitscope:: FILE jitscopeTargets.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(jitscopeConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES jitscopeConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/jitscopeConfigVersion.cmake
@@ -28,6 +28,7 @@ endforeach()
 install(FILES jitscope.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(FILES ../README.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs ../examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+install(FILES ../bindings/rust/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/bindings/rust)
 install(DIRECTORY ../adapters TYPE DOC FILES_MATCHING PATTERN README.md PATTERN itt EXCLUDE)
 
 # The man pages come from the tool's --help and from the header, so they cannot drift from them.

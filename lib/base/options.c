@@ -86,8 +86,8 @@ static bool options_number(struct jscope_span value, uint64_t *number)
     return false;
 }
 
-int jscope_option_set(const struct jscope_option *option, struct jscope_span value,
-                      struct jscope_reason *reason)
+JSCOPE_RARE int jscope_option_set(const struct jscope_option *option, struct jscope_span value,
+                                  struct jscope_reason *reason)
 {
     char wanted[160] = "";
     uint64_t number = 0;
@@ -130,8 +130,8 @@ static const char *options_value_end(const char *value, const char *end)
     return colon;
 }
 
-int jscope_options_parse(struct jscope_span options, const struct jscope_option *table,
-                         size_t count, struct jscope_reason *reason)
+JSCOPE_RARE int jscope_options_parse(struct jscope_span options, const struct jscope_option *table,
+                                     size_t count, struct jscope_reason *reason)
 {
     if (options.length == 0)
         return 0;

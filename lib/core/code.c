@@ -15,7 +15,7 @@ static void code_count(struct jitscope *scope, enum jscope_live_total total)
 
 static void code_remove(struct jitscope *scope, struct jscope_record *record)
 {
-    if (scope->pieces.newest) {
+    if (JITSCOPE_WITH_PIECES && scope->pieces.newest) {
         for (struct jscope_record *piece; (piece = jscope_pieces_next(&scope->pieces, record));)
             code_remove(scope, piece);
         jscope_pieces_replace(&scope->pieces, record, NULL);
@@ -63,7 +63,7 @@ static int code_add_entry(struct jitscope *scope, const struct jscope_entry *ent
     jscope_notify(scope, JITSCOPE_EVENT_ADD, record, NULL, entry->bytes);
     struct jscope_record *first = function;
     bool is_piece = first && jscope_word_get(&first->until) == first->added; /* not just evicted */
-    if (is_piece && jscope_pieces_join(&scope->pieces, first, record) != 0)
+    if (JITSCOPE_WITH_PIECES && is_piece && jscope_pieces_join(&scope->pieces, first, record) != 0)
         return -ENOBUFS;
     return record->payload_size == entry->payload.size ? 0 : -ENOBUFS;
 }
@@ -125,7 +125,8 @@ static struct jscope_record *code_inherit(struct jitscope *scope, struct jitscop
     if (!first)
         return NULL;
     struct jitscope_record view;
-    first = jscope_pieces_first(&scope->pieces, first);
+    if (JITSCOPE_WITH_PIECES)
+        first = jscope_pieces_first(&scope->pieces, first);
     jscope_record_view(first, &view);
     code->name = view.name;
     code->tier = view.tier;
@@ -265,7 +266,7 @@ static int code_publish_patches(struct jitscope *scope)
 
 int jitscope_patch(struct jitscope *scope, const void *start, size_t length)
 {
-    if (!scope || length == 0)
+    if (!JITSCOPE_WITH_PATCHES || !scope || length == 0)
         return 0;
     int error = code_begin(scope);
     if (error)
@@ -330,7 +331,7 @@ static int code_move_record(struct jitscope *scope, const struct code_move *move
         extra->bytes = extra->bytes ? extra->bytes + move->distance : 0;
         extra->spare = extra->spare < space ? extra->spare : (uint32_t)space;
     }
-    if (scope->pieces.newest)
+    if (JITSCOPE_WITH_PIECES && scope->pieces.newest)
         jscope_pieces_replace(&scope->pieces, old, record);
     jscope_registry_retire(&scope->registry, old);
     jscope_registry_publish(&scope->registry, record);

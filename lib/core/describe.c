@@ -110,7 +110,7 @@ static int describe_give(struct jscope_encoding *job, uint32_t offset, uint32_t 
     return take(job->scope, &entry, context);
 }
 
-static struct jscope_describer *describe_new_describer(const struct jscope_heap *heap)
+static JSCOPE_RARE struct jscope_describer *describe_new_describer(const struct jscope_heap *heap)
 {
     struct jscope_describer *describer = jscope_alloc_zeroed(heap, sizeof *describer);
     if (!describer)
@@ -121,7 +121,7 @@ static struct jscope_describer *describe_new_describer(const struct jscope_heap 
     return describer;
 }
 
-void jscope_describer_free(struct jitscope *scope)
+JSCOPE_RARE void jscope_describer_free(struct jitscope *scope)
 {
     struct jscope_describer *describer = scope->describer;
     if (!describer)

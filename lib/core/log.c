@@ -61,7 +61,8 @@ static bool log_to_file(const char *path, const char *line, size_t length)
 }
 
 JSCOPE_PRINTF(3, 0)
-static void log_say(struct jscope_log *log, int error, const char *format, va_list arguments)
+static JSCOPE_RARE void log_say(struct jscope_log *log, int error, const char *format,
+                                va_list arguments)
 {
     char text[LOG_LINE_SIZE], line[LOG_LINE_SIZE];
     int saved = errno;

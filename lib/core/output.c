@@ -26,7 +26,7 @@ static bool output_is_active(const struct jscope_output *output)
     return output->running && !output_is_inherited(output);
 }
 
-static void output_stop(struct jscope_output *output, enum jscope_ending ending)
+static JSCOPE_RARE void output_stop(struct jscope_output *output, enum jscope_ending ending)
 {
     if (output->running)
         output->sink->close(output, ending);
@@ -74,7 +74,7 @@ static int output_flush(struct jscope_output *output, bool last)
     return output->error;
 }
 
-static int output_start(struct jscope_output *output)
+static JSCOPE_RARE int output_start(struct jscope_output *output)
 {
     const struct jscope_sink *sink = output->sink;
     memset(output->state, 0, sink->state_size);
@@ -100,7 +100,7 @@ static size_t output_state_size(const struct jscope_sink *sink)
     return sink->state_size ? sink->state_size : 1;
 }
 
-static int output_remove(struct jscope_output **link)
+static JSCOPE_RARE int output_remove(struct jscope_output **link)
 {
     struct jscope_output *output = *link;
     const struct jscope_heap *heap = &output->scope->heap;
@@ -173,7 +173,7 @@ int jscope_outputs_flush(struct jitscope *scope, bool last)
     return first_error;
 }
 
-int jscope_outputs_close(struct jitscope *scope)
+JSCOPE_RARE int jscope_outputs_close(struct jitscope *scope)
 {
     int first_error = 0;
     jscope_events_flush(scope);
@@ -184,7 +184,7 @@ int jscope_outputs_close(struct jitscope *scope)
     return first_error;
 }
 
-void jscope_outputs_reopen(struct jitscope *scope)
+JSCOPE_RARE void jscope_outputs_reopen(struct jitscope *scope)
 {
     jscope_lock_defer_cancel(&scope->lock);
     scope->generation = jscope_os_generation();

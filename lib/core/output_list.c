@@ -18,7 +18,8 @@ const struct jscope_sink *jscope_sink_find(struct jscope_span name, struct jscop
     return NULL;
 }
 
-int jscope_outputs_open(struct jitscope *scope, const char *list, bool is_from_environment)
+JSCOPE_RARE int jscope_outputs_open(struct jitscope *scope, const char *list,
+                                    bool is_from_environment)
 {
     int first_error = 0;
     for (struct jscope_span name, options; jscope_options_next(&list, &name, &options);) {

@@ -33,7 +33,7 @@ static bool process_hold_all(void)
 }
 
 /* Only the thread that forked exists here, so what the others held or counted is reset. */
-static void process_in_child(void)
+static JSCOPE_RARE void process_in_child(void)
 {
     if (!jscope_calls_are_paused())
         return;
@@ -55,7 +55,7 @@ static void process_in_child(void)
 }
 
 /* Waits until no call is under way, and pauses new ones; core/lock.c says why. */
-static void process_before_fork(void)
+static JSCOPE_RARE void process_before_fork(void)
 {
     if (jscope_calls_are_refused())
         return;
@@ -81,7 +81,7 @@ static void process_in_parent(void)
 
 /* Other threads may go on reporting, so nothing is freed. A thread that was stopped in the middle
  * of a report must not hang the exit. */
-static void process_at_exit(void)
+static JSCOPE_RARE void process_at_exit(void)
 {
     if (jscope_calls_are_refused() || !jscope_mutex_lock_or_give_up(process_mutex()))
         return;
@@ -115,7 +115,7 @@ int jscope_process_join(struct jitscope *scope)
     return 0;
 }
 
-void jscope_process_leave(struct jitscope *scope)
+JSCOPE_RARE void jscope_process_leave(struct jitscope *scope)
 {
     struct jitscope **link = &process_scopes;
     jscope_word *live_link = &process_root.first_scope;

@@ -44,7 +44,7 @@ static void scope_open_outputs(struct jitscope *scope, const char *hosts_list)
         jscope_outputs_open(scope, hosts_list, false);
 }
 
-static void scope_free(struct jitscope *scope)
+static JSCOPE_RARE void scope_free(struct jitscope *scope)
 {
     struct jscope_heap heap = scope->heap;
     jscope_registry_close(&scope->registry);
@@ -54,7 +54,8 @@ static void scope_free(struct jitscope *scope)
     if (JITSCOPE_WITH_EVENTS && scope->events)
         scope->events->free(scope);
     jscope_describer_free(scope);
-    jscope_pieces_free(&scope->pieces);
+    if (JITSCOPE_WITH_PIECES)
+        jscope_pieces_free(&scope->pieces);
     jscope_free(&heap, scope->patches, sizeof *scope->patches);
     jscope_tiers_free(scope);
     jscope_buf_free(&scope->subscribers);
@@ -64,7 +65,7 @@ static void scope_free(struct jitscope *scope)
     jscope_free(&heap, scope, sizeof *scope);
 }
 
-static int scope_new(const struct jitscope_opts *opts, struct jitscope **out)
+static JSCOPE_RARE int scope_new(const struct jitscope_opts *opts, struct jitscope **out)
 {
     struct jscope_heap heap = {opts->alloc, opts->free, opts->alloc_context};
     struct jitscope *scope = jscope_alloc_zeroed(&heap, sizeof *scope);

@@ -40,8 +40,8 @@ static int dump_sibling(const struct jscope_dump_file *file, const char *name, c
     return length < JSCOPE_PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
-int jscope_dump_file_open(struct jscope_dump_file *file, struct jscope_output *output,
-                          const struct jscope_buf *header)
+JSCOPE_RARE int jscope_dump_file_open(struct jscope_dump_file *file, struct jscope_output *output,
+                                      const struct jscope_buf *header)
 {
     char folder[JSCOPE_PATH_MAX];
     file->output = output;
@@ -69,7 +69,8 @@ int jscope_dump_file_open(struct jscope_dump_file *file, struct jscope_output *o
     return 0;
 }
 
-int jscope_dump_file_stage(struct jscope_dump_file *file, const struct jscope_buf *header)
+JSCOPE_RARE int jscope_dump_file_stage(struct jscope_dump_file *file,
+                                       const struct jscope_buf *header)
 {
     char folder[JSCOPE_PATH_MAX];
     int error = dump_sibling(file, "staging", folder);
@@ -192,7 +193,7 @@ void jscope_dump_file_end_staging(struct jscope_dump_file *file)
     jscope_file_shrink(&file->staging, file->staged_end);
 }
 
-void jscope_dump_file_close(struct jscope_dump_file *file, enum jscope_ending ending)
+JSCOPE_RARE void jscope_dump_file_close(struct jscope_dump_file *file, enum jscope_ending ending)
 {
     if (ending == JSCOPE_ENDING_FORKED)
         jscope_os_unmap(&file->stage);

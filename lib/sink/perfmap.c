@@ -15,8 +15,8 @@ struct perfmap_state {
     struct jscope_file map, images;
 };
 
-static int perfmap_open_file(struct jscope_output *output, struct jscope_file *file,
-                             const char *stem)
+static JSCOPE_RARE int perfmap_open_file(struct jscope_output *output, struct jscope_file *file,
+                                         const char *stem)
 {
     char path[JSCOPE_PATH_MAX];
     snprintf(path, sizeof path, "%s/%s-%" PRIu32 ".map", jscope_os_map_dir(), stem,
@@ -27,7 +27,7 @@ static int perfmap_open_file(struct jscope_output *output, struct jscope_file *f
     return jscope_reason_file(&output->reason, error, "open", path);
 }
 
-static int perfmap_open(struct jscope_output *output, struct jscope_span options)
+static JSCOPE_RARE int perfmap_open(struct jscope_output *output, struct jscope_span options)
 {
     struct perfmap_state *state = output->state;
     uint64_t buffer = 0;
@@ -91,7 +91,7 @@ static int perfmap_flush(struct jscope_output *output, bool last)
     return jscope_reason_file(&output->reason, error, "write", state->map.path);
 }
 
-static void perfmap_close(struct jscope_output *output, enum jscope_ending ending)
+static JSCOPE_RARE void perfmap_close(struct jscope_output *output, enum jscope_ending ending)
 {
     struct perfmap_state *state = output->state;
     if (ending == JSCOPE_ENDING_FAILED) /* the failure may have been the other file's */

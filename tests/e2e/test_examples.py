@@ -35,7 +35,7 @@ def test_the_crash_handler_prints_jit_frames():
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the guide's machine code is x86-64")
 def test_the_guide_compiles_and_runs():
-    guide = (ROOT / "docs/guide.md").read_text()
+    guide = (ROOT / "docs/guide.md").read_text().partition("\n## Recipes\n")[0]
 
     def blocks(language):
         return "".join(re.findall(rf"^```{language}\n(.*?)^```$", guide, re.M | re.S))
@@ -43,6 +43,8 @@ def test_the_guide_compiles_and_runs():
     Path("toy.c").write_text(blocks("c"))
     run("cc", "-Wall", "-Wextra", "-Werror", *sanitizer_flags(), f"-I{ROOT}/include", "toy.c",
         BUILD / "libjitscope.a", "-pthread", "-o", "toy")
+    run("c++", "-std=c++20", "-Wall", "-Wpedantic", "-Werror", f"-I{ROOT}/include", "-fsyntax-only",
+        "-x", "c++", "toy.c")
     done = run("./toy")
     assert (done.stdout, done.stderr) == (blocks("text"), "")
 
