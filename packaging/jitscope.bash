@@ -7,7 +7,7 @@ _jitscope_words() {
     :*) "$tool" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p' ;;
     *:*:-*) "$tool" "$command" --help | grep -oE -- '--[a-z][a-z-]+' | sort -u ;;
     *:-p:* | *:--pid:*) ps -eo pid= ;;
-    *:--by:* | *:--format:* | *:--sampler:* | *:--call-graph:*)
+    *:--by:* | *:--format:* | *:--kind:* | *:--sampler:* | *:--call-graph:*)
         "$tool" "$command" "$previous" '?' 2>&1 | sed -n 's/.* one of \(.*\), not .*/\1/p' | tr -d ,
         ;;
     esac

@@ -14,7 +14,7 @@ function __jitscope_offers
         $tool $words[2] --help 2>/dev/null | string match --all --regex -- '--[a-z][a-z-]+'
     else if contains -- $words[-1] -p --pid
         __fish_complete_pids
-    else if contains -- $words[-1] --by --format --sampler --call-graph
+    else if contains -- $words[-1] --by --format --kind --sampler --call-graph
         $tool $words[2] $words[-1] '?' 2>&1 | sed -n 's/.* one of \(.*\), not .*/\1/p' | string split ', '
     else
         __fish_complete_path "$current"

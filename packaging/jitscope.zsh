@@ -16,7 +16,7 @@ elif [[ $PREFIX == -* ]]; then
     compadd -- $($tool $command --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]+')
 elif [[ $previous == (-p|--pid) ]]; then
     _pids
-elif [[ $previous == --(by|format|sampler|call-graph) ]]; then
+elif [[ $previous == --(by|format|kind|sampler|call-graph) ]]; then
     compadd -- $($tool $command $previous '?' 2>&1 | sed -n 's/.* one of \(.*\), not .*/\1/p' | tr -d ,)
 else
     _files

@@ -16,6 +16,7 @@
 #include "record/backlog.h"
 #include "record/census.h"
 #include "record/environment.h"
+#include "record/event_options.h"
 #include "record/gather.h"
 #include "record/packing.h"
 #include "record/series.h"
@@ -34,6 +35,7 @@ struct session {
     struct sampler *sampler;
     struct backlog backlog;
     struct supervisor supervisor;
+    struct event_options events;
     struct perf_file_totals totals;
     char *to_pack; /* the recording's folder, if that is to become one file */
     bool failed;
@@ -110,7 +112,9 @@ static int launch(struct session *session)
     char *notice = options->no_environment ? NULL : environment_apply(&wishes);
     struct command *command = &session->supervisor.command;
     int status = STATUS_FAILED;
-    if (supervisor_prepare(&session->supervisor, options->command, session->gather)) {
+    char **words = options->events ? event_options_apply(&session->events, options->command)
+                                   : options->command;
+    if (supervisor_prepare(&session->supervisor, words, session->gather)) {
         target_launch(&session->target, command->pid);
         if (open_sampler(session)) {
             if (notice)
@@ -318,7 +322,12 @@ int cmd_record(int argc, char **argv)
     struct session session = {
         .options = &options,
         .owner = {.options = &options, .context = &session, .capture_frames = capture_frames}};
+    if (options.events && options.command && !event_options_open(&session.events))
+        return STATUS_FAILED;
+    if (options.events)
+        session.owner.events_folder = options.command ? session.events.logs : "";
     int status = options.period > 0 ? record_periods(&session) : record_once(&session);
+    event_options_finish(&session.events);
     free(options.pids.items);
     return status;
 }

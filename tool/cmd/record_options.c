@@ -27,6 +27,8 @@ static const char help[] =
     "  -e, --event EVENT       cpu-clock (the default), cycles, instructions, cache-misses,\n"
     "                          branch-misses, page-faults and others\n"
     "      --wall              also record where threads are blocked\n"
+    "      --events            ask node, the JVM and .NET for deoptimisations and compilations,\n"
+    "                          for `jitscope events`\n"
     "      --call-graph HOW    auto walks each stack while recording (the default); fp follows\n"
     "                          frame pointers; dwarf, or dwarf,BYTES, saves the top of the stack\n"
     "                          (16384 bytes) to unwind later. Both imply --switches\n"
@@ -108,6 +110,7 @@ struct record_options record_options_parse(int argc, char **argv)
         KEEP,
         SWITCHES,
         WALL,
+        EVENTS,
         NO_SOURCES,
         NO_SOURCE_MAPS,
         SOURCE_PATH,
@@ -123,6 +126,7 @@ struct record_options record_options_parse(int argc, char **argv)
         SAMPLING_OPTIONS,
         {"switches", no_argument, NULL, SWITCHES},
         {"wall", no_argument, NULL, WALL},
+        {"events", no_argument, NULL, EVENTS},
         {"no-sources", no_argument, NULL, NO_SOURCES},
         {"no-source-maps", no_argument, NULL, NO_SOURCE_MAPS},
         {"source-path", required_argument, NULL, SOURCE_PATH},
@@ -152,6 +156,8 @@ struct record_options record_options_parse(int argc, char **argv)
             options.switches = true;
         else if (option == WALL)
             options.wall = true;
+        else if (option == EVENTS)
+            options.events = true;
         else if (option == NO_SOURCES)
             options.no_sources = true;
         else if (option == NO_SOURCE_MAPS)
@@ -174,7 +180,14 @@ struct record_options record_options_parse(int argc, char **argv)
     if (options.wall &&
         (call_graph != CALL_GRAPH_AUTO || !sampled_event_is_time(options.sampler.event)))
         exit(message_usage(argv[0], "--wall goes only with CPU time and --call-graph auto"));
+    if (options.events && (call_graph != CALL_GRAPH_AUTO || options.switches ||
+                           options.no_environment || options.period > 0))
+        exit(message_usage(argv[0], "--events does not go with --switches, --call-graph fp or "
+                                    "dwarf, --no-env or --every"));
     check_periods(&options);
     choose_stacks(&options, call_graph, stack_bytes);
+    if (options.events && options.command && options.switches)
+        message_warn("this version of %s cannot be read from outside, and so gives no events",
+                     options.command[0]);
     return options;
 }

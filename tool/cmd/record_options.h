@@ -17,7 +17,7 @@ struct record_options {
     double period; /* in seconds; 0 for one recording */
     size_t keep;   /* periods; 0 for all */
     struct keeper_options sources;
-    bool no_sources, switches, wall, no_environment, verbose;
+    bool no_sources, switches, wall, events, no_environment, verbose;
 };
 
 /* Ends the tool if the usage is wrong. */

@@ -77,15 +77,17 @@ static void start_walker(struct period *period)
     sources.folder = options->no_sources ? -1 : period->folder.fd;
     sources.folder_path = period->path;
     period->sources = source_keeper_new(&sources);
-    period->walker = walker_new(&(struct walker_options){.next = period->sink,
-                                                         .markers = period_file_sink(period),
-                                                         .launched = options->command != NULL,
-                                                         .no_readers = options->switches,
-                                                         .wait_period = wait_period(options),
-                                                         .sources = period->sources,
-                                                         .context = period,
-                                                         .place_dump = place_dump,
-                                                         .capture_frames = capture_frames});
+    period->walker =
+        walker_new(&(struct walker_options){.next = period->sink,
+                                            .markers = period_file_sink(period),
+                                            .launched = options->command != NULL,
+                                            .no_readers = options->switches,
+                                            .wait_period = wait_period(options),
+                                            .events_folder = period->owner->events_folder,
+                                            .sources = period->sources,
+                                            .context = period,
+                                            .place_dump = place_dump,
+                                            .capture_frames = capture_frames});
     period->sink = walker_sink(period->walker);
 }
 

@@ -17,6 +17,7 @@
 struct period_owner {
     const struct record_options *options;
     struct binary_keeper *binaries;
+    const char *events_folder; /* as in struct reader_process */
     void *context;
     void (*capture_frames)(void *context, pid_t pid, struct frame_capture *capture);
 };

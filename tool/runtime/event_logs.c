@@ -12,6 +12,7 @@
 #include "base/message.h"
 #include "base/number.h"
 #include "linux/proc.h"
+#include "runtime/stdio_buffer.h"
 
 #define SECOND UINT64_C(1000000000)
 #define SEARCH_INTERVAL (SECOND / 20)
@@ -20,14 +21,17 @@ enum {
     READ_BYTES = 64 << 10,
     POLL_BYTES = 1 << 20, /* at most, so that samples do not wait for long */
     LONGEST_LINE = 64 << 20,
-    MOST_LOGS = 256
+    MOST_LOGS = 256,
+    MOST_TRIES = 20
 };
 
 struct event_log {
     char *name;
     int fd;
-    off_t offset;
+    uint64_t stream;  /* its writer's FILE, if that is buffered; else 0 */
+    off_t offset;     /* it may be past the end of the file, in that buffer */
     VEC(char) text;   /* the start of a line */
+    unsigned tries;   /* to find that FILE */
     bool is_skipping; /* the rest of a line that is too long */
     void *parser;
 };
@@ -74,9 +78,15 @@ static uint64_t creation_time(int fd)
 
 static void open_log(struct event_logs *logs, int folder, const char *name)
 {
-    for (size_t i = 0; i < logs->logs.count; i++)
-        if (strcmp(logs->logs.items[i].name, name) == 0)
-            return;
+    for (size_t i = 0; i < logs->logs.count; i++) {
+        struct event_log *log = &logs->logs.items[i];
+        if (strcmp(log->name, name) != 0)
+            continue;
+        /* Not at the first sight: the file is made before its stream has a descriptor. */
+        if (logs->format->is_buffered && !log->stream && log->tries++ < MOST_TRIES)
+            log->stream = stdio_find_stream(&logs->process->memory, log->fd);
+        return;
+    }
     int fd = logs->logs.count < MOST_LOGS
                  ? openat(folder, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
                  : -1;
@@ -114,6 +124,28 @@ static void take_lines(const struct event_logs *logs, struct event_log *log, siz
         memmove(log->text.items, line, log->text.count);
 }
 
+static void take_bytes(const struct event_logs *logs, struct event_log *log, size_t count)
+{
+    log->offset += (off_t)count;
+    log->text.count += count;
+    take_lines(logs, log, count);
+}
+
+/* A quiet process may keep its latest events in its buffer for good. */
+static void read_unflushed(const struct event_logs *logs, struct event_log *log)
+{
+    off_t start = 0;
+    vec_reserve(&log->text, READ_BYTES);
+    char *space = log->text.items + log->text.count;
+    size_t size = stdio_read_unflushed(&logs->process->memory, log->stream, log->fd, space,
+                                       READ_BYTES, &start);
+    size_t known = (size_t)(log->offset - start);
+    if (log->offset < start || known >= size)
+        return;
+    memmove(space, space + known, size - known);
+    take_bytes(logs, log, size - known);
+}
+
 static void read_log(const struct event_logs *logs, struct event_log *log, off_t until)
 {
     off_t start = log->offset;
@@ -122,13 +154,14 @@ static void read_log(const struct event_logs *logs, struct event_log *log, off_t
         ssize_t count = pread(log->fd, log->text.items + log->text.count, READ_BYTES, log->offset);
         if (count <= 0)
             break;
-        log->offset += count;
-        log->text.count += (size_t)count;
-        take_lines(logs, log, (size_t)count);
+        take_bytes(logs, log, (size_t)count);
     }
+    if (log->stream)
+        read_unflushed(logs, log);
     /* A long run must not fill the disk with what has been read. */
     if (start / POLL_BYTES != log->offset / POLL_BYTES)
-        fallocate(log->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, log->offset);
+        fallocate(log->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                  log->offset - POLL_BYTES / 2);
 }
 
 void event_logs_poll(struct event_logs *logs)

@@ -9,6 +9,7 @@ struct event_log_format {
     const char *runtime;         /* for messages */
     const char *prefix, *suffix; /* of a glob for its file's name, around the pid */
     const char *remedy;          /* for a process that has no log */
+    bool is_buffered;            /* the runtime does not flush each line */
     /* `created` is when the file was made, by clock_now. */
     void *(*open)(void *context, uint64_t created);
     /* The line has no newline, and may be changed. */

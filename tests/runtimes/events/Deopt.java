@@ -1,6 +1,6 @@
-/** Waits for a byte of input at its end, since lines are read from the running JVM. */
+/** Sums positive numbers until a line of input comes, and then a negative one. Ends with its input. */
 public class Deopt {
-    static int scale(int x) {
+    static int größe𠮷(int x) {
         if (x < 0) // unstable_if
             return -x;
         return x * 3;
@@ -8,18 +8,19 @@ public class Deopt {
 
     static int sum(int from) {
         int total = 0;
-        for (int i = from; i < from + 20; i++)
-            total += scale(i);
+        for (int i = from; i < from + 1000; i++)
+            total += größe𠮷(i);
         return total;
     }
 
     public static void main(String[] arguments) throws Exception {
-        for (int round = 0; round < 40; round++) {
-            for (int i = 0; i < 100000; i++)
-                sum(i & 1023);
-            Thread.sleep(20);
+        while (System.in.available() == 0) {
+            for (int i = 0; i < 20; i++)
+                sum(i);
+            Thread.sleep(5);
         }
         System.out.println(sum(-1));
-        System.in.read();
+        while (System.in.read() >= 0)
+            continue;
     }
 }

@@ -21,6 +21,7 @@
 enum {
     MOST_ATTRIBUTES = 40,
     MOST_COMPILED = 1 << 19,
+    KEPT_METADATA = 16,
     MOST_METADATA = 4096,
     TOP_LEVEL = 4
 };
@@ -35,6 +36,7 @@ struct element {
 struct nmethod {
     struct logged_function function;
     uint64_t entry;
+    size_t first_method, method_count; /* in the log's addresses */
     bool is_top_tier, is_thrown_away;
 };
 
@@ -43,9 +45,10 @@ struct jvm_log {
     uint64_t created, time; /* of the file, and of the latest element that had one */
     struct interner strings;
     VEC(struct nmethod) compiled;
+    VEC(uint64_t) addresses;
     struct number_map numbers; /* a compile_id -> its nmethod, plus one */
     struct logged_event trap;  /* it awaits its innermost frame, if it has a reason */
-    uint64_t trap_entry;
+    struct nmethod trapped;
     bool has_ended; /* what follows is the compilers' own logs */
 
     /* Caches apart from the samples', since the log is ahead of those. */
@@ -98,10 +101,31 @@ static uint64_t number_of(const struct element *element, const char *name)
     return strtoull(attribute(element, name), NULL, 0);
 }
 
+/* Turns each \uXXXX back into a class file's modified UTF-8, in place. */
+static char *decode_name(char *text)
+{
+    char *to = text;
+    for (const char *at = text; *at;) {
+        if (strncmp(at, "\\u", 2) != 0 || strspn(at + 2, "0123456789abcdef") < 4) {
+            *to++ = *at++;
+            continue;
+        }
+        unsigned long unit = strtoul((const char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
+        if (unit >= 0x800)
+            *to++ = (char)(0xe0 | unit >> 12);
+        if (unit == 0 || unit >= 0x80)
+            *to++ = (char)(unit >= 0x800 ? 0x80 | (unit >> 6 & 0x3f) : 0xc0 | unit >> 6);
+        *to++ = (char)(unit == 0 || unit >= 0x80 ? 0x80 | (unit & 0x3f) : unit);
+        at += 6;
+    }
+    *to = '\0';
+    return text;
+}
+
 /* The element's method as a report spells it, or NULL. */
 static const char *method_name(struct jvm_log *log, const struct element *element)
 {
-    char *copy = xstrdup(attribute(element, "method")), *rest = copy;
+    char *copy = decode_name(xstrdup(attribute(element, "method"))), *rest = copy;
     const char *class = strsep(&rest, " "), *name = NULL;
     char *descriptor = rest ? strstr(rest, " (") : NULL;
     if (*class && descriptor && strchr(descriptor, ')')) {
@@ -114,33 +138,73 @@ static const char *method_name(struct jvm_log *log, const struct element *elemen
 
 /* ---- Lines ---- */
 
-/* The element's method, among those of the code at `entry`. That code may have been replaced by
- * now, so its name and size must both agree. NULL if the JVM has ended. */
-static const struct jvm_method *find_method(struct jvm_log *log, uint64_t entry, const char *name,
-                                            const struct element *element)
+static bool can_read(struct jvm_log *log)
 {
     const struct jvm *jvm = log->source->jvm;
-    if (!jvm || !name)
-        return NULL;
-    if (!log->methods) {
+    if (jvm && !log->methods) {
         log->blobs = jvm_blobs_new(jvm, &log->epoch);
         log->methods = jvm_methods_new(jvm, &log->epoch);
     }
-    jvm_epoch_update(&log->epoch, jvm, UINT64_MAX);
-    const struct jvm_blob *blob = log->blobs ? jvm_blobs_find(log->blobs, entry) : NULL;
+    if (jvm) /* the log is no sample that could be older than what is read */
+        jvm_epoch_update(&log->epoch, jvm, UINT64_MAX);
+    return jvm && log->blobs;
+}
+
+/* Appends the addresses of the code's own method, and of up to `most` that it refers to. */
+static void list_methods(struct jvm_log *log, const struct nmethod *nmethod, size_t most)
+{
+    const struct jvm_blob *blob = jvm_blobs_find(log->blobs, nmethod->entry);
     if (!blob || blob->kind != JVM_COMPILED)
-        return NULL;
+        return;
     struct range table = blob->debug.metadata;
-    uint64_t count = number_min((table.end - table.start) / sizeof(uint64_t), MOST_METADATA);
-    for (uint64_t i = 0; i <= count; i++) {
-        uint64_t slot = table.start + (i - 1) * sizeof slot;
-        const struct jvm_method *method = jvm_methods_find(
-            log->methods, i ? memory_number(jvm->memory, slot, sizeof slot) : blob->method);
-        if (method && strcmp(method->name, name) == 0 &&
-            method->bytecode_count == number_of(element, "bytes"))
+    size_t count = number_min((table.end - table.start) / sizeof(uint64_t), most);
+    *vec_push(&log->addresses) = blob->method;
+    vec_reserve(&log->addresses, count);
+    if (memory_read(log->source->jvm->memory, table.start,
+                    log->addresses.items + log->addresses.count, count * sizeof(uint64_t)))
+        log->addresses.count += count;
+}
+
+/* Reads the methods now: they stay in the cache when the JVM ends, as it may just after a trap. */
+static void keep_methods(struct jvm_log *log, struct nmethod *nmethod)
+{
+    nmethod->first_method = log->addresses.count;
+    if (can_read(log))
+        list_methods(log, nmethod, nmethod->is_top_tier ? KEPT_METADATA : 0);
+    nmethod->method_count = log->addresses.count - nmethod->first_method;
+    for (size_t i = nmethod->first_method; i < log->addresses.count; i++)
+        jvm_methods_find(log->methods, log->addresses.items[i]);
+}
+
+/* The code may have been replaced by now, so the name and the size must both agree. */
+static const struct jvm_method *match_method(struct jvm_log *log, size_t first, size_t count,
+                                             const char *name, uint64_t size)
+{
+    for (size_t i = first; i < first + count; i++) {
+        const struct jvm_method *method = jvm_methods_find(log->methods, log->addresses.items[i]);
+        if (method && strcmp(method->name, name) == 0 && method->bytecode_count == size)
             return method;
     }
     return NULL;
+}
+
+/* The element's method, among those of some code; or NULL. */
+static const struct jvm_method *find_method(struct jvm_log *log, const struct nmethod *nmethod,
+                                            const struct element *element)
+{
+    const char *name = method_name(log, element);
+    uint64_t size = number_of(element, "bytes");
+    if (!name || !can_read(log))
+        return NULL;
+    const struct jvm_method *method =
+        match_method(log, nmethod->first_method, nmethod->method_count, name, size);
+    size_t kept = log->addresses.count;
+    if (!method) {
+        list_methods(log, nmethod, MOST_METADATA);
+        method = match_method(log, kept, log->addresses.count - kept, name, size);
+        log->addresses.count = kept;
+    }
+    return method;
 }
 
 /* ---- Events ---- */
@@ -167,7 +231,7 @@ static void take_nmethod(struct jvm_log *log, const struct element *element)
     if (!name || strcmp(kind, "c2n") == 0) /* the wrapper of a native method */
         return;
     if (log->compiled.count == MOST_COMPILED) { /* older code's events will have no name */
-        log->compiled.count = 0;
+        log->compiled.count = log->addresses.count = 0;
         number_map_free(&log->numbers);
     }
     uint64_t level = number_of(element, "level"); /* absent without tiers */
@@ -180,7 +244,8 @@ static void take_nmethod(struct jvm_log *log, const struct element *element)
                                 .entry = number_of(element, "entry"),
                                 .is_top_tier = is_top_tier};
     number_map_set(&log->numbers, number_of(element, "compile_id"), log->compiled.count);
-    const struct jvm_method *method = find_method(log, nmethod->entry, name, element);
+    keep_methods(log, nmethod);
+    const struct jvm_method *method = find_method(log, nmethod, element);
     if (method && method->file) {
         nmethod->function.file = intern(&log->strings, method->file);
         nmethod->function.line = method->first_line;
@@ -204,7 +269,7 @@ static void take_trap(struct jvm_log *log, const struct element *element)
         .time = log->time,
         .function = nmethod->function,
         .reason = intern(&log->strings, attribute(element, "reason"))};
-    log->trap_entry = nmethod->entry;
+    log->trapped = *nmethod;
     nmethod->is_thrown_away |= !stays;
     /* JDK 8 gives the address of a thread, and later ones its tid. */
     log->trap.tid =
@@ -215,8 +280,7 @@ static void take_frame(struct jvm_log *log, const struct element *element)
 {
     if (!log->trap.reason)
         return;
-    const struct jvm_method *method =
-        find_method(log, log->trap_entry, method_name(log, element), element);
+    const struct jvm_method *method = find_method(log, &log->trapped, element);
     if (method && method->file)
         log->trap.place = (struct source_place){
             method->file, jvm_method_line(method, (uint32_t)number_of(element, "bci")), 0};
@@ -288,6 +352,7 @@ static void close_log(void *parser)
     number_map_free(&log->numbers);
     interner_free(&log->strings);
     free(log->compiled.items);
+    free(log->addresses.items);
     free(log);
 }
 
@@ -296,6 +361,7 @@ const struct event_log_format jvm_event_log = {
     .prefix = "jvm-pid",
     .suffix = "-log.xml",
     .remedy = "have `jitscope record --events` run java itself",
+    .is_buffered = true,
     .open = open_log,
     .take_line = take_line,
     .close = close_log};
