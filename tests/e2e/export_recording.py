@@ -82,32 +82,69 @@ def usual(folder):
     return finish(folder, data, dump)
 
 
-def named(folder, names, pid=7):
-    """One function and one sample for each name."""
+def slower(folder):
+    """A later version of usual(), ten lines further down: fib takes longer, and work is gone."""
+    data, dump = begin(folder)
+    dump.load(0x10000, CODE, "JS:~main app.js:17:1")
+    dump.load(0x12000, CODE, "JS:*fib app.js:11:1")
+    for i, stack in enumerate([[0x10004]] * 10 + [[0x12004, 0x10007]] * 190):
+        data.sample(pid=7, time=START + i * MS, stack=stack)
+    return finish(folder, data, dump)
+
+
+def named(folder, names, pid=7, source=None):
+    """One function and one sample for each name. With a source, that is the line of each."""
     data, dump = begin(folder, pid)
+    if source:
+        dump.source("a.js", source)
     for i, name in enumerate(names):
+        if source:
+            dump.lines(0x10000 + 16 * i, [(0, "a.js", 1)])
         dump.load(0x10000 + 16 * i, CODE, name)
         data.sample(pid=pid, time=START + i * MS, stack=0x10004 + 16 * i)
     return finish(folder, data, dump)
 
 
-def deep(folder):
-    """One sample with 2,000 frames."""
+def many(folder):
+    """300 functions in 100 files."""
+    return named(folder, [f"JS:*f{i:03} /srv/lib/part{i % 100}.js:{i + 1}:1" for i in range(300)])
+
+
+def recursive(folder):
+    """One sample, in which fib is at its third line five times."""
     data, dump = begin(folder)
-    dump.load(0x10000, CODE, SLOW_FIB)
-    dump.load(0x11000, CODE, FAST_FIB)
-    data.sample(pid=7, time=START, stack=[0x11004] + [0x10007] * 1999)
+    dump.source("app.js", SOURCE)
+    dump.lines(0x12000, [(0, "app.js", 1), (4, "app.js", 3), (7, "app.js", 4)])
+    dump.load(0x12000, CODE, FAST_FIB)
+    data.sample(pid=7, time=START, stack=[0x12004] + [0x12007] * 4)
     return finish(folder, data, dump)
 
 
-def inlined(folder):
-    """One sample in `inner`, which was inlined into `outer`."""
+def deep(folder):
+    """Most time is in line 180 of `hot`, 2,000 frames down, and a little on many lines above it."""
+    data, dump = begin(folder)
+    dump.source("long.js", "".join(f"line {i}\n" for i in range(1, 201)))
+    dump.load(0x10000, CODE, SLOW_FIB)
+    dump.load(0x11000, CODE, MAIN)
+    dump.lines(0x12000, [(i, "long.js", 20 * i) for i in range(1, 10)])
+    dump.load(0x12000, CODE, "JS:*hot long.js:1:1")
+    for i, offset in enumerate([*range(1, 10), 9, 9]):
+        stack = [0x12000 + offset] + [0x10007] * 1998 + [0x11007]
+        data.sample(pid=7, time=START + i * MS, stack=stack)
+    return finish(folder, data, dump)
+
+
+def inlined(folder, outer=0, lost=0):
+    """One sample in `inner`, which was inlined into `outer`, and so many in that."""
     data, dump = begin(folder)
     calls = [(0, "inner", "a.js", 5, 0)]
     dump.detail(0x10000, "outer", "opt", calls=calls, inlined=[(4, 1), (7, 0)])
     dump.lines(0x10000, [(0, "a.js", 4), (4, "b.js", 20), (7, "a.js", 6)])
     dump.load(0x10000, CODE, "outer")
-    data.sample(pid=7, time=START, stack=0x10004)
+    for i, address in enumerate([0x10004] + [0x10007] * outer):
+        data.sample(pid=7, time=START + i * MS, stack=address)
+    if lost:
+        data.lost(lost)
     return finish(folder, data, dump)
 
 

@@ -1,9 +1,12 @@
 """What the end-to-end tests share: where things are, and how to run them."""
 
+import base64
 import json
 import os
+import re
 import shutil
 import subprocess
+import zlib
 from collections import namedtuple
 from pathlib import Path
 
@@ -60,5 +63,9 @@ def report(recording, *options):
 
 
 def page_data(page):
-    """The data that an exported HTML page holds."""
-    return json.loads(page.split('type="application/json">')[1].split("</script>")[0])
+    """The data that an exported HTML page holds, with that of each view under its name."""
+    data = {}
+    for name, kind, text in re.findall(r'id="data-(\w+)" type="application/(\w+)">(.*?)</', page):
+        block = json.loads(text if kind == "json" else zlib.decompress(base64.b64decode(text)))
+        data.update({name: block} if name in ("program", "all") else block)
+    return data

@@ -333,7 +333,7 @@ def test_counters_become_tracks(host):
         host.tell("spin 100 hot")
     tracks = page_tracks()
     assert set(tracks["Compile queue"]["value"]) == {7}
-    assert tracks["loops"]["rate"] and max(tracks["loops"]["value"]) > 0
+    assert tracks["loops"]["kind"] == "total" and max(tracks["loops"]["value"]) > 0
     assert "answer" not in tracks and "Failed outputs" not in tracks
 
 

@@ -76,7 +76,7 @@ def test_folded(recording):
 def test_filters_apply(recording):
     assert export(recording, "folded", "--thread", "8").stdout == "JS:+work app.js:9:1 20\n"
     data = page_data(export(recording, "html", "--time", "45ms-60ms").stdout)
-    assert data["events"]["type"] == [2]
+    assert data["changes"]["type"] == [2]
     failed = export(recording, "folded", "--thread", "99", status=1)
     assert "no samples" in failed.stderr
 
@@ -109,7 +109,8 @@ def test_inlined_calls(tmp_path):
     source = export_recording.inlined(tmp_path / "run")
     assert export(source, "folded").stdout == "outer;inner 1\n"
     assert [stack for stack, _, _ in read_pprof(source)] == [[["inner:20", "outer:5"]]]
-    assert page_data(export(source, "html").stdout)["links"] == [[0, 0], [1, 0]]
+    frames = page_data(export(source, "html").stdout)["frames"]
+    assert (frames["line"], frames["listing"], frames["offset"]) == ([5, 20], [0, 0], [4, 4])
 
 
 def test_functions_that_share_a_name_stay_apart(tmp_path):
@@ -176,12 +177,12 @@ def test_hostile_names_stay_text(tmp_path):
     source = export_recording.named(tmp_path / "run", HOSTILE)
     shown = list(HOSTILE.values())
     page = export(source, "html", errors="strict").stdout
-    assert page_data(page)["functions"] == shown
+    assert [name for name, _, _ in page_data(page)["functions"]] == shown
     assert "<img" not in page and "<!--" not in page
     frames = json.loads(export(source, "speedscope", errors="strict").stdout)["shared"]["frames"]
     assert [frame["name"] for frame in frames] == shown
     [thread] = json.loads(export(source, "firefox", errors="strict").stdout)["threads"]
-    assert thread["stringTable"][3:] == [f"{name} (in jit)" for name in shown]
+    assert thread["stringTable"][-len(shown):] == [f"{name} (in jit)" for name in shown]
     assert [stack for stack, _, _ in read_pprof(source)] == [[[f"{name}:0"]] for name in shown]
     folded = export(source, "folded", errors="strict").stdout
     assert folded == "".join(f"{name.replace(';', ':')} 1\n" for name in shown)
@@ -229,7 +230,69 @@ def test_the_page_has_source_that_a_child_inherited(tmp_path):
     data.fork(8, 5000, 7)
     data.sample(8, 6000, 0x1008)
     data.write(tmp_path / "perf.data")
-    assert "return inherited;" in run(TOOL, "export", tmp_path, "--format=html", "-o-").stdout
+    [source] = page_data(export(tmp_path, "html").stdout)["sources"]
+    assert source == {"path": "[eval 1]", "lines": ["return inherited;"]}
+
+
+def test_the_page_tells_apart_sources_of_one_name(tmp_path):
+    data = PerfData()
+    for pid in (7, 8):
+        dump = Dump(pid)
+        dump.source("[eval 1]", f"return {pid};")
+        dump.lines(0x1000, [(0, "[eval 1]", 1)])
+        dump.load(0x1000, 16, "f")
+        data.marker(pid, 1, dump.write(tmp_path))
+        data.sample(pid, 6000 + pid, 0x1008)
+    data.write(tmp_path / "perf.data")
+    sources = page_data(export(tmp_path, "html").stdout)["sources"]
+    assert [source["lines"] for source in sources] == [["return 7;"], ["return 8;"]]
+
+
+def test_the_page_only_counts_code_without_samples(tmp_path):
+    data, dump = export_recording.begin(tmp_path / "run")
+    for i in range(50_000):
+        dump.load(0x10000 + 16 * i, 16, f"query_{i}", time=START + 1000 * i)
+    for i in (0, 49_999):
+        data.sample(7, START + 1000 * i + 1, 0x10000 + 16 * i)
+    page = export(export_recording.finish(tmp_path / "run", data, dump), "html").stdout
+    found = page_data(page)
+    assert sum(found["changes"]["count"]) == 50_000
+    assert len(found["changed"]) == 2001 and "query_49999" in found["changed"]
+    assert len(page) < 200_000
+
+
+def test_code_that_is_described_again_did_not_move(tmp_path):
+    data, dump = export_recording.begin(tmp_path / "run")
+    dump.load(0x10000, 16, "f", time=100)
+    dump.unload(0x10000, 16, time=200)
+    dump.load(0x10000, 16, "f", time=201)
+    data.sample(7, START, 0x10004)
+    page = export(export_recording.finish(tmp_path / "run", data, dump), "html").stdout
+    assert page_data(page)["changes"]["type"] == [0, 2, 0]
+
+
+def test_both_views_of_the_page_have_the_same_samples(tmp_path):
+    data, dump = export_recording.begin(tmp_path / "run")
+    for i, name in enumerate(["JS:*a a.js:1:1", "JS:*b a.js:2:1", "Builtin:Add"]):
+        dump.load(0x10000 + 16 * i, 16, name)
+    for i, stack in enumerate([[0x10024, 0x10007], [0x10014], [0x10004]]):
+        data.sample(7, START + i * MS, stack)
+    source = export_recording.finish(tmp_path / "run", data, dump)
+    page = page_data(export(source, "html", "--frames", "program", "--focus", "Add").stdout)
+    assert page["views"] == ["program", "all"]
+    assert [len(page[view]["samples"]["stack"]) for view in page["views"]] == [1, 1]
+    assert [len(page[view]["stacks"]["frame"]) for view in page["views"]] == [1, 2]
+
+
+def test_a_base_is_checked_and_never_overwritten(recording, tmp_path):
+    newer = export_recording.slower(tmp_path / "newer")
+    assert "absent" in export(newer, "html", "--base", "absent", status=1).stderr
+    failed = export(recording, "html", "--base", newer, "--thread", "8", status=1)
+    assert "newer/perf.data: there are no samples" in failed.stderr
+    before = (recording / "perf.data").read_bytes()
+    run(TOOL, "export", newer, "--base", recording, "--format=html", "-o", recording / "perf.data",
+        status=1)
+    assert (recording / "perf.data").read_bytes() == before
 
 
 def tracks(recording, text):
@@ -250,10 +313,10 @@ def test_counter_tracks(recording):
     ]
     found, warnings = tracks(recording, COUNTERS_HEADER + "\tnew\r\n" + "".join(rows))
     assert "counters.tsv" not in warnings
-    assert [(one["name"], one["rate"], one["time"], one["value"]) for one in found] == [
-        ("A <b>", False, [0, 10000], [-2, 4]),
-        ("sum", True, [0, 10000], [1000, 200]),
-        ("times", True, [0], [40]),
+    assert [(one["name"], one.get("total"), one["time"], one["value"]) for one in found] == [
+        ("A <b>", None, [0, 10 * MS], [-2, 4]),
+        ("sum", 114, [0, 10 * MS], [1000, 200]),
+        ("times", 2, [0], [40]),
     ]
     assert (found[0]["unit"], found[0]["origin"]) == ("KiB", "level in v\\x09m, pid 7")
 
@@ -299,6 +362,7 @@ def test_the_name_implies_the_format(recording, tmp_path, form, name):
         ("-o a.json", "--format"),
         ("--format svg -o a", "speedscope"),
         ("--live-only -o a.html", "perfmap"),
+        ("--base run -o a.folded", "html"),
     ],
 )
 def test_wrong_usage(recording, words, hint):

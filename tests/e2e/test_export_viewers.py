@@ -18,10 +18,10 @@ from harness import DEPS, ROOT, TOOL, missing, need, run
 pytestmark = pytest.mark.wide
 
 NODE = DEPS / "node24/bin/node"
-BROWSER_MODULES = DEPS / "browser/node_modules"
+BROWSER_MODULES = DEPS / "puppeteer/node_modules"
 SPEEDSCOPE = DEPS / "speedscope/node_modules"
 FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
-SCENES = ROOT / "tests/e2e/browser/scenes.cjs"
+DRIVER = ROOT / "tests/e2e/browser/speedscope.cjs"
 
 
 @pytest.fixture
@@ -42,25 +42,6 @@ def export(source, name):
 def node(*words, **options):
     """Runs a script, which may be a package's."""
     return run(need(NODE), *words, env={"NODE_PATH": BROWSER_MODULES}, timeout=600, **options)
-
-
-def browse(scene, page, *files):
-    need(BROWSER_MODULES / ".bin/playwright-core")
-    return node(SCENES, need("chromium"), scene, page.as_uri(), *files).stdout
-
-
-@pytest.mark.parametrize("scene", ["flame", "table", "code", "timeline", "keyboard"])
-def test_page(recording, scene):
-    browse(scene, export(recording, "page.html"))
-
-
-def test_page_opens_at_the_end_of_a_deep_stack(tmp_path):
-    browse("deep", export(export_recording.deep(tmp_path / "run"), "page.html"))
-
-
-def test_page_shows_hostile_names_as_text(hostile):
-    shown = json.loads(browse("names", export(hostile, "page.html")))
-    assert sorted(shown) == sorted(HOSTILE.values())
 
 
 def pprof(*words):
@@ -140,7 +121,9 @@ def test_speedscope_schema(recording):
 def test_speedscope_app(recording, name, own):
     need(SPEEDSCOPE / ".bin/speedscope")
     app = SPEEDSCOPE / "speedscope/dist/release/index.html"
-    rows = json.loads(browse("speedscope", app, export(recording, name)))
+    if not BROWSER_MODULES.exists():
+        missing(BROWSER_MODULES)
+    rows = json.loads(node(DRIVER, need("chromium"), app.as_uri(), export(recording, name)).stdout)
     assert {row[2]: row[1] for row in rows}["JS:*fib app.js:1:1"].startswith(own)
 
 

@@ -7,6 +7,19 @@
 
 #include "base/text.h"
 
+static const char warning[] = "warning: ";
+
+static struct {
+    message_listener *take;
+    void *context;
+} listening;
+
+void message_listen(message_listener *listener, void *context)
+{
+    listening.take = listener;
+    listening.context = context;
+}
+
 __attribute__((format(printf, 2, 0))) static void say(const char *label, const char *format,
                                                       va_list arguments)
 {
@@ -16,6 +29,8 @@ __attribute__((format(printf, 2, 0))) static void say(const char *label, const c
     char *escaped = text_escape(text ? text : format);
     fflush(stdout); /* keeps a warning below the results that it is about */
     fprintf(stderr, "jitscope: %s%s\n", label, escaped);
+    if (listening.take && text)
+        listening.take(listening.context, label == warning, text);
     free(escaped);
     free(text);
 }
@@ -33,7 +48,7 @@ void message_note(const char *format, ...)
 
 void message_warn(const char *format, ...)
 {
-    SAY("warning: ", format);
+    SAY(warning, format);
 }
 
 int message_fail(const char *format, ...)

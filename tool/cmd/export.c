@@ -10,11 +10,12 @@
 #include "base/path.h"
 #include "cmd/export_code.h"
 #include "cmd/export_live.h"
+#include "cmd/export_page.h"
 #include "cmd/filters.h"
 #include "diagnose/explain.h"
 #include "export/export.h"
 #include "jitfiles/file_names.h"
-#include "jitfiles/tracks.h"
+#include "model/tracks.h"
 #include "native/store_layout.h"
 #include "source/store.h"
 #include "view/program.h"
@@ -38,18 +39,20 @@ static const char help[] =
     "  -p PID             write the perf map of a running process that embeds the library;\n"
     "                     to choose a process of a recording, use --pid\n"
     "  --follow           with -p, keep the map up to date until the process ends or Ctrl-C\n"
+    "  --base OLD         for html, compare the recording with an older one\n"
     "  --source-path DIRS for html, also look for sources below these folders\n"
     "  --live-only        leave code that was unloaded out of a perf map\n" FRAME_HELP FILTER_HELP
     "\n"
     "Examples:\n"
     "  jitscope export -o profile.html\n"
+    "  jitscope export --base before after -o diff.html\n"
     "  jitscope export perf.data --format folded -o - | flamegraph.pl > profile.svg\n"
     "  jitscope export jit-4242.dump -o perf-4242.map\n"
     "  jitscope export -p 4242 --follow -o /tmp/perf-4242.map\n";
 
 struct request {
     const char *input; /* NULL for the default recording */
-    const char *output, *source_path;
+    const char *output, *base, *source_path;
     const struct export_format *format;
     struct recording_options options;
     struct view_options frames;
@@ -71,6 +74,7 @@ static void parse(int argc, char **argv, struct request *request)
         OPTION_FORMAT = 256,
         OPTION_LIVE_ONLY,
         OPTION_SOURCE_PATH,
+        OPTION_BASE,
         OPTION_FOLLOW
     };
     static const struct option options[] = {
@@ -78,6 +82,7 @@ static void parse(int argc, char **argv, struct request *request)
         {"format", required_argument, NULL, OPTION_FORMAT},
         {"live-only", no_argument, NULL, OPTION_LIVE_ONLY},
         {"source-path", required_argument, NULL, OPTION_SOURCE_PATH},
+        {"base", required_argument, NULL, OPTION_BASE},
         {"follow", no_argument, NULL, OPTION_FOLLOW},
         FRAME_OPTIONS,
         FILTER_OPTIONS,
@@ -93,6 +98,8 @@ static void parse(int argc, char **argv, struct request *request)
             request->live_only = true;
         else if (option == OPTION_SOURCE_PATH)
             request->source_path = optarg;
+        else if (option == OPTION_BASE)
+            request->base = optarg;
         else if (option == 'p')
             request->pid = args_pid(&args);
         else if (option == OPTION_FOLLOW)
@@ -132,6 +139,8 @@ static const char *complete(struct request *request)
         return "the output's name implies no format; give one with --format";
     if (request->live_only && !request->format->write_code)
         return "--live-only is for --format perfmap";
+    if (request->base && !request->format->write_page)
+        return "--base is for --format html; `jitscope diff` prints a table";
     bool to_terminal = strcmp(request->output, "-") == 0 && isatty(STDOUT_FILENO);
     if (request->format->flags & EXPORT_BINARY && to_terminal)
         return "this format is binary; write it to a file or a pipe";
@@ -185,8 +194,6 @@ static bool is_part_of(const char *output, struct recording *recording)
 static bool would_damage(const struct request *request, struct recording *recording)
 {
     const char *path = recording_path(recording);
-    if (request->input && would_replace(request, request->input)) /* an archive */
-        return true;
     for (size_t i = 0; path; path = recording_side_file(recording, i++))
         if (would_replace_side_file(request, path))
             return true;
@@ -232,72 +239,86 @@ static void keep_one_event(struct profile *profile, struct export_profile *input
     profile->samples.count = kept;
 }
 
-/* Adds whatever else the format wants. */
-static void gather(const struct request *request, const char *perf_data,
-                   struct export_profile *input)
-{
-    const struct profile *profile = input->tree.profile;
-    const struct recording_options *options = &request->options;
-    if (request->format->flags & EXPORT_CHANGES)
-        call_tree_add_changes(&input->tree, options->from ? profile->start_time + options->from : 0,
-                              options->until ? profile->start_time + options->until : UINT64_MAX);
-    if (request->format->flags & EXPORT_TRACKS) {
-        tracks_read_beside(&input->tracks, perf_data);
-        for (size_t i = 0; i < input->tracks.all.count; i++)
-            if (!recording_ids_select(&options->pids, input->tracks.all.items[i].pid))
-                input->tracks.all.items[i].points.count = 0;
-    }
-    if (request->format->flags & EXPORT_CODE) {
-        char *folder = path_folder(perf_data);
-        input->annotator = annotator_new(profile, folder, request->source_path);
-        free(folder);
-    }
-}
-
 static int write_profile(const struct request *request, struct recording *recording)
 {
     struct profile *profile = recording_profile(recording);
     view_apply(profile, &request->frames);
     if (view_is_program(profile, &request->frames))
         program_merge_tiers(profile);
-    if (profile->samples.count == 0)
-        return message_fail(
-            "%s: there are no samples to export; record for longer, or loosen the filters",
-            recording_path(recording));
     struct destination destination;
-    if (!destination_open(&destination, request->output))
+    if (!export_has_samples(recording) || !destination_open(&destination, request->output))
         return STATUS_FAILED;
 
     struct export_profile input = {0};
     keep_one_event(profile, &input);
     call_tree_build(&input.tree, profile);
-    gather(request, recording_path(recording), &input);
+    const struct recording_options *options = &request->options;
+    if (request->format->flags & EXPORT_CHANGES)
+        call_tree_add_changes(&input.tree, options->from ? profile->start_time + options->from : 0,
+                              options->until ? profile->start_time + options->until : UINT64_MAX);
     request->format->write_profile(destination.out, &input);
-    bool written = destination_close(&destination);
-
-    if (input.annotator)
-        annotator_free(input.annotator);
-    tracks_free(&input.tracks);
     call_tree_free(&input.tree);
-    return written ? STATUS_OK : STATUS_FAILED;
+    return destination_close(&destination) ? STATUS_OK : STATUS_FAILED;
+}
+
+/* Gives NULL after an error. */
+static struct recording *load(const struct request *request, const char *path)
+{
+    if (path && would_replace(request, path)) /* an archive */
+        return NULL;
+    struct recording *recording = recording_load(path, &request->options);
+    if (!recording || !would_damage(request, recording))
+        return recording;
+    recording_free(recording);
+    return NULL;
+}
+
+static const struct profile_event *event_for_page(struct recording *recording)
+{
+    struct export_profile input = {0};
+    struct profile *profile = recording_profile(recording);
+    if (profile->samples.count > 0)
+        keep_one_event(profile, &input);
+    return input.event;
+}
+
+static int write_page(const struct request *request)
+{
+    struct page_request page = {.output = request->output,
+                                .source_path = request->source_path,
+                                .filters = &request->options,
+                                .frames = request->frames,
+                                .write = request->format->write_page};
+    page.frames.for_people = !request->options.credit_jit;
+    export_page_begin(&page);
+    int status = STATUS_FAILED;
+    page.recording = load(request, request->input);
+    if (page.recording && request->base)
+        page.base = load(request, request->base);
+    if (page.recording && (page.base || !request->base)) {
+        page.event = event_for_page(page.recording);
+        page.base_event = page.base ? event_for_page(page.base) : NULL;
+        status = export_page(&page);
+    }
+    export_page_end(&page);
+    recording_free(page.base);
+    recording_free(page.recording);
+    return status;
 }
 
 static int export_recording(struct request *request)
 {
-    request->frames.for_people =
-        request->format->flags & EXPORT_CODE && !request->options.credit_jit;
     request->options.jit_lines = request->format->flags & EXPORT_LINES;
-    struct recording *recording = recording_load(request->input, &request->options);
+    if (request->format->write_page)
+        return write_page(request);
+    struct recording *recording = load(request, request->input);
     if (!recording)
         return STATUS_FAILED;
-    int status = STATUS_FAILED;
-    if (!would_damage(request, recording)) {
-        status =
-            request->format->write_code
-                ? write_code(request, export_code_of_recording(recording, &request->options.pids))
-                : write_profile(request, recording);
-        recording_explain(recording);
-    }
+    int status =
+        request->format->write_code
+            ? write_code(request, export_code_of_recording(recording, &request->options.pids))
+            : write_profile(request, recording);
+    recording_explain(recording);
     recording_free(recording);
     return status;
 }

@@ -21,7 +21,7 @@ static const char *jit_colour(const struct call_tree *tree, const char *tier)
         {"interp", "magenta"},   {"ignition", "magenta"}, {"baseline", "yellow"},
         {"sparkplug", "yellow"}, {"quick", "yellow"},     {"maglev", "orange"},
         {"turbofan", "green"},   {"optimi", "green"},     {"builtin", "blue"},
-        {"stub", "brown"},
+        {"stub", "brown"},       {"c1", "yellow"},        {"c2", "green"},
     };
     static const char *const spare[] = {"orange",  "red",    "blue", "brown",
                                         "magenta", "yellow", "green"};

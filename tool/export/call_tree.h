@@ -61,11 +61,23 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile);
 /* Adds the changes from `from` to `until` in the processes that have samples. */
 void call_tree_add_changes(struct call_tree *tree, uint64_t from, uint64_t until);
 
+/* Gets the same changes one process after another, without their function and category. */
+struct change_visitor {
+    uint64_t from, until;
+    void (*visit)(void *context, struct call_tree_change change);
+    void *context;
+};
+
+void call_tree_visit_changes(const struct call_tree *tree, const struct change_visitor *visitor);
+
 void call_tree_free(struct call_tree *tree);
 
 /* The category with this name, made if there is none. */
 uint32_t call_tree_category(struct call_tree *tree, const char *name, size_t length,
                             enum frame_kind kind);
+
+/* The category of JIT code with this tier, which may be empty. */
+uint32_t call_tree_tier(struct call_tree *tree, struct name_span tier);
 
 /* The name of the busiest process. */
 const char *call_tree_title(const struct call_tree *tree);
@@ -90,6 +102,13 @@ static inline const struct profile_function *call_tree_function(const struct cal
                                                                 size_t frame)
 {
     return &tree->profile->functions.items[call_tree_symbol(tree, frame)->function];
+}
+
+/* Nanoseconds from the first sample, and no further than the last. */
+static inline uint64_t call_tree_elapsed(const struct call_tree *tree, uint64_t time)
+{
+    time = time > tree->end ? tree->end : time;
+    return time < tree->start ? 0 : time - tree->start;
 }
 
 /* An array of PROFILE_NONE, which the caller frees. */

@@ -3,10 +3,7 @@
 #include <string.h>
 
 const struct export_format export_formats[] = {
-    {"html",
-     {".html", ".htm"},
-     EXPORT_CHANGES | EXPORT_TRACKS | EXPORT_CODE,
-     .write_profile = export_html},
+    {"html", {".html", ".htm"}, EXPORT_LINES, .write_page = export_html},
     {"pprof", {".pprof", ".pb.gz"}, EXPORT_LINES | EXPORT_BINARY, .write_profile = export_pprof},
     {"firefox", {".firefox.json"}, EXPORT_CHANGES, .write_profile = export_firefox},
     {"speedscope", {".speedscope.json"}, .write_profile = export_speedscope},

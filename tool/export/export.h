@@ -5,32 +5,28 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "annotate/annotation.h"
 #include "export/call_tree.h"
+#include "export/html.h"
 #include "model/code.h"
-#include "model/tracks.h"
 
 /* All its samples are of one event. */
 struct export_profile {
     struct call_tree tree;
     const struct profile_event *event;
     uint64_t period; /* the mean weight of a sample; at least 1 */
-    struct tracks tracks;
-    struct annotator *annotator; /* NULL unless the format wants code */
 };
 
 #define EXPORT_BINARY 0x1u  /* not for a terminal */
 #define EXPORT_LINES 0x2u   /* it wants each frame's file and line */
 #define EXPORT_CHANGES 0x4u /* it wants the changes to JIT code */
-#define EXPORT_TRACKS 0x8u  /* it wants counters */
-#define EXPORT_CODE 0x10u   /* it wants an annotator */
 
-/* A format has one of the two writers. They leave write errors in the FILE. */
+/* A format has one of the three writers. They leave write errors in the FILE. */
 struct export_format {
     const char *name;
     const char *endings[3]; /* of the file names that imply it; the last is NULL */
     unsigned flags;
     void (*write_profile)(FILE *out, const struct export_profile *input);
+    void (*write_page)(FILE *out, struct page_input *input);
     void (*write_code)(FILE *out, struct code_table *code, bool keep_unloaded);
 };
 
@@ -43,7 +39,6 @@ extern const struct export_format export_formats[EXPORT_FORMATS];
 /* The format that a file's name implies, or NULL. */
 const struct export_format *export_format_for(const char *path);
 
-void export_html(FILE *out, const struct export_profile *input);
 void export_pprof(FILE *out, const struct export_profile *input);
 void export_firefox(FILE *out, const struct export_profile *input);
 void export_speedscope(FILE *out, const struct export_profile *input);

@@ -31,7 +31,7 @@ static bool make_file(struct track_file *file)
     return !file->failed;
 }
 
-static void write_reading(FILE *out, const struct reading *reading)
+static void write_line(FILE *out, const struct reading *reading, const char *suffix)
 {
     const struct reading_key *key = &reading->key;
     char *title = reading_title(reading);
@@ -43,13 +43,25 @@ static void write_reading(FILE *out, const struct reading *reading)
         putc(':', out);
         text_put(out, key->tier);
     }
-    fprintf(out, "\t%s\t", track_kind_name(key->kind));
+    fprintf(out, "%s\t%s\t", suffix, track_kind_name(key->kind));
     text_put_cell(out, key->kind == TRACK_DISTRIBUTION ? "" : reading->unit);
     fprintf(out, "\t%.15g\t%" PRId64 "\t", key->kind == TRACK_DISTRIBUTION ? 1 : reading->scale,
             reading->value);
     text_put_cell(out, title);
     putc('\n', out);
     free(title);
+}
+
+/* A distribution's line has its count, so its sum follows as a total. */
+static void write_reading(FILE *out, const struct reading *reading)
+{
+    write_line(out, reading, "");
+    if (reading->key.kind != TRACK_DISTRIBUTION)
+        return;
+    struct reading sum = *reading;
+    sum.key.kind = TRACK_TOTAL;
+    sum.value = reading->sum;
+    write_line(out, &sum, ":sum");
 }
 
 /* A built-in counter gets a track once it has left 0. */

@@ -1,5 +1,5 @@
 // What every part of the page uses. Names are untrusted, so text enters the page only as text nodes.
-/* exported byId, element, swatch, cssValue, prepareCanvas, format, tooltip, firstAtLeast */
+/* exported byId, element, swatch, cssValue, prepareCanvas, onKeys, format, tooltip, firstAtLeast */
 "use strict";
 
 function byId(id) {
@@ -13,9 +13,9 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function swatch(category) {
+function swatch(color) {
   const made = element("span", "swatch");
-  made.style.background = `var(--${category.color})`;
+  made.style.background = `var(--${color})`;
   return made;
 }
 
@@ -35,6 +35,15 @@ function prepareCanvas(canvas, width, height) {
   context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
   context.textBaseline = "middle";
   return context;
+}
+
+// Calls the action for each key that has one, unless the key is part of the browser's shortcuts.
+function onKeys(target, actions) {
+  target.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key)) return;
+    event.preventDefault();
+    actions[event.key](event);
+  });
 }
 
 // The index of the first item that is not below `value`, in a sorted array.
@@ -59,12 +68,28 @@ const format = {
   },
 
   percent(part, whole) {
-    return `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
+    const share = whole ? (100 * part) / whole : 0;
+    if (share > 0 && share < 0.005) return "<0.01%";
+    return `${share.toFixed(share > 0 && share < 0.095 ? 2 : 1)}%`;
   },
 
-  time(microseconds) {
-    if (microseconds >= 1e6) return `${Number((microseconds / 1e6).toFixed(3))} s`;
-    return `${Number((microseconds / 1e3).toPrecision(4))} ms`;
+  time(nanoseconds, digits = 3) {
+    const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+    const [size, unit] = units.find(([least]) => Math.abs(nanoseconds) >= least) ?? [1, nanoseconds ? "ns" : "s"];
+    return `${Number((nanoseconds / size).toPrecision(digits))} ${unit}`;
+  },
+
+  signed(number, show) {
+    return `${["−", "", "+"][Math.sign(number) + 1]}${show(Math.abs(number))}`;
+  },
+
+  baseName(path) {
+    return path.slice(path.lastIndexOf("/") + 1);
+  },
+
+  // A method's name without its package.
+  unqualified(name) {
+    return name.replace(/^(?:[a-z]\w*\.)+(?=[A-Z][\w$]*\.)/, "");
   },
 
   shortened(text) {

@@ -6,7 +6,7 @@ module.exports = [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["**/*.cjs"], languageOptions: { globals: globals.node } },
-  { files: ["tests/**/*.cjs"], languageOptions: { globals: globals.browser } },
+  { files: ["tests/**/*.cjs", "bench/*.cjs"], languageOptions: { globals: globals.browser } },
   {
     files: ["**/*.js"],
     languageOptions: { sourceType: "script", globals: globals.browser },

@@ -1,181 +1,223 @@
-// The profile that export/html.c embeds, and the counts and call trees of a part of it.
+// The profile that export/html.c embeds, and its samples in a span of time and a thread.
 //
-// Tables are objects of parallel arrays, and times are in microseconds from the start.
-// A frame is a function in one category. A stack is a frame and its parent stack, which is an
-// earlier row, or -1.
+// Tables are objects of parallel arrays, and times are in nanoseconds from the first sample.
+//   names      functions as [name, file, line], files, threads, categories (tiers), notes, views
+//   common     frames: a function in a category, at a line of a source and an offset in a listing;
+//              and what lanes.js and events.js describe
+//   each view  stacks: a frame, and how many rows back its caller is, or 0;
+//              samples: ticks since the last, stack, weight, thread and activity; base: the same
+//   sources    see source.js
+//   listings   see disassembly.js
 /* exported Profile */
-/* global firstAtLeast */
+/* global Forest, Weights, firstAtLeast, format, groupEvents, readBlock, readEvents */
 "use strict";
 
+const PROGRAM_ACTIVITY = 0;
+
 class Profile {
+  static async load() {
+    const [names, common] = await Promise.all([readBlock("names"), readBlock("common")]);
+    return new Profile({ ...names, ...common });
+  }
+
   constructor(data) {
-    Object.assign(this, data);
-    for (const times of [this.samples.time, this.events.time]) {
-      for (let i = 1; i < times.length; i++) times[i] += times[i - 1]; // stored as steps
+    Object.assign(this, data, { loaded: new Map(), events: readEvents(data) });
+    this.functions = data.functions.map(([name, file, line]) => ({ name, file: data.files[file], line }));
+    // Frames such as [gc] have the colour of their activity.
+    for (const category of this.categories) {
+      if (category.kind !== "jit" && this.activities.includes(category.name)) category.color = category.name;
     }
-    this.linkStacks();
-    this.markOutermost();
+    // A sample's part is its activity or, if that is the program, its tier.
+    this.parts = [...this.activities.map((name) => ({ name, color: name })), ...this.categories];
   }
 
-  linkStacks() {
-    const { parent } = this.stacks;
-    this.firstRoot = -1;
-    this.firstChild = new Int32Array(parent.length).fill(-1);
-    this.nextSibling = new Int32Array(parent.length);
-    parent.forEach((above, stack) => {
-      this.nextSibling[stack] = above < 0 ? this.firstRoot : this.firstChild[above];
-      if (above < 0) this.firstRoot = stack;
-      else this.firstChild[above] = stack;
+  // Reads a block once, and gives a promise of what `make` made of it.
+  once(name, make) {
+    if (!this.loaded.has(name)) this.loaded.set(name, readBlock(name).then(make));
+    return this.loaded.get(name);
+  }
+
+  view(name) {
+    return this.once(name, (data) => new View(this, data));
+  }
+
+  amount(weight) {
+    return this.event.isTime ? format.time(weight) : format.compact.format(weight);
+  }
+
+  // Where a function is, in full or in brief.
+  place(index, brief = false) {
+    const { file, line } = this.functions[index];
+    return `${brief ? format.baseName(file) : file}${file && line ? `:${line}` : ""}`;
+  }
+
+  // A flag for each function whose name or place has all the words of a text, in either case.
+  search(text) {
+    const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+    if (words.length === 0) return null;
+    this.searched ??= this.functions.map(({ name }, i) => `${name} ${this.place(i)}`.toLowerCase());
+    return this.searched.map((known) => words.every((word) => known.includes(word)));
+  }
+}
+
+// The program's frames, or all. Stacks have lines and addresses; calls merge them by function and tier.
+class View {
+  constructor(profile, data) {
+    this.profile = profile;
+    this.stacks = new Forest(Int32Array.from(data.stacks.back).map((back, i) => (back ? i - back : -1)));
+    this.stacks.frame = this.stacks.reordered(data.stacks.frame);
+    this.mergeCalls();
+    this.samples = this.readSamples(data.samples);
+    this.base = data.base && this.readSamples(data.base);
+  }
+
+  mergeCalls() {
+    const { frames } = this.profile;
+    const firsts = new Map();
+    const alike = frames.function.map((index, frame) => {
+      const key = `${index} ${frames.category[frame]}`;
+      if (!firsts.has(key)) firsts.set(key, frame);
+      return firsts.get(key);
     });
-  }
-
-  // Marks the stacks whose function is not also among their callers, so recursion counts once.
-  markOutermost() {
-    const open = new Int32Array(this.functions.length);
-    this.outermost = new Uint8Array(this.stacks.parent.length);
-    let stack = this.firstRoot;
-    while (stack >= 0) {
-      this.outermost[stack] = open[this.functionOf(stack)]++ === 0;
-      let next = this.firstChild[stack];
-      for (; next < 0 && stack >= 0; stack = this.stacks.parent[stack]) {
-        open[this.functionOf(stack)]--;
-        next = this.nextSibling[stack];
-      }
-      stack = next;
+    const labels = this.stacks.frame.map((frame) => alike[frame]);
+    const { forest: calls, into } = this.stacks.merged(labels);
+    calls.function = new Int32Array(calls.size);
+    calls.category = new Int32Array(calls.size);
+    for (let stack = 0; stack < labels.length; stack++) {
+      calls.function[into[stack]] = frames.function[labels[stack]];
+      calls.category[into[stack]] = frames.category[labels[stack]];
     }
+    Object.assign(this, { calls, callOfStack: into });
   }
 
-  functionOf(stack) {
-    return this.frames.function[this.stacks.frame[stack]];
+  readSamples({ step, stack: stacks, weight, thread, activity }) {
+    const { tick, activities } = this.profile;
+    const stack = this.stacks.renumbered(stacks);
+    const time = new Float64Array(stack.length);
+    const call = new Int32Array(stack.length);
+    const part = new Int32Array(stack.length);
+    for (let i = 0, now = 0; i < stack.length; i++) {
+      now += step[i] * tick;
+      time[i] = now;
+      call[i] = this.callOfStack[stack[i]];
+      part[i] = activity[i] === PROGRAM_ACTIVITY ? activities.length + this.calls.category[call[i]] : activity[i];
+    }
+    return { time, stack, call, part, weight: new Float64Array(weight), thread: new Int32Array(thread) };
   }
 
-  categoryOf(stack) {
-    return this.frames.category[this.stacks.frame[stack]];
+  // A null span or thread means all.
+  slice(span, thread) {
+    return new Slice(this, this.samples, { span, thread });
   }
 
-  // A thread of -1 means all of them.
-  slice(start, end, thread) {
-    return new Slice(this, start, end, thread);
+  // All samples, with those of the base as `old`. Different events are compared by their shares.
+  comparison() {
+    const { event, baseEvent } = this.profile;
+    const now = new Slice(this, this.samples, {});
+    now.old = new Slice(this, this.base, {});
+    now.sameUnit = event.isTime ? baseEvent.isTime : event.name === baseEvent.name;
+    if (!now.sameUnit) now.old = new Slice(this, this.base, { scale: now.weight / now.old.weight });
+    return now;
   }
 }
 
 class Slice {
-  constructor(profile, start, end, thread) {
-    const { samples, stacks } = profile;
-    this.profile = profile;
-    this.count = 0;
-    this.self = new Uint32Array(stacks.parent.length);
-    const last = firstAtLeast(samples.time, end);
-    for (let i = firstAtLeast(samples.time, start); i < last; i++) {
-      if (thread >= 0 && samples.thread[i] !== thread) continue;
-      this.self[samples.stack[i]]++;
-      this.count++;
-    }
-    this.total = this.self.slice();
-    for (let stack = this.total.length - 1; stack >= 0; stack--) {
-      if (stacks.parent[stack] >= 0) this.total[stacks.parent[stack]] += this.total[stack];
-    }
-  }
+  constructor(view, samples, { span, thread, scale = 1 }) {
+    const [first, last] = (span ?? [0, Infinity]).map((time) => firstAtLeast(samples.time, time));
+    Object.assign(this, { view, samples, span, first, last, scale, thread: thread ?? -1, old: null });
+    this.calls = new Weights(view.calls, this.sum(samples.call, view.calls.size));
+    this.weight = this.calls.all;
+    this.parts = this.sum(samples.part, view.profile.parts.length);
 
-  selfByCategory() {
-    const counts = this.profile.categories.map(() => 0);
-    this.self.forEach((count, stack) => {
-      counts[this.profile.categoryOf(stack)] += count;
-    });
-    return counts;
-  }
-
-  // A row for each function that has samples. `tiers` is its self count, by category.
-  functionRows() {
-    const { profile } = this;
-    const rows = profile.functions.map(() => null);
-    this.total.forEach((total, stack) => {
-      if (total === 0) return;
-      const index = profile.functionOf(stack);
-      rows[index] ??= { index, name: profile.functions[index], self: 0, total: 0, tiers: [] };
-      const row = rows[index];
-      const category = profile.categoryOf(stack);
-      row.self += this.self[stack];
-      row.tiers[category] = (row.tiers[category] ?? 0) + this.self[stack];
-      if (profile.outermost[stack]) row.total += total;
-    });
-    return rows.filter(Boolean);
-  }
-
-  // How many samples have one of the flagged functions anywhere in their stack.
-  countWithin(flagged) {
-    const within = new Uint8Array(this.self.length);
     let count = 0;
-    this.profile.stacks.parent.forEach((parent, stack) => {
-      within[stack] = flagged[this.profile.functionOf(stack)] || (parent >= 0 && within[parent]);
-      if (within[stack]) count += this.self[stack];
-    });
-    return count;
-  }
-
-  tree(inverted) {
-    return inverted ? new CallerTree(this) : new CalleeTree(this);
-  }
-}
-
-// Trees grow only where they are looked at, which keeps large profiles quick. A node's `start` is
-// the number of samples to its left, and the root's frame is -1.
-class Tree {
-  constructor(slice) {
-    this.slice = slice;
-    this.root = { frame: -1, total: slice.count, start: 0, depth: 0, parent: null };
-  }
-
-  children(node) {
-    if (node.children) return node.children;
-    node.children = this.expand(node).sort((a, b) => b.total - a.total || a.frame - b.frame);
-    let { start } = node;
-    for (const child of node.children) {
-      Object.assign(child, { start, depth: node.depth + 1, parent: node });
-      start += child.total;
+    let squares = 0;
+    for (let i = first; i < last; i++) {
+      if (this.thread >= 0 && samples.thread[i] !== this.thread) continue;
+      count++;
+      squares += (samples.weight[i] * scale) ** 2;
     }
-    return node.children;
+    Object.assign(this, { count, period: squares / this.weight });
   }
-}
 
-class CalleeTree extends Tree {
-  startsOutermost = true;
-
-  expand(node) {
-    const { profile, total } = this.slice;
-    const children = [];
-    let stack = node.parent ? profile.firstChild[node.stack] : profile.firstRoot;
-    for (; stack >= 0; stack = profile.nextSibling[stack]) {
-      if (total[stack]) children.push({ frame: profile.stacks.frame[stack], total: total[stack], stack });
+  // The weights of the samples, by the value that they have in a column.
+  sum(column, size, thread = this.thread) {
+    const { samples, scale, last } = this;
+    const sums = new Float64Array(size);
+    for (let i = this.first; i < last; i++) {
+      if (thread < 0 || samples.thread[i] === thread) sums[column[i]] += samples.weight[i] * scale;
     }
-    return children;
-  }
-}
-
-// A node holds the stacks that go on above it, each with its number of samples.
-class CallerTree extends Tree {
-  constructor(slice) {
-    super(slice);
-    this.root.stacks = slice.self.map((_, stack) => stack);
-    this.root.counts = slice.self;
+    return sums;
   }
 
-  expand(node) {
-    const { stacks } = this.slice.profile;
-    const children = new Map();
-    node.stacks.forEach((stack, i) => {
-      const count = node.counts[i];
-      if (count === 0) return;
-      const frame = stacks.frame[stack];
-      if (!children.has(frame)) children.set(frame, { frame, total: 0, stacks: [], counts: [] });
-      const child = children.get(frame);
-      child.total += count;
-      if (stacks.parent[stack] < 0) return;
-      child.stacks.push(stacks.parent[stack]);
-      child.counts.push(count);
+  setbacks() {
+    this.groupedEvents ??= groupEvents(this.view.profile.events, this.span);
+    return this.groupedEvents;
+  }
+
+  threadWeights() {
+    return this.sum(this.samples.thread, this.view.profile.threads.length, -1);
+  }
+
+  // Self and total for each function.
+  functions() {
+    const { profile, calls } = this.view;
+    this.functionWeights ??= this.calls.tally(profile.functions.length, (call) => calls.function[call]);
+    return this.functionWeights;
+  }
+
+  // The samples in which each function calls this one, or is called by it.
+  neighbours(index, wantsCallers) {
+    const { function: functions, parent } = this.view.calls;
+    return this.calls.tally(this.view.profile.functions.length, (call) => {
+      if (parent[call] < 0) return -1;
+      if (wantsCallers) return functions[call] === index ? functions[parent[call]] : -1;
+      return functions[parent[call]] === index ? functions[call] : -1;
+    }).total;
+  }
+
+  // For each of some functions, self and total in each category.
+  tiers(indexes) {
+    const { profile, calls } = this.view;
+    const width = profile.categories.length;
+    const rows = new Int32Array(profile.functions.length).fill(-1);
+    indexes.forEach((index, row) => rows.fill(row, index, index + 1));
+    const { self, total } = this.calls.tally(indexes.length * width, (call) => {
+      const row = rows[calls.function[call]];
+      return row < 0 ? -1 : row * width + calls.category[call];
     });
-    node.stacks = null;
-    node.counts = null;
-    return [...children.values()];
+    const part = (sums, row) => sums.subarray(row * width, (row + 1) * width);
+    return indexes.map((_, row) => ({ self: part(self, row), total: part(total, row) }));
+  }
+
+  // The weight of the samples that have one of the flagged functions.
+  within(flags) {
+    const functions = this.view.calls.function;
+    return this.calls.tally(1, (call) => (flags[functions[call]] ? 0 : -1)).total[0];
+  }
+
+  // Groups a function's frames by their keys, of which null leaves a frame out. Gives each group
+  // that has samples as its key, one of its frames, self and total.
+  groupFrames(index, keyOf) {
+    const { profile, stacks } = this.view;
+    const groups = new Map();
+    const numbers = new Int32Array(profile.frames.function.length).fill(-1);
+    profile.frames.function.forEach((owner, frame) => {
+      const key = owner === index ? keyOf(frame) : null;
+      if (key === null) return;
+      if (!groups.has(key)) groups.set(key, { key, frame, number: groups.size });
+      numbers[frame] = groups.get(key).number;
+    });
+    this.stacks ??= new Weights(stacks, this.sum(this.samples.stack, stacks.size));
+    const { self, total } = this.stacks.tally(groups.size, (stack) => numbers[stacks.frame[stack]]);
+    return [...groups.values()]
+      .map(({ key, frame, number }) => ({ key, frame, self: self[number], total: total[number] }))
+      .filter((group) => group.total > 0);
+  }
+
+  // "slower", "faster" or "noise", for weights in this slice and in the base. As in `jitscope diff`,
+  // noise is up to two standard deviations of sampling.
+  verdict(now, old) {
+    if (Math.abs(now - old) <= 2 * Math.sqrt(now * this.period + old * this.old.period)) return "noise";
+    return now > old ? "slower" : "faster";
   }
 }

@@ -1,24 +1,17 @@
 // The timeline: its lanes, its cursor and the selection of a span of time.
 /* exported Timeline */
-/* global AxisLane, EventLane, SampleLane, TrackLane, byId, element, format, prepareCanvas, tooltip */
+/* global AxisLane, SampleLane, byId, element, format, markLanes, onKeys, prepareCanvas, tooltip, trackLanes */
 "use strict";
 
 class Timeline {
-  // onSelect gets [start, end], or null for all the time.
-  constructor(profile, onSelect) {
-    Object.assign(this, { profile, onSelect, box: byId("timeline"), column: 0, anchor: null });
+  constructor(profile, change) {
+    Object.assign(this, { profile, change, box: byId("timeline"), column: 0, anchor: null });
     this.samples = new SampleLane(profile);
-    const events = ["Compiled", "Moved", "Unloaded"]
-      .map((name, type) => new EventLane(profile, type, name))
-      .filter((lane) => lane.rows.length > 0);
-    // Counters that never change go last.
-    const tracks = profile.tracks
-      .map((track) => new TrackLane(profile, track))
-      .sort((a, b) => (a.low === a.high) - (b.low === b.high));
-    const fixed = [new AxisLane(profile), this.samples, ...events];
-    for (const lane of fixed) byId("lanes").append(this.makeRow(lane));
-    for (const lane of tracks) byId("tracks").append(this.makeRow(lane));
-    this.lanes = [...fixed, ...tracks];
+    const fixed = [new AxisLane(profile), this.samples];
+    const others = [...markLanes(profile), ...trackLanes(profile)];
+    for (const lane of fixed) byId("axis").append(this.makeRow(lane));
+    for (const lane of others) byId("lanes").append(this.makeRow(lane));
+    this.lanes = [...fixed, ...others];
     this.lane = this.samples;
 
     this.box.addEventListener("pointerdown", (event) => this.onPointerDown(event));
@@ -27,7 +20,17 @@ class Timeline {
     this.box.addEventListener("pointercancel", () => this.onPointerUp());
     this.box.addEventListener("pointerleave", () => this.hideCursor());
     this.box.addEventListener("blur", () => this.hideCursor());
-    this.box.addEventListener("keydown", (event) => this.onKey(event));
+    const across = (steps) => (event) => this.stepAcross(steps * Math.ceil(this.columns / 100), event);
+    onKeys(this.box, {
+      ArrowLeft: across(-1),
+      ArrowRight: across(1),
+      Home: across(-100),
+      End: across(100),
+      ArrowUp: () => this.stepDown(-1),
+      ArrowDown: () => this.stepDown(1),
+      Escape: () => this.clear(),
+    });
+    new ResizeObserver(() => byId("overlay").clientWidth !== this.width && this.draw()).observe(this.box);
   }
 
   makeRow(lane) {
@@ -40,22 +43,45 @@ class Timeline {
     return element("div", "lane", label, lane.canvas);
   }
 
+  show({ samples, old }, { thread, span }) {
+    this.box.hidden = Boolean(old); // the base has its own times
+    this.mark(span);
+    if (this.samples.samples === samples && this.samples.thread === thread) return;
+    Object.assign(this.samples, { samples, thread });
+    this.draw();
+  }
+
   draw() {
-    const width = Math.max(1, byId("overlay").clientWidth);
+    this.width = byId("overlay").clientWidth;
+    if (!this.samples.samples || this.width === 0) return;
     // With too few samples in each, columns would show the sampling and not the program.
-    this.columns = Math.ceil(Math.min(width / 3, Math.max(50, this.profile.samples.time.length / 12)));
+    this.columns = Math.ceil(Math.min(this.width / 3, Math.max(50, this.samples.samples.time.length / 12)));
     for (const lane of this.lanes) {
-      lane.draw(prepareCanvas(lane.canvas, width, lane.height), width, this.columns);
+      lane.draw(prepareCanvas(lane.canvas, this.width, lane.height), this.width, this.columns);
     }
   }
 
-  showThread(thread) {
-    this.samples.thread = thread;
-    this.draw();
+  mark(span) {
+    const mark = byId("selection");
+    mark.hidden = !span;
+    if (!span) return;
+    const [start, end] = span.map((time) => 100 * Math.min(1, time / this.profile.duration));
+    mark.style.left = `${start}%`;
+    mark.style.width = `${end - start}%`;
   }
 
   timeOf(column) {
     return (column * this.profile.duration) / this.columns;
+  }
+
+  // From the anchor to the cursor.
+  chosenSpan() {
+    return [Math.min(this.anchor, this.column), Math.max(this.anchor, this.column) + 1].map((at) => this.timeOf(at));
+  }
+
+  clear() {
+    this.anchor = null;
+    this.change({ span: null });
   }
 
   moveTo(column) {
@@ -64,7 +90,7 @@ class Timeline {
     byId("cursor").hidden = false;
     byId("cursor").style.left = `${100 * share}%`;
     const start = this.timeOf(this.column);
-    const heading = `${format.shortened(this.lane.name || "Time")} at ${format.time(start)}`;
+    const heading = `${format.shortened(this.lane.name || "Time")} at ${format.time(start, 4)}`;
     const place = this.lane.canvas.getBoundingClientRect();
     const lines = this.lane.describe(start, this.timeOf(this.column + 1));
     tooltip.show(place.left + share * place.width, place.bottom - 12, [heading, ...lines]);
@@ -73,23 +99,6 @@ class Timeline {
   hideCursor() {
     byId("cursor").hidden = true;
     tooltip.hide();
-  }
-
-  // Marks the columns from the anchor to the cursor, and gives their span of time.
-  markSelection() {
-    const first = Math.min(this.anchor, this.column);
-    const end = Math.max(this.anchor, this.column) + 1;
-    const mark = byId("selection");
-    mark.hidden = false;
-    mark.style.left = `${(100 * first) / this.columns}%`;
-    mark.style.width = `${(100 * (end - first)) / this.columns}%`;
-    return [this.timeOf(first), this.timeOf(end)];
-  }
-
-  clearSelection() {
-    this.anchor = null;
-    byId("selection").hidden = true;
-    this.onSelect(null);
   }
 
   columnOf(event) {
@@ -108,33 +117,26 @@ class Timeline {
   onPointerMove(event) {
     if (this.dragging || event.target.tagName === "CANVAS") this.moveTo(this.columnOf(event));
     else this.hideCursor();
-    if (this.dragging) this.markSelection();
+    if (this.dragging) this.mark(this.chosenSpan());
   }
 
   onPointerUp() {
     if (!this.dragging) return;
     this.dragging = false;
-    if (this.anchor === this.column) this.clearSelection();
-    else this.onSelect(this.markSelection());
+    if (this.anchor === this.column) this.clear();
+    else this.change({ span: this.chosenSpan() });
   }
 
-  onKey(event) {
-    const step = Math.ceil(this.columns / 100);
-    const across = { ArrowLeft: -step, ArrowRight: step, Home: -this.columns, End: this.columns }[event.key];
-    const down = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-    if (across) {
-      this.anchor = event.shiftKey ? (this.anchor ?? this.column) : null;
-      this.moveTo(this.column + across);
-      if (event.shiftKey) this.onSelect(this.markSelection());
-    } else if (down) {
-      this.lane = this.lanes[this.lanes.indexOf(this.lane) + down] ?? this.lane;
-      this.lane.canvas.scrollIntoView({ block: "nearest" });
-      this.moveTo(this.column);
-    } else if (event.key === "Escape") {
-      this.clearSelection();
-    } else {
-      return;
-    }
-    event.preventDefault();
+  stepAcross(columns, { shiftKey }) {
+    const replace = this.anchor !== null;
+    this.anchor = shiftKey ? (this.anchor ?? this.column) : null;
+    this.moveTo(this.column + columns);
+    if (shiftKey) this.change({ span: this.chosenSpan() }, { replace });
+  }
+
+  stepDown(lanes) {
+    this.lane = this.lanes[this.lanes.indexOf(this.lane) + lanes] ?? this.lane;
+    this.lane.canvas.scrollIntoView({ block: "nearest" });
+    this.moveTo(this.column);
   }
 }
