@@ -49,7 +49,8 @@ set(CPACK_PACKAGE_DESCRIPTION
 and debuggers. The tool profiles any JIT runtime with one command.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libmicrohttpd12 | libmicrohttpd12t64") # loaded on first use
+set(CPACK_DEBIAN_PACKAGE_DEPENDS # loaded on first use
+    "libmicrohttpd12 | libmicrohttpd12t64, libcurl4 | libcurl4t64")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_OUTPUT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CPackConfig.cmake)

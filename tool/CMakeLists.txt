@@ -2,7 +2,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(TOOL_DEPS REQUIRED IMPORTED_TARGET
     libelf libdw zlib libzstd liblzma capstone jansson)
 # Only their headers are used here: each is loaded when it is needed.
-pkg_check_modules(LOADED_LATE REQUIRED libarchive libdebuginfod)
+pkg_check_modules(LOADED_LATE REQUIRED libarchive libcurl libdebuginfod)
 pkg_check_modules(HTTP REQUIRED libmicrohttpd)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)

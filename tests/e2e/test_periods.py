@@ -10,7 +10,7 @@ from pathlib import Path
 import export_recording
 import pytest
 from harness import PROGRAMS, TOOL, need, report, run
-from recording import (JIT, OUT, both_samplers, injected_symbols, let_it_run, record,
+from recording import (JIT, OUT, both_samplers, container, injected_symbols, let_it_run, record,
                        record_command, started, wait_until)
 from sampled import only_x86_64
 
@@ -226,3 +226,9 @@ def test_what_several_recordings_cannot_do(tmp_path):
     assert "--time" in run(TOOL, "report", first, second, "--time", "1-2", status=2).stderr
     failed = run(TOOL, "report", first, "absent", status=1)
     assert "absent" in failed.stderr and failed.stdout == ""
+
+
+@both_samplers
+def test_a_container(sampler):
+    record(sampler, *EVERY, *container(CHURN, 700))
+    assert_each_has("^keeper$", 2)

@@ -13,12 +13,14 @@
 #include "base/text.h"
 #include "cmd/record_period.h"
 #include "jitfiles/period_names.h"
+#include "linux/proc.h"
 #include "record/backlog.h"
 #include "record/census.h"
 #include "record/environment.h"
 #include "record/event_options.h"
 #include "record/gather.h"
 #include "record/packing.h"
+#include "record/push.h"
 #include "record/series.h"
 #include "record/supervisor.h"
 
@@ -36,6 +38,7 @@ struct session {
     struct backlog backlog;
     struct supervisor supervisor;
     struct event_options events;
+    struct pusher pusher;
     struct perf_file_totals totals;
     char *to_pack; /* the recording's folder, if that is to become one file */
     bool failed;
@@ -145,7 +148,11 @@ static void close_period(struct session *session, struct period *period, bool st
 {
     const struct record_options *options = session->options;
     struct perf_file_totals totals;
+    char *path = xstrdup(period->path);
     session->failed |= !period_close(period, started, &totals);
+    if (started && session->census)
+        pusher_send(&session->pusher, path);
+    free(path);
     session->totals.samples += totals.samples;
     session->totals.lost += totals.lost;
     session->period_count++;
@@ -287,6 +294,8 @@ static int record(struct session *session)
     bool in_place =
         !has_samples || !session->to_pack || packing_finish(session->to_pack, options->folder);
     session->failed |= !in_place;
+    if (has_samples && in_place && !session->census)
+        pusher_send(&session->pusher, options->folder);
     if (has_samples && in_place)
         summarise(session);
     return status == 0 && session->failed ? STATUS_FAILED : status;
@@ -316,18 +325,35 @@ static int record_once(struct session *session)
     return status;
 }
 
+static bool start_pusher(struct session *session)
+{
+    const struct record_options *options = session->options;
+    struct push_options push = options->push;
+    struct proc_stat first = {0};
+    if (!options->command)
+        proc_stat(options->pids.items[0], &first);
+    push.program = options->command ? options->command[0] : first.name;
+    push.is_wall = options->wall;
+    return pusher_start(&session->pusher, &push);
+}
+
 int cmd_record(int argc, char **argv)
 {
     const struct record_options options = record_options_parse(argc, argv);
     struct session session = {
         .options = &options,
         .owner = {.options = &options, .context = &session, .capture_frames = capture_frames}};
-    if (options.events && options.command && !event_options_open(&session.events))
+    if (options.push.url && !start_pusher(&session))
         return STATUS_FAILED;
-    if (options.events)
-        session.owner.events_folder = options.command ? session.events.logs : "";
-    int status = options.period > 0 ? record_periods(&session) : record_once(&session);
-    event_options_finish(&session.events);
+    int status = STATUS_FAILED;
+    if (!options.events || !options.command || event_options_open(&session.events)) {
+        if (options.events)
+            session.owner.events_folder = options.command ? session.events.logs : "";
+        status = options.period > 0 ? record_periods(&session) : record_once(&session);
+        event_options_finish(&session.events);
+    }
+    pusher_finish(&session.pusher);
+    free(options.push.labels.items);
     free(options.pids.items);
     return status;
 }

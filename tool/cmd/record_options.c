@@ -23,6 +23,9 @@ static const char help[] =
     "  -d, --duration SECONDS  stop after this time; a command is then sent SIGTERM\n"
     "      --every SECONDS     write one recording for each period, in folders below DIR\n"
     "      --keep N            with --every, remove all but the newest N of them\n"
+    "      --push URL          send each recording to a Pyroscope server; credentials come from\n"
+    "                          " PUSH_AUTH " or " PUSH_AUTH_FILE "\n"
+    "      --label KEY=VALUE   a label for what is pushed, such as service_name=shop\n"
     "  -F, --frequency HZ      samples a second, for each running thread (999)\n"
     "  -e, --event EVENT       cpu-clock (the default), cycles, instructions, cache-misses,\n"
     "                          branch-misses, page-faults and others\n"
@@ -92,8 +95,19 @@ static void choose_stacks(struct record_options *options, enum call_graph kind,
         options->sampler.stack_bytes = kind == CALL_GRAPH_AUTO ? WALKER_STACK_BYTES : stack_bytes;
 }
 
+static void parse_push(const struct args *args, bool is_label, struct push_options *push)
+{
+    const char *mistake = is_label ? push_add_label(push, optarg) : push_set_url(push, optarg);
+    if (mistake && is_label)
+        exit(message_usage(args->words[0], "--label '%.80s': %s", optarg, mistake));
+    if (mistake) /* the URL may hold a password */
+        exit(message_usage(args->words[0], "%s", mistake));
+}
+
 static void check_periods(const struct record_options *options)
 {
+    if (options->push.labels.count && !options->push.url)
+        exit(message_usage(options->words[0], "--label goes only with --push"));
     if (options->keep && options->period == 0)
         exit(message_usage(options->words[0], "--keep goes only with --every"));
     if (options->period > 0 && archive_is_named(options->folder))
@@ -108,6 +122,8 @@ struct record_options record_options_parse(int argc, char **argv)
         CALL_GRAPH = 256,
         EVERY,
         KEEP,
+        PUSH,
+        LABEL,
         SWITCHES,
         WALL,
         EVENTS,
@@ -121,6 +137,8 @@ struct record_options record_options_parse(int argc, char **argv)
         {"duration", required_argument, NULL, 'd'},
         {"every", required_argument, NULL, EVERY},
         {"keep", required_argument, NULL, KEEP},
+        {"push", required_argument, NULL, PUSH},
+        {"label", required_argument, NULL, LABEL},
         {"event", required_argument, NULL, 'e'},
         {"call-graph", required_argument, NULL, CALL_GRAPH},
         SAMPLING_OPTIONS,
@@ -148,6 +166,8 @@ struct record_options record_options_parse(int argc, char **argv)
             options.period = args_seconds(&args, "--every");
         else if (option == KEEP)
             options.keep = (size_t)args_integer(&args, "--keep", 1, INT32_MAX);
+        else if (option == PUSH || option == LABEL)
+            parse_push(&args, option == LABEL, &options.push);
         else if (option == 'e')
             options.sampler.event = parse_event(&args);
         else if (option == CALL_GRAPH)

@@ -3,6 +3,7 @@
 #define TOOL_CMD_RECORD_OPTIONS_H
 
 #include "cmd/sampling.h"
+#include "record/push_options.h"
 #include "source/keeper.h"
 
 #define DEFAULT_FOLDER "jitscope.out"
@@ -16,6 +17,7 @@ struct record_options {
     double seconds;
     double period; /* in seconds; 0 for one recording */
     size_t keep;   /* periods; 0 for all */
+    struct push_options push;
     struct keeper_options sources;
     bool no_sources, switches, wall, events, no_environment, verbose;
 };
