@@ -218,6 +218,57 @@ TEST(a_walk_follows_moves_and_ends_with_the_code)
     assert_null(RtlLookupFunctionEntry((uintptr_t)far_away, &base, NULL));
 }
 
+/* The start of the table that holds a function, after checking its row. */
+static DWORD64 table_of(const unsigned char *function)
+{
+    DWORD64 base = 0;
+    const RUNTIME_FUNCTION *row = RtlLookupFunctionEntry((uintptr_t)function + 1, &base, NULL);
+    return row && base + row->BeginAddress == (uintptr_t)function ? base : 0;
+}
+
+TEST(neighbours_share_tables_that_span_no_foreign_page)
+{
+    const size_t count = 4000, stride = 128, hole = 2000, hole_end = 2064;
+    unsigned char *cache =
+        VirtualAlloc(NULL, count * stride, MEM_RESERVE | MEM_COMMIT, PAGE_EXECUTE_READWRITE);
+    emit_pushes();
+    assert_in_range(here, 2, stride);
+    struct jitscope_code function = {.size = sizeof function, .length = here, .notes = notes};
+    for (size_t i = 0; i < count; i = i + 1 == hole ? hole_end : i + 1) {
+        function.start = (uintptr_t)memcpy(cache + i * stride, code, here);
+        assert_int_equal(jitscope_add_code(world.scope, &function), 0);
+    }
+    jitscope_remove(world.scope, cache + 100 * stride, 0);
+
+    size_t tables = 0;
+    DWORD64 previous = 0;
+    for (size_t i = 0; i < count; i++) {
+        DWORD64 table = table_of(cache + i * stride);
+        assert_true((table == 0) == (i == 100 || (i >= hole && i < hole_end)));
+        tables += table && table != previous;
+        previous = table ? table : previous;
+    }
+    assert_in_range(tables, 2, count / 50);
+    assert_true(table_of(cache + hole_end * stride) == (uintptr_t)cache + hole_end * stride);
+    assert_memory_equal(walk_from(cache + 101 * stride), "CJCCCC", 6);
+    assert_memory_equal(walk_from(cache + 3000 * stride), "CJCCCC", 6);
+    VirtualFree(cache, 0, MEM_RELEASE);
+}
+
+TEST(the_variable_does_not_take_evicted_code_for_the_hosts)
+{
+    struct world other = {.env = {"JITSCOPE=unwind"}};
+    emit_pushes();
+    struct jitscope_code function = {
+        .size = sizeof function, .start = (uintptr_t)code, .length = here, .notes = notes};
+    assert_int_equal(world_open(&other), 0);
+    assert_int_equal(jitscope_add_code(other.scope, &function), 0);
+    assert_int_equal(jitscope_add_code(other.scope, &function), 0);
+    assert_int_equal(world_status(&other, "unwind")->dropped, 0);
+    assert_true(table_of(code) != 0);
+    assert_int_equal(world_close(&other), 0);
+}
+
 TEST(a_frame_that_windows_cannot_express_is_refused_alone)
 {
     DWORD64 base;
@@ -301,6 +352,8 @@ int main(void)
         CASE(saves_below_a_frame_pointer),
         CASE(a_frame_pointer_into_a_large_frame),
         CASE(a_walk_follows_moves_and_ends_with_the_code),
+        CASE(neighbours_share_tables_that_span_no_foreign_page),
+        CASE(the_variable_does_not_take_evicted_code_for_the_hosts),
         CASE(a_frame_that_windows_cannot_express_is_refused_alone),
         CASE(code_with_no_free_pages_above_it_is_counted),
         CASE(the_variable_leaves_code_with_a_table_alone),
