@@ -53,7 +53,11 @@ const char *jscope_os_temp_dir(void)
 
 const char *jscope_os_map_dir(void)
 {
+#ifdef __ANDROID__ /* an app can write only in its own folder */
+    return NULL;
+#else
     return jscope_os_temp_dir();
+#endif
 }
 
 void jscope_os_host_name(char *name, size_t size)

@@ -19,9 +19,11 @@ static JSCOPE_RARE int perfmap_open_file(struct jscope_output *output, struct js
                                          const char *stem)
 {
     char path[JSCOPE_PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s-%" PRIu32 ".map", jscope_os_map_dir(), stem,
-             jscope_os_pid());
-    int error = jscope_file_open(file, path, JSCOPE_FILE_SHARED);
+    const char *folder = jscope_os_map_dir() ? jscope_os_map_dir() : output->scope->dir;
+    int length =
+        snprintf(path, sizeof path, "%s/%s-%" PRIu32 ".map", folder, stem, jscope_os_pid());
+    int error =
+        length < JSCOPE_PATH_MAX ? jscope_file_open(file, path, JSCOPE_FILE_SHARED) : -ENAMETOOLONG;
     if (error == 0 && jscope_file_predates_process(file))
         error = jscope_file_shrink(file, 0);
     return jscope_reason_file(&output->reason, error, "open", path);

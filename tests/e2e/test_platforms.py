@@ -100,10 +100,13 @@ def test_macos_compiles_and_links_with_its_own_clock_and_thread_ids(cpu):
 
 
 @pytest.mark.wide
-def test_the_android_paths_compile():
-    """With glibc's headers, since Android's are not packaged."""
-    run(need("aarch64-linux-gnu-gcc"), *STRICT, "-D__ANDROID__", "-c", dist() / "jitscope.c")
-    assert b"/data/local/tmp\0" in Path("jitscope.o").read_bytes()
+def test_on_android_the_perf_map_is_in_the_scopes_folder():
+    """With glibc, since Android's C library is not packaged."""
+    build_host("gcc", *STRICT, "-D__ANDROID__")
+    assert b"/data/local/tmp\0" in Path("host").read_bytes()
+    Path("app").mkdir()
+    run("./host", env={"JITSCOPE": "perfmap", "JITSCOPE_DIR": "app"})
+    assert [path.read_text().split()[2] for path in Path("app").glob("perf-*.map")] == ["f"]
 
 
 @pytest.mark.wide
