@@ -70,7 +70,7 @@ static double resident_before;
 
 static double bytes_each(void)
 {
-    return (resident_bytes() - resident_before) / FUNCTIONS - NAME_LENGTH;
+    return (resident_bytes() - resident_before) / (double)FUNCTIONS - (double)NAME_LENGTH;
 }
 
 /* Each function has 16 places to be in, so that replacing it leaves holes all over the index. */

@@ -180,7 +180,7 @@ static double time_side(struct side side, size_t threads)
         pthread_join(other, NULL);
     if (side.outputs ? jitscope_flush(scope) != 0 : fflush(file) != 0)
         abort();
-    return (bench_now_ns() - start) / FUNCTIONS;
+    return (bench_now_ns() - start) / (double)FUNCTIONS;
 }
 
 static double run_round(struct side side, size_t threads)

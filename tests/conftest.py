@@ -1,9 +1,19 @@
 """Gives every test a clean environment, and ends each run with one line of totals."""
 
 import os
+import sys
+from pathlib import Path
 
 import pytest
-from harness import BUILD, run
+
+sys.path.insert(0, str(Path(__file__).parent / "e2e"))  # pytest 6 has no setting for this
+from harness import BUILD, run  # noqa: E402
+from stock_perf import path_with_working_perf  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def working_perf(tmp_path_factory):
+    os.environ["PATH"] = path_with_working_perf(tmp_path_factory.mktemp("bin"))
 
 
 @pytest.fixture(autouse=True)

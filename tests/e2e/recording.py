@@ -1,6 +1,7 @@
 """What the tests of `jitscope record` share."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -12,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from harness import PROGRAMS, TOOL, need, run
+from harness import PROGRAMS, TOOL, missing, need, run
 
 JIT = PROGRAMS / "plain_jit"
 OUT = Path("jitscope.out")
@@ -28,6 +29,15 @@ def perf_is_allowed():
     return "perf_event_paranoid" not in done.stderr
 
 
+def readable_node():
+    """The node on PATH, for tests of the reader. Debian's and Ubuntu's own are stripped."""
+    node = need("node")
+    library = re.search(r"=> (\S*/libnode\.so\S*)", run("ldd", node, status=None).stdout)
+    if ".symtab" not in run(need("readelf"), "-SW", library[1] if library else node).stdout:
+        missing("a node with symbols, such as nodejs.org's")
+    return node
+
+
 def record_command(sampler, *words):
     if sampler == "perf" and not perf_is_allowed():
         pytest.skip("this machine forbids perf_event_open")
@@ -39,7 +49,7 @@ def record(sampler, *words, env=None, **options):
 
 
 @contextmanager
-def started(*command, **options):
+def started(*command, preexec_fn=lambda: None, **options):
     """Runs a command in a process group of its own, which is ended afterwards."""
     with subprocess.Popen(
         [str(word) for word in command],
@@ -48,7 +58,7 @@ def started(*command, **options):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        process_group=0,
+        preexec_fn=lambda: (os.setpgrp(), preexec_fn()),
         **options,
     ) as process:
         try:

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from harness import BUILD, ROOT, run
+from stock_perf import path_with_working_perf
 
 
 @pytest.fixture
@@ -37,6 +38,21 @@ def test_setup_only_tells_a_script(setup, tmp_path):
     done = run(setup, "toy", stdin=subprocess.DEVNULL)
     assert "installing with npm" in done.stdout and "left-pad" in done.stdout
     assert (tmp_path / "cache/jitscope/toy").exists()
+
+
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_a_perf_that_is_only_a_failing_wrapper_is_not_used(tmp_path, monkeypatch, is_installed):
+    real = "linux-tools/5.15.0-1/perf"
+    for name, status in [("bin/perf", 2), ("bin/other", 0), (real, 0)][:2 + is_installed]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"#!/bin/sh\nexit {status}\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    path = path_with_working_perf(tmp_path / "scratch", tmp_path)
+    found = shutil.which("perf", path=path)
+    assert (found and os.path.realpath(found)) == (str(tmp_path / real) if is_installed else None)
+    assert shutil.which("other", path=path)
 
 
 def test_ctest_has_every_suite():

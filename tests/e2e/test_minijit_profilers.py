@@ -162,7 +162,11 @@ def test_perf_names_code_from_the_map(perf):
 
 def annotated(perf, symbol):
     """Rows of (samples, instruction, the text of its line) from perf annotate."""
-    text = run(perf, "annotate", "-i", "jit.data", "--stdio", "-n", "-s", symbol).stdout
+    done = run(perf, "annotate", "-i", "jit.data", "--stdio", "-n", "-s", symbol, status=None)
+    if done.returncode == -signal.SIGSEGV:  # as Debian 13's does, with node's dumps too
+        missing("a perf that can annotate injected code")
+    assert done.returncode == 0, done.stderr
+    text = done.stdout
     rows, line = [], None
     for row in text.splitlines():
         if found := re.match(r" *(\d+) +: +[0-9a-f]+: +(\w+)", row):

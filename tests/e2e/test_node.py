@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness import DEPS, ROOT, TOOL, need, report, run
-from recording import OUT, both_samplers, let_it_run, record, record_command, started
+from recording import (
+    OUT, both_samplers, let_it_run, readable_node, record, record_command, started,
+)
 
 VERSIONS = ["default", *(pytest.param(n, marks=pytest.mark.wide) for n in (18, 22, 24, 26))]
 ENDS = [VERSIONS[0], VERSIONS[1], VERSIONS[-1]]  # with the oldest and the newest
@@ -33,7 +35,7 @@ def work_folder(tmp_path, monkeypatch):
 
 
 def node(version):
-    return need("node" if version == "default" else DEPS / f"node{version}/bin/node")
+    return readable_node() if version == "default" else need(DEPS / f"node{version}/bin/node")
 
 
 def function_of(symbol):
@@ -124,7 +126,7 @@ def test_code_without_a_frame_hides_no_caller(tier, flags, version):
 
 @both_samplers
 def test_attaching_gives_the_same(sampler):
-    with started("env", "TIME=60000", need("node"), "calls.js") as program:
+    with started("env", "TIME=60000", readable_node(), "calls.js") as program:
         let_it_run(int(program.stdout.readline()))
         run(*record_command(sampler, "-p", program.pid, "-d", "1"))
         assert program.poll() is None

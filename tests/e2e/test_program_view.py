@@ -8,6 +8,7 @@ import pytest
 from harness import TOOL, need, report, run
 from jitfiles import Dump
 from perfdata import KERNEL_START, PerfData
+from recording import readable_node
 from sampled import by_tool, stacks
 
 PID, MS = 3999201, 10**6
@@ -142,7 +143,7 @@ def test_collection_in_node_is_under_the_function_that_allocates():
         "let kept = [];\n"
         "function fill() { for (let i = 0; i < 2e5; i++) kept[i] = [{ i }, 'n' + i]; }\n"
         "while (process.cpuUsage().user < 8e5) fill();\n")
-    recording = by_tool(need("node"), "fill.js")
+    recording = by_tool(readable_node(), "fill.js")
     table = run(TOOL, "report", recording).stdout
     assert "[gc]" in table and "v8::" not in table and "Builtin" not in table
     callers = report(recording, *PROGRAM, "--callers", "[gc]")

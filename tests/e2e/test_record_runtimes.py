@@ -8,7 +8,8 @@ import pytest
 
 from harness import BUILD, DEMO, MINIJIT, TOOL, missing, need, report, run
 from recording import (
-    OUT, both_samplers, container, injected_symbols, let_it_run, record, record_command, started,
+    OUT, both_samplers, container, injected_symbols, let_it_run, readable_node, record,
+    record_command, started,
 )
 
 JAVASCRIPT = """
@@ -43,7 +44,7 @@ def need_lua_module():
 @both_samplers
 def test_node(sampler):
     Path("x.js").write_text(JAVASCRIPT)
-    pid = int(record(sampler, "--", "sh", "-c", f"{need('node')} x.js; exit").stdout)
+    pid = int(record(sampler, "--", "sh", "-c", f"{readable_node()} x.js; exit").stdout)
     assert hottest().startswith("hot")
     assert sorted(os.listdir()) == [OUT.name, "x.js"]
     assert not Path(f"/tmp/perf-{pid}.map").exists()
@@ -63,7 +64,8 @@ def test_node_is_named_although_ctrl_c_loses_its_buffer(sampler):
 def test_what_the_user_asked_of_node_stays():
     script = "setTimeout(() => console.log(process.pid), 200)"
     options = {"NODE_OPTIONS": "--perf-basic-prof"}
-    pid = int(run(TOOL, "record", "--switches", need("node"), "--prof", "-e", script, env=options).stdout)
+    command = [need("node"), "--prof", "-e", script]
+    pid = int(run(TOOL, "record", "--switches", *command, env=options).stdout)
     os.unlink(f"/tmp/perf-{pid}.map")
     assert list(Path().glob("isolate-*-v8.log"))
 

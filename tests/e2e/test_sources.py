@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import DEMO, DEPS, MINIJIT, TOOL, need, report, run
+from recording import readable_node
 from sampled import instructions
 
 BUSY = "for (const start = process.cpuUsage(); process.cpuUsage(start).user < 2e5; )"
@@ -47,7 +48,7 @@ def minified(url, source_map=None):
     Path("dist/hot.js").write_text(f"{MINIFIED}//# sourceMappingURL={url}\n")
     if source_map:
         Path("dist/hot.js.map").write_bytes(source_map)
-    return need("node"), "dist/hot.js"
+    return readable_node(), "dist/hot.js"
 
 
 def inline(text):
@@ -98,7 +99,7 @@ def test_real_compilers(how):
     else:
         run(need(tools / "esbuild"), "hot.ts", "--bundle", "--minify", "--sourcemap",
             "--outdir=dist")
-        record(need("node"), "dist/hot.js")
+        record(readable_node(), "dist/hot.js")
     assert hottest().startswith("churn (hot.ts:11:")
     assert hottest("--by", "line") == "hot.ts:13"
 
@@ -106,7 +107,7 @@ def test_real_compilers(how):
 def test_a_module_in_a_folder_that_needs_escapes():
     Path("my 50% é").mkdir()
     Path("my 50% é/hot.mjs").write_text(HOT)
-    record(need("node"), "my 50% é/hot.mjs")
+    record(readable_node(), "my 50% é/hot.mjs")
     assert hottest("--by", "line") == "my 50% é/hot.mjs:3"
     assert "x * 5 + i" in listing("churn").stdout
 
@@ -119,7 +120,7 @@ def test_each_version_of_a_reloaded_file_keeps_its_text():
         "  require('./m.js').f();\n"
         "  delete require.cache[require.resolve('./m.js')];\n"
         "}\n")
-    record(need("node"), "main.js")
+    record(readable_node(), "main.js")
     assert "x * 5" in listing("early").stdout and "x * 9" in listing("late").stdout
 
 
@@ -148,7 +149,7 @@ def test_the_sources_of_a_hosts_own_dump_are_kept_unless_refused():
 
 def test_a_store_that_is_cut_off_is_named():
     Path("hot.js").write_text(HOT)
-    record(need("node"), "hot.js")
+    record(readable_node(), "hot.js")
     os.truncate("jitscope.out/sources.bin", 50)
     done = listing("churn")
     assert "sources.bin is cut off" in done.stderr and "x * 5 + i" in done.stdout

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, TOOL, need, report, run
-from recording import OUT, both_samplers, record, record_command, started, stat_fields, wait_until
+from recording import (
+    OUT, both_samplers, readable_node, record, record_command, started, stat_fields, wait_until,
+)
 
 WORKLOADS = PROGRAMS / "workloads"
 
@@ -29,7 +31,7 @@ for (let i = 0; i < 5; i++) fetchPrice();
 
 @both_samplers
 def test_a_wait_is_weighed_like_cpu_time_and_helpers_are_left_out(sampler):
-    record(sampler, "--wall", need("node"), "-e", NODE)
+    record(sampler, "--wall", readable_node(), "-e", NODE)
     assert 300 < waits_under("fetchPrice") < 800
     assert waits_under("") < 2 * waits_under("fetchPrice")
     activities = {row.name: row.self for row in report(OUT, "--by", "activity")}
@@ -39,7 +41,7 @@ def test_a_wait_is_weighed_like_cpu_time_and_helpers_are_left_out(sampler):
 def test_a_wait_in_a_library_is_put_down_to_the_users_line():
     Path("rate.js").write_text(
         "function rate() {\n  require('child_process').execSync('sleep 0.3');\n}\nrate();\n")
-    record("perf", "--wall", need("node"), "rate.js")
+    record("perf", "--wall", readable_node(), "rate.js")
     table = run(TOOL, "report", "--by", "line").stdout
     assert re.search(r"rate\.js:2 +\[waiting\] in rate\n", table)
 

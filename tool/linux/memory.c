@@ -32,6 +32,8 @@ static size_t gather_process(pid_t pid, const struct memory_range *ranges, size_
 {
     struct iovec local[RANGES_AT_ONCE], remote[RANGES_AT_ONCE];
     count = number_min(count, RANGES_AT_ONCE);
+    if (count == 0)
+        return 0;
     for (size_t i = 0; i < count; i++) {
         local[i] = (struct iovec){ranges[i].bytes, ranges[i].size};
         remote[i] = (struct iovec){(void *)(uintptr_t)ranges[i].address, ranges[i].size};

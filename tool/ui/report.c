@@ -11,11 +11,11 @@
 #include "ui/report_parts.h"
 
 #define ANONYMOUS_NAMESPACE "(anonymous namespace)::"
+#define HOT_PERCENT 10.0
+#define WARM_PERCENT 1.0
 
 enum {
     LONG_NAME = 60,
-    HOT_PERCENT = 10,
-    WARM_PERCENT = 1,
     PROLOGUE_SIZE = 256 /* searched for a first line */
 };
 

@@ -199,7 +199,7 @@ static void pair_group(struct pairing *pairing, struct item **group, size_t coun
     struct item **new = group + old_count;
     size_t new_count = count - old_count;
     if (old_count == 1 && new_count == 1 && group[0]->line &&
-        fmax(group[0]->samples, new[0]->samples) >= SURE_SAMPLES &&
+        fmax(group[0]->samples, new[0]->samples) >= (double)SURE_SAMPLES &&
         !strstr(new[0]->name, "anonymous")) {
         pair(pairing, group[0], new[0]);
     } else if (old_count * new_count <= MOST_CELLS) {
