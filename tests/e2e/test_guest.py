@@ -116,6 +116,18 @@ def test_threads_forks_and_deep_stacks():
                  "deep " * 500 + "hot", cut)
 
 
+def test_a_suspended_stack_is_not_shown_and_a_resumed_one_is():
+    launch("lua", "suspended", "yielded")
+    counts = scenes()
+    [native] = [text for text in counts if text.endswith("measure")]
+    check_stacks(counts, native, "sleep chain middle hot")
+
+
+def test_with_no_interpreter_declared_the_guest_is_innermost():
+    launch("bare", "callback")
+    check_stacks(scenes(), "interpret call_back interpret callback middle hot")
+
+
 def test_compiled_frames_keep_their_place_and_are_not_doubled():
     launch("luau", "mixed")
     callers = "mixed Compiled: compiled_caller "

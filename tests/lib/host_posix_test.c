@@ -262,6 +262,29 @@ static void *look_up(void *unused)
     return unused;
 }
 
+static void *read_guest(void *unused)
+{
+    static struct jitscope_frame frame;
+    CHILD_REQUIRE(jitscope_guest_stack(world.scope, &frame, 1) == 1 && frame.name[0] == 'f');
+    return unused;
+}
+
+/* The guest's one frame is its own function. */
+static void *enter_guest(void *unused)
+{
+    static const void *frame[] = {NULL, frame};
+    struct jitscope_guest guest = {.size = sizeof guest,
+                                   .top = {.count = 1, .offsets = {sizeof *frame}},
+                                   .next = {.count = 1},
+                                   .function = {.count = 1, .offsets = {sizeof *frame}}};
+    struct jitscope_guest_function function = {
+        .size = sizeof function, .id = (uintptr_t)frame, .name = "f"};
+    jitscope_guest_declare(world.scope, &guest);
+    jitscope_guest_add(world.scope, &function);
+    jitscope_guest_thread(world.scope, frame);
+    return unused;
+}
+
 static size_t stack_depth_of(void *(*work)(void *))
 {
     static _Alignas(4096) unsigned char stack[1 << 18];
@@ -288,6 +311,8 @@ TEST(calls_keep_to_the_stack_that_the_header_promises)
         jitscope_add(world.scope, world_code + i, 1, "f");
     size_t start = stack_depth_of(do_nothing);
     assert_in_range(stack_depth_of(look_up) - start, 0, 1024);
+    stack_depth_of(enter_guest); /* the next thread has the same stack, and so the same pthread_t */
+    assert_in_range(stack_depth_of(read_guest) - start, 0, 1024);
     assert_in_range(stack_depth_of(use_everything) - start, 4096, JITSCOPE_MAX_STACK);
     map_remove(getpid());
 }

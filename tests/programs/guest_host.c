@@ -1,7 +1,7 @@
 /* usage: guest_host SHAPE SCENE...
- * A VM whose frames can be declared in each SHAPE: lua, luau or php. It runs `warm` until the file
- * "go" exists, and then each scene, a guest function, for about a third of a second, all
- * below `measure`. Instruction i of a function is on the line after the function's own, plus i. */
+ * A VM whose frames can be declared in each SHAPE: lua, luau, php or bare. It runs `warm` until the
+ * file "go" exists, and then each scene, a guest function, for about a third of a second, all below
+ * `measure`. Instruction i of a function is on the line after the function's own, plus i. */
 #include <jitscope.h>
 #include <pthread.h>
 #include <signal.h>
@@ -269,6 +269,8 @@ static void declare(const char *shape)
         guest.next = (struct jitscope_path){.offsets = {-(int32_t)sizeof(struct frame)}};
         guest.end = (struct jitscope_path)LOAD(stack, base);
     }
+    if (strcmp(shape, "bare") == 0)
+        guest.interpreter = 0;
     if (strcmp(shape, "php") == 0) { /* the root is the variable that points to the top frame */
         guest.stack = guest.resumer = (struct jitscope_path){0};
         guest.top = (struct jitscope_path){.count = 1};
@@ -321,6 +323,11 @@ static void run(uint32_t number)
 /* It counts, since a scheduler would often stop it at a call for its CPU time. */
 KEPT static void measure(uint32_t number)
 {
+    long count = SCENE_SPINS;
+    if (number == FUNCTIONS) { /* no guest code runs */
+        SPIN_AT(functions, count);
+        return;
+    }
     spun = 0;
     do
         run(number);
@@ -359,8 +366,17 @@ static void play(const char *scene)
     } else if (strcmp(scene, "fork") == 0 && fork() == 0) {
         measure(CHAIN);
         _exit(0);
+    } else if (strcmp(scene, "suspended") == 0) {
+        push(HOT, ENTRY);
+        measure(FUNCTIONS);
+        running->top--;
+    } else if (strcmp(scene, "yielded") == 0) { /* its machine frames were dropped at a yield */
+        push(SLEEP, ENTRY);
+        push(WARM, NATIVE);
+        measure(CHAIN);
+        running->top -= 2;
     } else if (strcmp(scene, "signals") == 0) {
-        signal(SIGPROF, check_own_stack);
+        sigaction(SIGPROF, &(struct sigaction){.sa_handler = check_own_stack}, NULL);
         setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
         while (signals < 200)
             run(ALTERNATE);

@@ -149,6 +149,14 @@ static size_t past_generated_code(const struct walk *walk)
     return at;
 }
 
+/* Its frames are there, but nothing on the machine's stack runs them. */
+static bool is_suspended(const struct merge *merge)
+{
+    const struct walk *walk = merge->walk;
+    return merge->stack->has_interpreter && merge->merger->interpreters.parts.count &&
+           walk->whole && next_interpreter(merge, 0) == walk->count && !past_generated_code(walk);
+}
+
 static void put_stack(struct merge *merge)
 {
     const struct walk *walk = merge->walk;
@@ -173,7 +181,7 @@ void guest_merge(struct guest_merger *merger, const struct guest_stack *stack, b
                  struct walk *walk)
 {
     struct merge merge = {merger, stack, walk, exact, 0, 0};
-    if (stack && stack->count) {
+    if (stack && stack->count && !is_suspended(&merge)) {
         merger->count = merger->overflowed = 0;
         put_stack(&merge);
         memcpy(walk->frames, merger->frames, merger->count * sizeof *merger->frames);

@@ -151,8 +151,10 @@ size_t guest_stack_read(struct guest_stack_reader *reader, const struct memory *
 
     const struct jitscope_guest *declared = &reader->guest.declared;
     struct guest_stack *stack = (struct guest_stack *)words;
-    *stack = (struct guest_stack){
-        .thread = thread, .position_offset = declared->position.offsets[declared->position.count]};
+    *stack = (struct guest_stack){.has_interpreter = declared->interpreter != 0,
+                                  .thread = thread,
+                                  .position_offset =
+                                      declared->position.offsets[declared->position.count]};
     struct jscope_guest_walk walk = {
         .guest = declared, .read = read_through_blocks, .context = reader};
     struct jscope_guest_frame found;

@@ -16,7 +16,7 @@ struct guest_stack {
     uint64_t thread;
     int32_t position_offset; /* the last of the path `position` */
     uint16_t count;
-    bool whole;
+    bool whole, has_interpreter;
     struct guest_frame frames[]; /* innermost first */
 };
 
