@@ -158,8 +158,8 @@ struct jscope_live_scope {
 /* Follows a jscope_live_scope in memory, from release 1.1 on. In an older host anything may lie
  * there, or nothing, so a reader checks `mark`. Each other word is 0, or the address of a part. */
 struct jscope_live_annex {
-    uint64_t mark;     /* jscope_live_annex_mark of the scope's salt */
-    jscope_word guest; /* a jscope_live_guest */
+    _Alignas(8) uint64_t mark; /* jscope_live_annex_mark of the scope's salt */
+    jscope_word guest;         /* a jscope_live_guest */
     jscope_word events;
     jscope_word patches;
     jscope_word spare[4];
