@@ -31,7 +31,7 @@ struct live {
     size_t copies;     /* of the library */
     uint64_t attached; /* when the reader was made */
     uint64_t searched; /* when it last looked for scopes */
-    bool troubled, told_root;
+    bool troubled, told_root, was_broken;
 };
 
 static bool is_known(const struct live *live, uint64_t address, uint64_t salt)
@@ -118,7 +118,10 @@ static void find_scopes(struct live *live)
         whole |= live->told_root;
     }
     live->searched = live_host_now(live->host);
-    if (whole || live->host->has_ended(live->host))
+    /* While the loader maps a library, its anchor is junk. So one search proves nothing. */
+    bool is_confirmed = !whole && live->was_broken;
+    live->was_broken = !whole;
+    if (!is_confirmed || live->host->has_ended(live->host))
         return;
     live->told_root = live->troubled = true;
     message_warn("the list of scopes in process %d is damaged, or longer than %d, so some code "
@@ -167,6 +170,8 @@ struct live *live_attach(pid_t pid)
         return NULL;
     }
     struct live *live = live_new(host);
+    if (live->was_broken)
+        find_scopes(live);
     if (live->scopes.count > 0)
         return live;
     if (host->has_ended(host)) {
