@@ -184,7 +184,7 @@ def compare_on_typescript(folder: Path) -> None:
     times = [(measure(folder, TOOL, "report", "tsc"), measure(folder, *imports))
              for _ in range(RUNS if samply else 0)]
     if times:
-        ours, theirs = map(min, zip(*times))
+        ours, theirs = min(pair[0] for pair in times), min(pair[1] for pair in times)
         row("report, TypeScript's compiler: against samply", ours, theirs, "ms", ">=", 6)
 
 
