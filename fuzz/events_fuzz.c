@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "jitfiles/jitdump.h"
 #include "runtime/jvm/events.h"
 #include "runtime/node/events.h"

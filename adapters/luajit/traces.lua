@@ -94,7 +94,10 @@ local function explain(fault, detail)
     end
     local reason = format(messages.traceerr[fault], detail)
     local bytecode = tonumber(match(reason, "^NYI: bytecode (%d+)$"))
-    return bytecode and "NYI: bytecode " .. match(messages.bcnames, "^%w+", bytecode * 6 + 1) or reason
+    if bytecode then
+        return "NYI: bytecode " .. match(messages.bcnames, "^%w+", bytecode * 6 + 1)
+    end
+    return reason
 end
 
 -- It counts against the function where the trace began, whose code stays interpreted.

@@ -119,8 +119,10 @@ static int compiler_event_report(struct jitscope *scope, struct jitscope_compile
             ? jscope_registry_touching(&scope->registry.code, event->address, event->address)
             : NULL;
     struct jitscope_record code;
+    bool is_own_code = false;
     if (record) {
         jscope_record_view(record, &code);
+        is_own_code = !event->name || strcmp(event->name, code.name) == 0;
         compiler_event_complete(event, &code);
     }
     event->size = sizeof *event;
@@ -130,7 +132,6 @@ static int compiler_event_report(struct jitscope *scope, struct jitscope_compile
     event->reason = event->reason ? event->reason : "";
     jscope_registry_read_clock(&scope->registry);
     uint64_t time = ++scope->registry.time;
-    bool is_own_code = record && strcmp(event->name, code.name) == 0;
     int error = compiler_event_store(scope, event, is_own_code ? &code : NULL, time);
     jscope_tell_subscribers(scope,
                             &(struct jitscope_event){.size = sizeof(struct jitscope_event),

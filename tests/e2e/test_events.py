@@ -89,7 +89,8 @@ def test_firefox_gets_markers():
     run(TOOL, "record", "--", HOST, input="\n\n")
     run(TOOL, "export", "--format", "firefox", "-o", "out.json")
     thread = json.loads(Path("out.json").read_text())["threads"][0]
-    deopts = [row[5] for row in thread["markers"]["data"] if thread["stringTable"][row[0]] == "Deopt"]
+    markers, names = thread["markers"]["data"], thread["stringTable"]
+    deopts = [row[5] for row in markers if names[row[0]] == "Deopt"]
     assert sum(marker["count"] for marker in deopts) in range(24, 49)
     assert {(one["function"], one["reason"], one["position"]) for one in deopts} == {
         ("flaky", "not an integer", "job.x:2")}
@@ -129,7 +130,7 @@ def test_the_probe_needs_no_listener():
 
 def test_the_demo():
     run(TOOL, "record", "--", MINIJIT, DEMO)
-    found = {(event.kind, event.name, Path(event.position).name, event.reason) for event in events()}
+    found = {(one.kind, one.name, Path(one.position).name, one.reason) for one in events()}
     assert ("failed", "fib", "demo.mini:61", "a recursive call is not inlined") in found
     assert ("invalidated", "collatz", "demo.mini:22", "the code cache is full") in found
     assert ("compiled", "collatz", "demo.mini:22", "it is hot") in found
@@ -148,13 +149,13 @@ def test_a_stored_recording():
 def record_until_deopt(command, compiled, expected_output):
     """The program must print, and leave, only what it would without us."""
     before = {*os.listdir(), OUT.name}
-    with background(TOOL, "record", "--events", "-v", "--", *command, stdin=subprocess.PIPE) as tool:
+    with background(TOOL, "record", "--events", "--", *command, stdin=subprocess.PIPE) as tool:
         await_event(kind="compiled", **compiled)
         print(file=tool.stdin, flush=True)
         deopt = await_event(kind="deopt", name=compiled["name"])
         output, errors = tool.communicate(timeout=120)
     assert (tool.returncode, output) == (0, expected_output)
-    assert re.fullmatch(r"jitscope: set .*\njitscope: \d+ samples in .*\n", errors)
+    assert re.fullmatch(r"jitscope: \d+ samples in .*\n", errors)
     assert set(os.listdir()) == before
     return deopt
 
@@ -174,12 +175,23 @@ def test_node(version):
 
 
 @only_x86_64
-def test_node_behind_a_script_in_an_odd_folder():
+def test_node_behind_a_script_with_an_odd_name():
     Path("a, é.js").write_text("#!/usr/bin/env node\n" + (SOURCES / "deopt.js").read_text())
     Path("a, é.js").chmod(0o755)
     need("node")
     deopt = record_until_deopt(["./a, é.js"], {"name": "größe", "reason": "Turbofan"}, "1a\n")
-    assert deopt.position == f"{Path.cwd()}/a, é.js:4"
+    assert deopt.position == f"{Path.cwd()}/a, é.js:6"
+
+
+@wide
+@only_x86_64
+def test_node_places_follow_source_maps():
+    loader = DEPS / "tsx/node_modules/tsx/dist/loader.mjs"
+    need(DEPS / "tsx/node_modules/.bin/tsx")
+    Path("typed.ts").write_text("type Unused = number;\n\n" + (SOURCES / "deopt.js").read_text())
+    command = [need("node"), "--import", loader, "typed.ts"]
+    deopt = record_until_deopt(command, {"name": "größe", "reason": "Turbofan"}, "1a\n")
+    assert deopt.position == f"{Path.cwd()}/typed.ts:7"
 
 
 @only_x86_64
@@ -192,7 +204,8 @@ def test_the_logs_go_unless_node_lives_on():
     script += "until [ -s pid ]; do sleep 0.05; done"
     done = run(TOOL, "record", "--events", "-d", "60", "--", "sh", "-c", script)
     os.kill(int(Path("pid").read_text()), signal.SIGKILL)
-    shutil.rmtree(re.search(r"still logs its events in (/tmp/jitscope-events-\w+);", done.stderr)[1])
+    [folder] = re.findall(r"still logs its events in (/tmp/jitscope-events-\w+);", done.stderr)
+    shutil.rmtree(folder)
 
 
 @only_x86_64
@@ -200,7 +213,8 @@ def test_the_users_own_log_is_left_alone():
     done = run(TOOL, "record", "--events", "--", need("node"), "--prof", "-e", "")
     assert "since --prof needs the same log" in done.stderr
     assert len(list(Path().glob("isolate-*.log"))) == 1
-    assert "does not go with" in run(TOOL, "record", "--events", "--switches", "true", status=2).stderr
+    done = run(TOOL, "record", "--events", "--switches", "true", status=2)
+    assert "does not go with" in done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -229,7 +243,8 @@ def test_hotspot(classes, version):
     compiled = {"name": r"^Deopt\.sum", "reason": "^C2$"}
     deopt = record_until_deopt([java, "-cp", classes, "Deopt"], compiled, "1495504\n")
     # The line is that of the inlined callee.
-    assert deopt[1:] == ("deopt", "Deopt.sum(int)", place("Deopt.java", "// unstable"), "unstable_if")
+    position = place("Deopt.java", "// unstable_if")
+    assert deopt == Event(1, "deopt", "Deopt.sum(int)", position, "unstable_if")
 
 
 @wide
@@ -259,7 +274,8 @@ def test_dotnet(tmp_path_factory):
     with background(*command, host(10), app, stdin=subprocess.PIPE) as tool:
         event = await_event(name="Tiers::Scale", reason="OptimizedTier1$")
         assert tool.communicate(timeout=120)[0] == "42\n"
-    assert (event.kind, event.position) == ("compiled", f"{SOURCES}/" + place("Tiers.cs", "// moves"))
+    assert event.kind == "compiled"
+    assert event.position == f"{SOURCES}/" + place("Tiers.cs", "// moves")
     assert os.listdir() == [OUT.name]
 
 

@@ -166,37 +166,48 @@ static struct event_function describe_event(const struct grouping *grouping,
     return function;
 }
 
-static uint32_t owner_of(struct grouping *grouping, const struct compiler_event *event)
+/* The pointer lasts until the next call. */
+static struct event_function *owner_of(struct grouping *grouping,
+                                       const struct compiler_event *event)
 {
     struct event_summary *summary = &grouping->summary;
-    uint64_t known = number_map_get(&grouping->functions, function_key(event));
-    if (known)
-        return (uint32_t)(known - 1);
-    *vec_push(&summary->functions) =
-        event->function != PROFILE_NONE
-            ? describe(grouping->profile, &grouping->counts, event->function)
-            : describe_event(grouping, event);
+    uint64_t index = number_map_get(&grouping->functions, function_key(event)) - 1;
+    if (index < summary->functions.count)
+        return &summary->functions.items[index];
+    struct event_function *function = vec_push(&summary->functions);
+    *function = event->function != PROFILE_NONE
+                    ? describe(grouping->profile, &grouping->counts, event->function)
+                    : describe_event(grouping, event);
     number_map_set(&grouping->functions, function_key(event), summary->functions.count);
-    return (uint32_t)summary->functions.count - 1;
+    return function;
+}
+
+static struct event_group *group_of(struct grouping *grouping, const struct compiler_event *event,
+                                    uint32_t owner)
+{
+    struct event_summary *summary = &grouping->summary;
+    const char *reason =
+        *event->reason || event->kind != JITSCOPE_COMPILED ? event->reason : event->tier;
+    uint64_t key = hash_word(hash_word(owner, (uintptr_t)event->file), (uintptr_t)reason);
+    key = hash_word(key, (uint64_t)event->line << 32 | event->kind);
+    uint64_t index = number_map_get(&grouping->groups, key) - 1;
+    if (index < summary->groups.count)
+        return &summary->groups.items[index];
+    struct event_group *group = vec_push(&summary->groups);
+    *group = (struct event_group){.first = event, .reason = reason, .owner = owner};
+    number_map_set(&grouping->groups, key, summary->groups.count);
+    return group;
 }
 
 static void add_event(struct grouping *grouping, const struct compiler_event *event)
 {
     struct event_summary *summary = &grouping->summary;
-    uint32_t owner = owner_of(grouping, event);
-    const char *reason =
-        *event->reason || event->kind != JITSCOPE_COMPILED ? event->reason : event->tier;
-    uint64_t key = hash_word(hash_word(owner, (uintptr_t)event->file), (uintptr_t)reason);
-    key = hash_word(key, (uint64_t)event->line << 32 | event->kind);
-    if (!number_map_get(&grouping->groups, key)) {
-        *vec_push(&summary->groups) =
-            (struct event_group){.first = event, .reason = reason, .owner = owner};
-        number_map_set(&grouping->groups, key, summary->groups.count);
-    }
-    struct event_group *group = &summary->groups.items[number_map_get(&grouping->groups, key) - 1];
+    struct event_function *function = owner_of(grouping, event);
+    struct event_group *group =
+        group_of(grouping, event, (uint32_t)(function - summary->functions.items));
     group->count += event->count;
     group->duration += event->duration;
-    summary->functions.items[owner].counts[event->kind] += event->count;
+    function->counts[event->kind] += event->count;
     summary->count += event->count;
     if (compiler_event_is_early(event, grouping->profile->start_time))
         summary->early += event->count;
@@ -221,8 +232,8 @@ static void find_faults(struct grouping *grouping)
             own->interpreting * 100 < summary->samples * HOT_PERCENT ||
             !grouping->counts.compiles[grouping->counts.process_of[id]])
             continue;
-        uint32_t owner = owner_of(grouping, &(struct compiler_event){.function = id});
-        summary->functions.items[owner].fault = FAULT_INTERPRETED;
+        struct compiler_event about = {.function = id, .name = "", .file = "", .function_file = ""};
+        owner_of(grouping, &about)->fault = FAULT_INTERPRETED;
     }
 }
 

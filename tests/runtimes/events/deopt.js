@@ -1,4 +1,6 @@
 // Adds integers until a line of input comes, and then a string. Ends with its input.
+"use strict";
+
 function größe(a, b) {
     return a + b; // not a Smi
 }

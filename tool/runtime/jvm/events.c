@@ -212,11 +212,12 @@ static const struct jvm_method *find_method(struct jvm_log *log, const struct nm
 static void log_event(struct jvm_log *log, enum jitscope_compiler_event_kind kind,
                       struct logged_function function, const char *reason)
 {
-    code_log_event(log->source->log, &(struct logged_event){.kind = kind,
-                                                            .time = log->time,
-                                                            .function = function,
-                                                            .place = {function.file, function.line},
-                                                            .reason = reason});
+    code_log_event(log->source->log,
+                   &(struct logged_event){.kind = kind,
+                                          .time = log->time,
+                                          .function = function,
+                                          .place = {function.file, function.line, 0},
+                                          .reason = reason});
 }
 
 static struct nmethod *nmethod_of(struct jvm_log *log, const struct element *element)
