@@ -54,9 +54,9 @@ def test_every_command_reads_what_tar_unpacks(name):
     assert sum(row.self for row in report(name, name)) == 2 * sum(row.self for row in report(name))
 
 
-@pytest.mark.parametrize("words", [["-C", FIRST, "."], ["-C", FIRST.parent.parent, "released/1.0.0"]])
+@pytest.mark.parametrize("words", [[FIRST, "."], [FIRST.parent.parent, "released/1.0.0"]])
 def test_an_archive_that_tar_made(words):
-    run(need("tar"), "czf", "any name", *words)
+    run(need("tar"), "czf", "any name", "-C", *words)
     assert report("any name") == report(FIRST)
 
 
@@ -69,6 +69,13 @@ def test_an_older_archive_stays_until_the_new_one_is_whole():
     record("ptrace", "-o", "in.tar.gz", "sh", "-c", "exit 3", status=3)
     assert Path("in.tar.gz").read_bytes() != before
     assert {path.name for path in Path().iterdir()} == {"in.tar.gz", "scratch"}
+
+
+def test_an_incomplete_recording_replaces_no_archive():
+    before = Path(packed()).read_bytes()
+    done = record("ptrace", "-o", "in.tar.gz", "sh", "-c", "rm -r in.tar.gz.*", status=1)
+    assert "the recording is in the folder" in done.stderr
+    assert Path("in.tar.gz").read_bytes() == before
 
 
 def test_names_that_cannot_be_written():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, TOOL, need, report, run
+from harness import DEPS, ROOT, TOOL, need, report, run
 from recording import OUT, both_samplers, container, let_it_run, record, record_command, started
 from sampled import instructions, only_x86_64, stacks
 
@@ -66,6 +66,15 @@ def native(recording=OUT, *options):
     return [row for row in report(recording, *options) if row.kind == "native"]
 
 
+def record_until_it_has_run(process, sampler, prefix=()):
+    with started(*prefix, *record_command(sampler, "-p", process.pid)) as recorder:
+        if not any("recording process" in line for line in recorder.stderr):
+            pytest.skip("this machine forbids attaching")
+        let_it_run(process.pid, 0.4)
+        recorder.terminate()
+        assert recorder.wait() == 0
+
+
 def without_map_files():
     """Starts a command line that may not open /proc/PID/map_files, like any ordinary user."""
     drop = ["--bounding-set", "-sys_admin,-checkpoint_restore", "--inh-caps", "-all"]
@@ -107,12 +116,18 @@ def test_all_is_the_same_after_a_rebuild(sampler, build_id):
 
 def test_only_what_was_sampled_is_kept():
     Path("cold.c").write_text(
-        "".join(f"int cold_{i}(int x) {{ return x * {i} + {i * i}; }}\n" for i in range(2000))
+        "".join(f"int cold_{i}(int x) {{ return x * {i} + {i * i}; }}\n" for i in range(1000))
     )
     program = build("spin", "cold.c", "-O0")
     record("ptrace", "--no-sources", program)
     assert (OUT / "binaries.bin").stat().st_size < program.stat().st_size / 20
     assert not (OUT / "sources.bin").exists()
+
+
+def test_recording_again_keeps_nothing_of_the_old_binaries():
+    record("ptrace", build())
+    record("ptrace", "true")
+    assert not any(b"/app" in path.read_bytes() for path in OUT.iterdir())
 
 
 def test_a_source_that_is_newer_than_its_binary_is_not_kept():
@@ -165,15 +180,10 @@ def test_a_deleted_library_is_read_from_memory_without_privilege():
     prefix = without_map_files()
     with started(*prefix, "./loader", 60) as process:
         process.stdout.readline()
-        recorder = [*prefix, *record_command("ptrace", "-p", process.pid)]
-        with started(*recorder) as recording:
-            if "recording process" not in recording.stderr.readline():
-                pytest.skip("this machine forbids attaching")
-            let_it_run(process.pid, 0.3)
-            process.kill()
-            assert recording.wait() == 0
+        record_until_it_has_run(process, "ptrace", prefix)
     stack = stacks(OUT).most_common(1)[0][0]
     assert stack[-3:] == ("main", "work", "[work.so (deleted)]") and stack[0] == "_start"
+    assert "only its exported names" in run(TOOL, "report").stderr
 
 
 @both_samplers
@@ -197,11 +207,24 @@ def test_more_files_than_are_held_open():
     build()
     for number in range(80):
         shutil.copy("app", f"app{number}")
-    record("perf", "sh", "-c", 'for one in app?*; do "./$one" 0.02; done')
+    record("perf", "sh", "-c", 'for one in app?*; do "./$one" 0.01; done')
     before = native()
     for program in Path().glob("app*"):
         program.unlink()
     assert native() == before and before[0].name == "spin"
+
+
+@pytest.mark.wide
+def test_the_kernels_names_are_kept_in_a_long_recording():
+    busy = "dd if=/dev/zero of=/dev/null bs=1M count=2000"
+    record("perf", "sh", "-c", f"{busy}; sleep 10; {busy}")
+    before = [row for row in report(OUT) if row.kind == "kernel"]
+    if not before or before[0].name == "[kernel]":
+        pytest.skip("the kernel may not be profiled here")
+    store = bytearray((OUT / "binaries.bin").read_bytes())
+    store[store.index(b"[kernel.kallsyms]") - 32] ^= 1  # its build id, as on another machine
+    (OUT / "binaries.bin").write_bytes(store)
+    assert [row for row in report(OUT) if row.kind == "kernel"] == before
 
 
 def test_a_damaged_store_is_told_of_and_the_files_are_used():
@@ -221,3 +244,20 @@ def test_the_stored_recording_of_version_1():
     assert native(STORED, "--by", "line", "--inline")[0].name.endswith("work.c:4")
     listing = run(TOOL, "annotate", STORED, "spin").stdout
     assert "counter += i * i;" in listing and "time@plt" in listing
+
+
+@pytest.mark.wide
+def test_a_jvm_that_was_upgraded_while_it_ran():
+    if not may_open_map_files():
+        pytest.skip("only a privileged user can open a deleted file")
+    home = Path(need(DEPS / "jdk21/bin/java")).resolve().parents[1]
+    run("cp", "-rs", home, "jdk")
+    for name in ("bin/java", "lib/libjli.so", "lib/server/libjvm.so"):
+        Path("jdk", name).unlink()
+        shutil.copy(home / name, Path("jdk", name))
+    source = ROOT / "tests/runtimes/jvm/Server.java"
+    with started("jdk/bin/java", "-XX:-UsePerfData", source) as jvm:
+        assert jvm.stdout.readline() == "ok\n"
+        shutil.rmtree("jdk")
+        record_until_it_has_run(jvm, "perf")
+    assert any(row.name.startswith("Server.spin(int)") for row in report(OUT))

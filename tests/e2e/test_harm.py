@@ -63,7 +63,7 @@ def test_recording_again_removes_only_what_was_recorded():
         (OUT / name).write_text("mine")
     (OUT / "jitscope-2026-01").mkdir()
     tool("record", "true")
-    assert sorted(map(str, contents(OUT))) == sorted([*mine, "perf.data"])
+    assert set(map(str, contents(OUT))) - {"binaries.bin"} == {*mine, "perf.data"}
     assert (OUT / "jitscope-2026-01").is_dir()
 
 

@@ -11,13 +11,14 @@ import pytest
 
 from harness import DEPS, TOOL, need, report, run
 from perfdata import PerfData
-from recording import OUT, both_samplers, let_it_run, record, record_command, started
+from recording import OUT, both_samplers, record, started
 from sampled import only_x86_64, stacks
-from test_binaries import build, native
+from test_binaries import build, native, record_until_it_has_run
 
 BASE = 0x10000000
 RUST_NAMES = {
-    "_ZN64_$LT$r..geometry..Grid$LT$T$GT$$u20$as$u20$r..geometry..Walk$GT$4walk17h34d8862e3c32dcd0E":
+    "_ZN64_$LT$r..geometry..Grid$LT$T$GT$$u20$as$u20$r..geometry..Walk$GT$"
+    "4walk17h34d8862e3c32dcd0E":
         "<r::geometry::Grid<T> as r::geometry::Walk>::walk",
     "_ZN1r4main17h0123456789abcdefE.llvm.4242": "r::main",
     "_RNvNtCs1234_6shapes8geometry4area": "shapes::geometry::area",
@@ -191,12 +192,7 @@ def test_text_that_moved_before_attaching():
     build_mover()
     with started("./mover", 60) as process:
         process.stdout.readline()
-        with started(*record_command("perf", "-p", process.pid)) as recorder:
-            if "recording process" not in recorder.stderr.readline():
-                pytest.skip("this machine forbids attaching")
-            let_it_run(process.pid)
-            process.kill()
-            assert recorder.wait() == 0
+        record_until_it_has_run(process, "perf")
     assert report(OUT)[0].name == "spin"
 
 

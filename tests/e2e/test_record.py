@@ -21,6 +21,11 @@ HOT = [JIT, "dump", "add", "hot"]
 ENOUGH = 10  # samples, of the 200 that a quiet machine gives
 
 
+def listing():
+    """Leaves out what is kept of native code, which is there only if a sample met some."""
+    return sorted(set(os.listdir(OUT)) - {"binaries.bin", "sources.bin"})
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
@@ -216,14 +221,14 @@ def test_maps_are_copied_and_dumps_are_moved(sampler):
 def test_stale_and_irregular_maps_are_ignored(make):
     pid = int(run(TOOL, "record", "sh", "-c", f"{make} /tmp/perf-$$.map; echo $$").stdout)
     os.unlink(f"/tmp/perf-{pid}.map")
-    assert os.listdir(OUT) == ["perf.data"]
+    assert listing() == ["perf.data"]
 
 
 @both_samplers
 def test_files_are_saved_from_a_container(sampler):
     record(sampler, *container(JIT, "tmp-dump", "map", "add", "hot", "spin", 500))
     [(pid, _)] = perf_counts("pid").most_common(1)
-    assert sorted(os.listdir(OUT)) == [f"jit-{pid}.dump", f"perf-{pid}.map", "perf.data"]
+    assert listing() == [f"jit-{pid}.dump", f"perf-{pid}.map", "perf.data"]
     assert injected_symbols()["hot"] > ENOUGH
 
 
@@ -270,7 +275,7 @@ def test_a_new_recording_replaces_only_the_old_one():
     injected_symbols()
     (OUT / "notes.txt").write_text("mine")
     run(TOOL, "record", "true")
-    assert sorted(os.listdir(OUT)) == ["notes.txt", "perf.data"]
+    assert listing() == ["notes.txt", "perf.data"]
 
 
 def test_a_command_that_cannot_start_costs_nothing():
@@ -281,7 +286,7 @@ def test_a_command_that_cannot_start_costs_nothing():
     run(TOOL, "record", "./absent", status=127)
     run(TOOL, "record", "/dev/null", status=126)
     run(TOOL, "record", "-p", 2**31 - 1, status=1)
-    assert contents(OUT) == before and len(os.listdir(OUT)) == len(before) == 2
+    assert contents(OUT) == before and len(os.listdir(OUT)) == len(before) and len(listing()) == 2
 
 
 @pytest.mark.parametrize("name", ["thesis.txt", "perf.data"])

@@ -106,4 +106,4 @@ def test_stacks_stay_whole_when_the_binary_is_gone():
     record("perf", "bin/down", 3)
     shutil.rmtree("bin")
     deepest = max(stacks(OUT).items(), key=lambda item: item[1])[0]
-    assert CUT not in deepest and deepest[-6:] == ("[down]",) * 6
+    assert CUT not in deepest and deepest[-6:] == ("main", *["down"] * 4, "leaf")

@@ -291,8 +291,8 @@ static int record(struct session *session)
     period->is_whole &= gather_finish(session->gather);
     binary_keeper_free(session->owner.binaries);
     close_period(session, period, started, NULL);
-    bool in_place =
-        !has_samples || !session->to_pack || packing_finish(session->to_pack, options->folder);
+    bool in_place = !has_samples || !session->to_pack ||
+                    packing_finish(session->to_pack, options->folder, !session->failed);
     session->failed |= !in_place;
     if (has_samples && in_place && !session->census)
         pusher_send(&session->pusher, options->folder);

@@ -144,11 +144,9 @@ static char *describe_failure(const struct binary *binary, int error)
 {
     bool has_id = binary->wanted.build_id_size > 0;
     const char *remedy = has_id ? "copy the recorded file into the recording's folder"
-                                : "use 'jitscope record', which keeps what it needs of each file";
+                                : "put the recorded file back, or report where it still is";
     if (binary->wanted.kept && kept_header(binary->wanted.kept)->flags & KEPT_OVERWRITTEN)
         return xstrdup("it was overwritten while it was recorded; remove it before writing anew");
-    if (binary->wanted.kept && !has_id)
-        remedy = "put the recorded file back";
     if (error == ESTALE && has_id)
         return xformat("its build id differs from the recorded one; %s", remedy);
     if (error == ESTALE)

@@ -184,8 +184,9 @@ static void join_ranges(struct excerpt *excerpt)
 {
     struct kept_range *ranges = excerpt->ranges.items;
     size_t count = 0;
-    if (ranges)
-        qsort(ranges, excerpt->ranges.count, sizeof *ranges, by_start);
+    if (!ranges)
+        return;
+    qsort(ranges, excerpt->ranges.count, sizeof *ranges, by_start);
     for (size_t i = 0; i < excerpt->ranges.count; i++) {
         struct kept_range range = ranges[i], *last = count ? &ranges[count - 1] : NULL;
         uint64_t end = range.offset + range.size;

@@ -202,7 +202,11 @@ const char *native_problem(struct native_image *image)
         return image->binary.problem;
     if (strcmp(image->binary.wanted.path, "[vdso]") == 0)
         return "the kernel gives no names to the inner functions of its clock code";
-    if (image->binary.problem && !(kept_header(image->binary.wanted.kept)->flags & KEPT_STRIPPED))
+    uint8_t kept = image->binary.problem ? kept_header(image->binary.wanted.kept)->flags : 0;
+    if (kept & KEPT_FROM_MEMORY)
+        return "it was deleted or replaced, so only its exported names could be read; record as "
+               "root, or copy that file into the recording's folder";
+    if (image->binary.problem && !(kept & KEPT_STRIPPED))
         return image->binary.problem;
     if (native_is_stripped(image))
         return "it is stripped; install its debug symbols, fetch them with --debuginfod, or build "

@@ -11,8 +11,9 @@
 enum {
     KEPT_BUILD_ID_MAX = 20,
     KEPT_BODY_MAX = 64 << 20,
-    KEPT_STRIPPED = 1,   /* it had only its exported symbols */
-    KEPT_OVERWRITTEN = 2 /* before it could be read */
+    KEPT_STRIPPED = 1,    /* it had only its exported symbols */
+    KEPT_OVERWRITTEN = 2, /* before it could be read */
+    KEPT_FROM_MEMORY = 4  /* it could not be opened */
 };
 
 /* Then the path with its NUL, and then the body as one zstd frame. */

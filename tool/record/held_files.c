@@ -253,6 +253,7 @@ void held_file_hit(struct held_file *file, pid_t pid, uint64_t offset, bool is_o
     if (file->fd < 0 && !file->searched) {
         file->searched = true;
         int fd = mapped_open(pid, file->path, file->header.inode);
+        file->header.flags = fd < 0 ? KEPT_FROM_MEMORY : 0;
         hold(file, fd >= 0 ? fd : mapped_copy(pid, file->path, file->header.inode));
     }
     uint64_t before = number_map_get(&file->hits, offset);

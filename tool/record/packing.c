@@ -21,8 +21,10 @@ char *packing_begin(const char *path)
                    (S_ISREG(status.st_mode) && status.st_size == 0);
     char *folder = xformat("%s.XXXXXX", target);
     free(target);
-    if (is_free && mkdtemp(folder))
+    if (is_free && mkdtemp(folder)) {
+        (void)chmod(folder, 0755); /* the command may change its user */
         return folder;
+    }
     if (is_free)
         message_fail("cannot write %s: %s; choose another place with -o", path,
                      message_cause(errno));
@@ -33,7 +35,7 @@ char *packing_begin(const char *path)
 }
 
 /* The new file is made inside the folder, where packing passes over it. */
-bool packing_finish(const char *folder, const char *path)
+static bool pack(const char *folder, const char *path)
 {
     char *target = path_resolve_output(path), *temporary = xformat("%s/.packed", folder);
     int fd = target ? open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
@@ -44,14 +46,18 @@ bool packing_finish(const char *folder, const char *path)
         error = errno;
     if (error)
         message_fail("cannot write %s: %s", path, message_cause(error));
-    packed = packed && !error;
-    if (packed) {
-        path_remove_tree(folder);
-    } else {
-        (void)unlink(temporary);
-        message_note("the recording is in the folder %s", folder);
-    }
+    (void)unlink(temporary);
     free(temporary);
     free(target);
+    return packed && !error;
+}
+
+bool packing_finish(const char *folder, const char *path, bool is_whole)
+{
+    bool packed = is_whole && pack(folder, path);
+    if (packed)
+        path_remove_tree(folder);
+    else
+        message_note("the recording is in the folder %s", folder);
     return packed;
 }

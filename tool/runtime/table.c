@@ -1,6 +1,8 @@
 #include "runtime/runtime.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/path.h"
@@ -29,11 +31,13 @@ static bool has_file(const struct runtime *runtime, const char *name)
 
 const struct runtime *runtime_recognise(const char *path)
 {
-    const char *name = path_base_name(path);
-    for (size_t i = 0; i < runtime_count; i++)
-        if (has_file(runtimes[i], name))
-            return runtimes[i];
-    return NULL;
+    const char *base = path_base_name(path), *gone = strstr(base, " (deleted)"); /* by an upgrade */
+    char *name = xstrndup(base, gone ? (size_t)(gone - base) : strlen(base));
+    const struct runtime *found = NULL;
+    for (size_t i = 0; i < runtime_count && !found; i++)
+        found = has_file(runtimes[i], name) ? runtimes[i] : NULL;
+    free(name);
+    return found;
 }
 
 bool runtime_is_read(const struct runtime *runtime)

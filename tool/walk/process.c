@@ -2,9 +2,7 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/message.h"
@@ -12,6 +10,7 @@
 #include "linux/cpu.h"
 #include "linux/proc.h"
 #include "model/mappings.h"
+#include "native/mapped.h"
 #include "runtime/guest/reader.h"
 #include "walk/dump_file.h"
 #include "walk/space.h"
@@ -20,7 +19,7 @@
 struct candidate {
     const struct runtime *runtime; /* NULL for the main program, which may hold any */
     struct record_mapping mapping;
-    char *path, *reachable_path;
+    char *path;
 };
 
 struct walked_process {
@@ -110,18 +109,11 @@ static bool is_open(const struct walked_process *process, const struct runtime *
     return false;
 }
 
-static struct module *open_module(const struct candidate *candidate)
+static struct module *open_module(pid_t pid, const struct candidate *candidate)
 {
-    int fd = open(candidate->reachable_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    struct stat status;
-    if (fd < 0)
-        return NULL;
-    if (fstat(fd, &status) < 0 || (uint32_t)status.st_ino != (uint32_t)candidate->mapping.inode) {
-        close(fd);
-        errno = ESTALE;
-        return NULL;
-    }
-    return module_open(fd, candidate->path, candidate->mapping.address, candidate->mapping.offset);
+    const struct record_mapping *mapping = &candidate->mapping;
+    int fd = mapped_open(pid, candidate->path, mapping->inode);
+    return fd < 0 ? NULL : module_open(fd, candidate->path, mapping->address, mapping->offset);
 }
 
 /* Says so if a runtime that is there by its file's name cannot be read at all. */
@@ -132,8 +124,8 @@ static bool may_read(struct walked_process *process, const struct candidate *can
     uint8_t byte;
     char *reason = NULL;
     if (!module)
-        reason = xformat("cannot open %s, which may have been replaced or deleted since it was "
-                         "loaded",
+        reason = xformat("cannot open %s, which only root can once it has been replaced or "
+                         "deleted",
                          candidate->path);
     else if (module_machine(module) != EM_X86_64)
         reason = xstrdup("runtimes can be read from outside only on x86-64");
@@ -159,7 +151,7 @@ static void try_candidate(struct walked_process *process, const struct candidate
         if (runtime->reader->names_only && named && named != runtime) /* we know it better */
             continue;
         if (!module)
-            module = open_module(candidate);
+            module = open_module(process->for_readers.pid, candidate);
         if (!may_read(process, candidate, module, runtime_is_read(named)))
             break;
         process->opening = runtime;
@@ -203,7 +195,6 @@ const struct runtime *walked_process_capturer(const struct walked_process *proce
 static void add_candidate(struct walked_process *process, struct candidate candidate)
 {
     candidate.path = xstrdup(candidate.path);
-    candidate.reachable_path = xstrdup(candidate.reachable_path);
     *vec_push(&process->candidates) = candidate;
 }
 
@@ -216,10 +207,8 @@ static void consider_file(struct walked_process *process, const struct record_mm
     process->runtime = runtime_prefer(process->runtime, runtime);
     if (process->options->no_readers || !(is_program || (runtime && runtime->reader)))
         return;
-    char *reachable = space_reach(process->for_readers.pid, record);
     add_candidate(process, (struct candidate){is_program ? NULL : runtime, record->mapping,
-                                              (char *)record->path, reachable});
-    free(reachable);
+                                              (char *)record->path});
     size_t count;
     walked_process_readers(process, &count);
 }
@@ -269,10 +258,8 @@ bool walked_process_free(struct walked_process *process)
         reader->runtime->reader->close(reader->state);
         module_close(reader->module);
     }
-    for (size_t i = 0; i < process->candidates.count; i++) {
+    for (size_t i = 0; i < process->candidates.count; i++)
         free(process->candidates.items[i].path);
-        free(process->candidates.items[i].reachable_path);
-    }
     code_log_free(process->for_readers.log);
     bool whole = dump_file_close(&process->dump);
     space_free(process->space);
