@@ -164,7 +164,7 @@ static void measure_lookup(void)
         tsearch(range, &tree, compare_ranges);
     }
     compare("lookup among a million ranges, against tfind", look_up_ours, look_up_in_tree, LOOKUPS,
-            ">=", 4);
+            ">=", 6);
 }
 
 /* Volatile, so that the compiler tests them anew for every note. */

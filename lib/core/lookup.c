@@ -20,22 +20,30 @@ static void lookup_add_frame(struct jitscope_hit *hit, const char *name, const c
         hit->flags |= JITSCOPE_HIT_TEXT_CUT;
 }
 
-static void lookup_fill(struct jitscope_hit *hit, const struct jscope_record *record,
-                        uint64_t offset)
+/* For a record that has only a name. */
+static void lookup_fill_plain(struct jitscope_hit *hit, const struct jscope_record *record)
+{
+    const char *name = jscope_record_label(record);
+    bool is_cut = record->label_length >= sizeof hit->name;
+    size_t length = is_cut ? jscope_utf8_cut(name, sizeof hit->name - 1) : record->label_length;
+    hit->flags = is_cut ? JITSCOPE_HIT_NAME_CUT : 0;
+    hit->kind = hit->depth = hit->line = hit->column = 0;
+    hit->tier[0] = hit->file[0] = hit->name[length] = '\0';
+    memcpy(hit->name, name, length);
+    if (hit->frames)
+        lookup_add_frame(hit, name, "", 0, 0);
+    hit->depth = 1;
+}
+
+static JSCOPE_APART void lookup_fill(struct jitscope_hit *hit, const struct jscope_record *record,
+                                     uint64_t offset)
 {
     struct jitscope_record view;
     jscope_record_view(record, &view);
-    hit->start = view.start;
-    hit->length = view.length;
     hit->kind = view.kind;
     hit->flags =
         jscope_utf8_copy(hit->name, sizeof hit->name, view.name) ? JITSCOPE_HIT_NAME_CUT : 0;
-    hit->depth = hit->line = hit->column = 0;
-    hit->tier[0] = hit->file[0] = '\0';
-    if (record->payload_size == 0) {
-        lookup_add_frame(hit, view.name, "", 0, 0);
-        return;
-    }
+    hit->depth = 0;
     const struct jitscope_line *row = jscope_detail_line_at(&view, offset);
     const char *file = row ? view.strings + row->file : view.file;
     uint32_t line = hit->line = row ? row->line : 0;
@@ -64,8 +72,14 @@ int jitscope_lookup(struct jitscope *scope, const void *pc, struct jitscope_hit 
     unsigned side = jscope_grace_enter(&scope->registry.grace);
     const struct jscope_record *record = jscope_index_peek(&scope->registry.code, address);
     bool found = record && address - record->start < record->length;
-    if (found)
-        lookup_fill(hit, record, address - record->start);
+    if (found) {
+        hit->start = record->start;
+        hit->length = record->length;
+        if (record->payload_size)
+            lookup_fill(hit, record, address - record->start);
+        else
+            lookup_fill_plain(hit, record);
+    }
     jscope_grace_leave(&scope->registry.grace, side);
     return found ? 0 : -ENOENT;
 }

@@ -11,9 +11,11 @@
 #ifdef __GNUC__
 #define JSCOPE_PREFETCH(address) __builtin_prefetch(address)
 #define JSCOPE_RARE __attribute__((noinline, cold)) /* keeps its caller's usual path lean */
+#define JSCOPE_APART __attribute__((noinline))      /* the same, for what is not rare */
 #else
 #define JSCOPE_PREFETCH(address) ((void)(address))
 #define JSCOPE_RARE
+#define JSCOPE_APART
 #endif
 
 /* _Alignas(8) for a typedef. On 32-bit x86, GCC before 11 misaligns a 64-bit atomic field without

@@ -17,16 +17,18 @@ enum {
     INDEX_MERGED_MAX = 14
 };
 
+struct index_slot {
+    _Alignas(8) _Atomic uint64_t key;
+    void *_Atomic item;
+};
+
 struct jscope_node {
     uint32_t handle;
     uint8_t height; /* 0 for a leaf */
     uint8_t filled;
     uint8_t newest; /* the slot that was filled last */
     struct jscope_node *link;
-    struct {
-        _Alignas(8) _Atomic uint64_t key;
-        void *_Atomic item;
-    } slots[INDEX_FANOUT];
+    struct index_slot slots[INDEX_FANOUT];
 };
 
 struct index_entry {
@@ -66,13 +68,10 @@ static uint32_t index_rank(const struct jscope_node *node, uint64_t key)
 
 static struct jscope_record *index_search(const struct jscope_node *node, uint64_t key)
 {
-    JSCOPE_PREFETCH(&node->slots[INDEX_FANOUT - 1].item);
     for (uint32_t slot = index_rank(node, key); slot-- > 0;) {
         void *item = index_item(node, slot);
         if (!item)
             continue;
-        JSCOPE_PREFETCH((const void *)((uintptr_t)item + 64));
-        JSCOPE_PREFETCH((const void *)((uintptr_t)item + 111));
         struct jscope_record *record = node->height ? index_search(item, key) : item;
         if (record && record->start <= key)
             return record;
@@ -80,10 +79,46 @@ static struct jscope_record *index_search(const struct jscope_node *node, uint64
     return NULL;
 }
 
+static inline struct index_slot *index_halve(struct index_slot *slot, size_t half, uint64_t key)
+{
+    struct index_slot *upper = slot + half;
+    return jscope_word_get(&upper->key) <= key ? upper : slot;
+}
+
+/* The item of the last slot whose key is at most `key`, or else of the first. */
+static inline void *index_pick(struct jscope_node *node, uint64_t key)
+{
+    struct index_slot *slot = index_halve(index_halve(node->slots, 8, key), 4, key);
+    slot = index_halve(index_halve(slot, 2, key), 1, key);
+    return atomic_load_explicit(&slot->item, memory_order_acquire);
+}
+
+/* All but the middle, which is read first. The node may be NULL. */
+static inline void index_prefetch(const struct jscope_node *node)
+{
+    uintptr_t slots = (uintptr_t)node + offsetof(struct jscope_node, slots);
+    JSCOPE_PREFETCH((const void *)slots);
+    JSCOPE_PREFETCH((const void *)(slots + 64));
+    JSCOPE_PREFETCH((const void *)(slots + 192));
+    JSCOPE_PREFETCH((const void *)(slots + 255));
+}
+
+/* Going straight down finds the record unless an empty slot is in the way. It takes no branch that
+ * depends on the key, and few instructions, so the CPU can work ahead while it waits for memory. */
 struct jscope_record *jscope_index_peek(const struct jscope_index *index, uint64_t key)
 {
-    const struct jscope_node *root = index_root(index);
-    return root ? index_search(root, key) : NULL;
+    struct jscope_node *root = index_root(index), *node = root;
+    if (!root)
+        return NULL;
+    for (uint32_t height = root->height; node && height > 0; height--) {
+        node = index_pick(node, key);
+        if (height <= 2)
+            index_prefetch(node);
+    }
+    struct jscope_record *record = node ? index_pick(node, key) : NULL;
+    JSCOPE_PREFETCH((const void *)((uintptr_t)record + 64));
+    JSCOPE_PREFETCH((const void *)((uintptr_t)record + 111));
+    return record && record->start <= key ? record : index_search(root, key);
 }
 
 /* The nearest filled slot before or after this one, or INDEX_FANOUT. */
