@@ -213,7 +213,7 @@ int main(int argc, char **argv)
          {ours, "jitdump"},
          {stdio_flushed, NULL},
          1,
-         4.5},
+         7},
         {"add with jitdump, against fwrite", {ours, "jitdump"}, {stdio_buffered, NULL}, 1, 1.5},
         {"the same on 2 threads", {ours, "jitdump"}, {stdio_buffered, NULL}, 2, 1.5},
         {"add with no output, against fwrite", {ours, ""}, {stdio_buffered, NULL}, 1, 3},

@@ -165,6 +165,11 @@ int jscope_file_map_marker(struct jscope_file *file, struct jscope_mapping *mapp
 /* Allocates `size` bytes of the file and maps them shared. Gives -ENOTSUP unless the file system is
  * known to rewrite in place, since elsewhere a store could raise SIGBUS. */
 int jscope_file_map_shared(struct jscope_file *file, size_t size, struct jscope_mapping *mapping);
+
+/* Takes disk space for `size` more bytes, which makes appending them cheaper, and leaves the file's
+ * size alone. With 0 it gives back what was not used. It is only a hint. */
+void jscope_file_expect(struct jscope_file *file, uint64_t size);
+
 void jscope_os_unmap(struct jscope_mapping *mapping);
 
 int jscope_os_set_writable(const char *path, bool is_writable); /* mode 0600, or 0400 */

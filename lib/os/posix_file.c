@@ -340,7 +340,25 @@ static int posix_allocate(int fd, size_t size)
             return -errno;
     return 0;
 }
+
+void jscope_file_expect(struct jscope_file *file, uint64_t size)
+{
+    struct stat status = {0};
+    int fd = posix_descriptor(file, &status);
+    if (fd < 0 || (uint64_t)status.st_size + size > posix_size_limit())
+        return;
+    int cancel = jscope_os_no_cancel_begin();
+    int ignored = size ? fallocate(fd, FALLOC_FL_KEEP_SIZE, status.st_size, (off_t)size)
+                       : ftruncate(fd, status.st_size);
+    (void)ignored;
+    jscope_os_no_cancel_end(cancel);
+}
 #else
+void jscope_file_expect(struct jscope_file *file, uint64_t size)
+{
+    (void)file, (void)size;
+}
+
 bool jscope_file_predates_process(struct jscope_file *file)
 {
     (void)file; /* samply, the reader here, lets the later of two lines win */

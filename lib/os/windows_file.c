@@ -160,6 +160,11 @@ int jscope_file_map_marker(struct jscope_file *file, struct jscope_mapping *mapp
     return -ENOTSUP;
 }
 
+void jscope_file_expect(struct jscope_file *file, uint64_t size)
+{
+    (void)file, (void)size;
+}
+
 int jscope_file_map_shared(struct jscope_file *file, size_t size, struct jscope_mapping *mapping)
 {
     (void)file, (void)size, (void)mapping;

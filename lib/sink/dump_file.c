@@ -7,7 +7,11 @@
 enum {
     DUMP_HEADER = sizeof(struct jscope_jitdump_header),
     DUMP_RESTARTS_MAX = 8, /* in one write */
-    DUMP_NAME_MAX = 64     /* of what is added to a folder's path */
+    DUMP_LARGE = 2 << 20,  /* from here on, a dump is written as the kernel likes it best */
+    DUMP_AHEAD_MAX = 4 << 20,
+    DUMP_CHUNK = 256 << 10,
+    DUMP_PADDING_MAX = 4096,
+    DUMP_NAME_MAX = 64 /* of what is added to a folder's path */
 };
 
 static int dump_create(struct jscope_file *file, const char *folder,
@@ -91,6 +95,7 @@ JSCOPE_RARE int jscope_dump_file_stage(struct jscope_dump_file *file,
         dump_discard(&file->staging, folder);
     }
     file->staged_end = DUMP_HEADER;
+    file->staged_limit = file->stage.size;
     return error;
 }
 
@@ -100,6 +105,7 @@ static int dump_restart(struct jscope_dump_file *file)
     struct jitscope_part header = {&file->header, sizeof file->header};
     int error = jscope_file_shrink(&file->dump, 0);
     file->was_emptied = true;
+    file->expected_end = 0;
     return error ? error : jscope_file_write(&file->dump, &header, 1);
 }
 
@@ -112,7 +118,39 @@ static int dump_append(struct jscope_dump_file *file, const struct jitscope_part
         if (error == 0)
             error = jscope_file_write(&file->dump, parts, count);
     }
+    if (file->stage.memory && file->dump.size >= DUMP_LARGE && !file->is_capped)
+        file->staged_limit = DUMP_HEADER + DUMP_CHUNK - (size_t)(file->dump.size % DUMP_CHUNK);
     return jscope_reason_file(&file->output->reason, error, "write", file->dump.path);
+}
+
+/* On ext4, finding space for each block as it comes is a third of the cost of a write. So a dump
+ * that has grown large takes up to a quarter more ahead. */
+static void dump_expect_more(struct jscope_dump_file *file)
+{
+    uint64_t size = file->dump.size, ahead = size / 4 < DUMP_AHEAD_MAX ? size / 4 : DUMP_AHEAD_MAX;
+    if (size < DUMP_LARGE || size + file->staged_end <= file->expected_end)
+        return;
+    jscope_file_expect(&file->dump, ahead);
+    file->expected_end = size + ahead;
+}
+
+/* A write of a whole, aligned chunk needs one large page of the kernel's cache, and others a dozen.
+ * So a line table with no entries fills what little is left of a chunk. It takes the time of the
+ * record that comes next. */
+static void dump_pad(struct jscope_dump_file *file, const void *next)
+{
+    size_t size = file->staged_limit - file->staged_end;
+    if (!file->stage.memory || file->staged_limit == file->stage.size ||
+        file->staged_end == DUMP_HEADER || size > DUMP_PADDING_MAX)
+        return;
+    const uint32_t id_and_size[] = {JSCOPE_JITDUMP_DEBUG_INFO, (uint32_t)size};
+    const size_t word = sizeof id_and_size;
+    unsigned char *padding = (unsigned char *)file->stage.memory + file->staged_end;
+    memset(padding, 0, size + word);
+    memcpy(padding + word, (const char *)next + word, sizeof(uint64_t));
+    JSCOPE_STORE_FENCE();
+    memcpy(padding, id_and_size, word);
+    file->staged_end += size;
 }
 
 /* Staging is reset only afterwards, since a kill often tears this write. */
@@ -121,6 +159,8 @@ static int dump_drain(struct jscope_dump_file *file)
     if (!file->stage.memory || file->staged_end == DUMP_HEADER)
         return 0;
     unsigned char *records = (unsigned char *)file->stage.memory + DUMP_HEADER;
+    if (!file->is_capped)
+        dump_expect_more(file);
     int error =
         dump_append(file, &(struct jitscope_part){records, file->staged_end - DUMP_HEADER}, 1);
     if (error == 0) {
@@ -136,6 +176,7 @@ int jscope_dump_file_write(void *context, const struct jitscope_part *parts, siz
     struct jscope_dump_file *file = context;
     if (jscope_dump_file_try(file, parts, count))
         return 0;
+    dump_pad(file, parts[0].data);
     int error = dump_drain(file);
     return error || jscope_dump_file_try(file, parts, count) ? error
                                                              : dump_append(file, parts, count);
@@ -188,6 +229,9 @@ void jscope_dump_file_end_staging(struct jscope_dump_file *file)
 {
     if (!file->stage.memory)
         return;
+    if (file->expected_end)
+        jscope_file_expect(&file->dump, 0);
+    file->staged_limit = 0;
     jscope_os_unmap(&file->stage);
     jscope_os_set_writable(file->staging.path, true);
     jscope_file_shrink(&file->staging, file->staged_end);

@@ -7,12 +7,15 @@
 #include "format/jitdump_layout.h"
 #include "os/os.h"
 
-#define JSCOPE_STAGING_SIZE (256u * 1024)
+#define JSCOPE_STAGING_SIZE (260u * 1024)
 
 struct jscope_dump_file {
     struct jscope_output *output;
     struct jscope_mapping stage; /* empty in direct mode */
     size_t staged_end;
+    size_t staged_limit;   /* at which to drain; 0 without staging */
+    uint64_t expected_end; /* of the disk space that the dump has taken ahead, or 0 */
+    bool is_capped;        /* set by the sink; the dump then takes no space that it does not need */
     struct jscope_jitdump_header header;
     bool was_emptied; /* by someone else; the sink clears this once it has written the live code */
     struct jscope_mapping marker, staging_marker;
@@ -38,7 +41,8 @@ static inline bool jscope_dump_file_try(struct jscope_dump_file *file,
     uint64_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += parts[i].size;
-    if (file->staged_end + size + sizeof(struct jscope_jitdump_prefix) > file->stage.size)
+    /* What is left must have space for a record of padding. */
+    if (file->staged_end + size + sizeof(struct jscope_jitdump_debug) > file->staged_limit)
         return false;
     /* Readers stop at the zero size that is here, until it is overwritten last of all. */
     unsigned char *first = (unsigned char *)file->stage.memory + file->staged_end;

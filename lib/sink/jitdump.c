@@ -135,6 +135,7 @@ static int jitdump_open(struct jscope_output *output, struct jscope_span options
         error = jscope_dump_file_open(&state->file, output, header);
     if (error)
         return error;
+    state->file.is_capped = state->cap.left != UINT64_MAX;
     state->cap.left -= header->size;
     if (mode == JITDUMP_DIRECT || state->cap.left < 2 * (uint64_t)JSCOPE_STAGING_SIZE)
         return 0;
