@@ -36,6 +36,17 @@ static void eh_write_op(struct jscope_buf *out, uint8_t opcode, uint64_t operand
     jscope_buf_put_uleb(out, operand);
 }
 
+static void eh_write_cfa_expression(struct jscope_buf *out, const struct jscope_rule *rule)
+{
+    const uint8_t register_plus = 0x70; /* DW_OP_breg0 */
+    size_t at = out->size;
+    eh_write_op(out, JSCOPE_CFA_DEF_CFA_EXPRESSION, 0);
+    jscope_buf_put_u8(out, (uint8_t)(register_plus + rule->reg));
+    jscope_buf_put_sleb(out, rule->value);
+    uint8_t size = (uint8_t)(out->size - at - 2);
+    jscope_buf_patch(out, at + 1, &size, 1);
+}
+
 static void eh_write_cfa(struct jscope_buf *out, const struct jscope_rule *rule)
 {
     if (rule->value >= 0) {
@@ -45,13 +56,7 @@ static void eh_write_cfa(struct jscope_buf *out, const struct jscope_rule *rule)
         eh_write_op(out, JSCOPE_CFA_DEF_CFA_SF, rule->reg);
         jscope_buf_put_sleb(out, rule->value / EH_WRITE_DATA_FACTOR);
     } else {
-        const uint8_t register_plus = 0x70; /* DW_OP_breg0 */
-        size_t at = out->size;
-        eh_write_op(out, JSCOPE_CFA_DEF_CFA_EXPRESSION, 0);
-        jscope_buf_put_u8(out, (uint8_t)(register_plus + rule->reg));
-        jscope_buf_put_sleb(out, rule->value);
-        uint8_t size = (uint8_t)(out->size - at - 2);
-        jscope_buf_patch(out, at + 1, &size, 1);
+        eh_write_cfa_expression(out, rule);
     }
 }
 
@@ -163,7 +168,13 @@ static void eh_write_rules(struct eh_write *table)
             continue;
         eh_write_advance(table->out, rule.offset - offset);
         offset = rule.offset;
-        eh_write_rule(table->out, &rule);
+        /* For code that starts inside a frame-pointer frame, LLDB would rather guess from the
+         * instructions, as if it had just been called. It trusts the same rule as an expression. */
+        if (table->reader == JSCOPE_EH_DEBUGGER && offset == 0 && rule.type == JSCOPE_RULE_CFA &&
+            rule.reg == cpu->frame_pointer)
+            eh_write_cfa_expression(table->out, &rule);
+        else
+            eh_write_rule(table->out, &rule);
     }
 }
 
