@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "annotate/parts.h"
+#include "annotate/patches.h"
 #include "native/native.h"
 
 struct builder {
@@ -15,6 +15,8 @@ struct builder {
     const struct address_samples *sampled_addresses; /* those that no row has taken yet */
     size_t sampled_count;
     bool *jumped_to; /* a flag for each byte */
+    struct patched_code patched;
+    size_t next_other;
 
     /* What the rows so far have shown; positions are outermost first. */
     struct code_frame shown[ANNOTATION_DEPTH_MAX];
@@ -233,7 +235,8 @@ static struct annotation_row *add_row(struct builder *builder, uint64_t offset, 
          builder->sampled_addresses++, builder->sampled_count--) {
         row.self += builder->sampled_addresses->self;
         row.called += builder->sampled_addresses->called;
-        if (is_call && builder->sampled_addresses->callee != PROFILE_NONE)
+        if (is_call && builder->sampled_addresses->called > 0 &&
+            builder->sampled_addresses->callee != PROFILE_NONE)
             row.target = name_sampled_callee(builder, builder->sampled_addresses);
     }
     struct annotation_row *added = vec_push(&builder->annotation->rows);
@@ -258,10 +261,39 @@ static void decode(struct builder *builder, struct disassembler *disassembler, u
     }
 }
 
+/* Adds the instructions that were sampled before `end` while the code had other bytes. */
+static void add_other_rows(struct builder *builder, struct disassembler *disassembler, uint64_t end)
+{
+    struct annotation *annotation = builder->annotation;
+    struct annotation_row row = annotation->rows.items[annotation->rows.count - 1];
+    for (; builder->next_other < builder->patched.others.count; builder->next_other++) {
+        const struct other_instruction *other = &builder->patched.others.items[builder->next_other];
+        if (other->offset >= end)
+            break;
+        struct instruction instruction;
+        row.address = builder->target->address + other->offset;
+        disassemble(disassembler, other->bytes, other->size, row.address, &instruction);
+        row.text = intern_take(&annotation->texts, xformat("%s (%s a patch)", instruction.text,
+                                                           other->is_later ? "after" : "before"));
+        row.target = name_target(builder, &instruction);
+        row.bytes = other->bytes;
+        row.size = other->size;
+        row.self = other->self;
+        row.called = other->called;
+        *vec_push(&annotation->rows) = row;
+    }
+}
+
 static void add_instructions(struct builder *builder, struct disassembler *disassembler)
 {
     struct annotation *annotation = builder->annotation;
     struct instruction instruction;
+    patched_code_read(&builder->patched, builder->annotator, builder->target, disassembler,
+                      annotation->bytes);
+    annotation->patch_count = builder->patched.patch_count;
+    annotation->others = builder->patched.others.items;
+    if (annotation->patch_count > 0)
+        builder->sampled_addresses = builder->patched.samples.items;
     builder->jumped_to = xcalloc(builder->target->size, sizeof *builder->jumped_to);
     for (uint64_t offset = 0; offset < builder->target->size; offset += instruction.size) {
         decode(builder, disassembler, offset, &instruction);
@@ -272,6 +304,7 @@ static void add_instructions(struct builder *builder, struct disassembler *disas
         row->text = intern(&annotation->texts, instruction.text);
         row->bytes = annotation->bytes + offset;
         row->size = instruction.size;
+        add_other_rows(builder, disassembler, offset + instruction.size);
     }
     for (size_t i = 0; i < annotation->rows.count; i++) {
         struct annotation_row *row = &annotation->rows.items[i];
@@ -359,6 +392,7 @@ struct annotation *annotate(struct annotator *annotator, const struct annotation
     disassembler_free(disassembler);
     while (builder.sampled_count > 0)
         (void)add_row(&builder, builder.sampled_addresses->offset, 1, true);
+    free(builder.patched.samples.items);
     return annotation;
 }
 
@@ -366,6 +400,7 @@ void annotation_free(struct annotation *annotation)
 {
     interner_free(&annotation->texts);
     free(annotation->rows.items);
+    free(annotation->others);
     free(annotation->bytes);
     free(annotation);
 }

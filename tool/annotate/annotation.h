@@ -62,7 +62,9 @@ struct annotation_row {
 struct annotation {
     VEC(struct annotation_row) rows;
     const char *problem; /* why there are no instructions, with the remedy; or NULL */
+    size_t patch_count;  /* if it is not 0, see patches.h */
     uint8_t *bytes;
+    struct other_instruction *others; /* which hold the bytes of some rows */
     struct interner texts;
 };
 

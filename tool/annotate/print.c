@@ -202,6 +202,10 @@ void annotation_print(FILE *out, const struct annotation_target *target,
     }
     if (annotation->problem)
         (void)fprintf(out, "No instructions: %s.\n", annotation->problem);
+    if (annotation->patch_count > 0)
+        (void)fprintf(out, "Patched %zu time%s, and shown as it was %s.\n", annotation->patch_count,
+                      plural(annotation->patch_count),
+                      target->total > 0 ? "for most of its samples" : "at the end");
     if (annotation->rows.count > 0)
         (void)fputc('\n', out);
     if (printer.total > 0) {

@@ -229,6 +229,19 @@ static bool take_image(struct walker *walker, const struct dump_record *record)
     return true;
 }
 
+static bool take_patch(struct walker *walker, const struct dump_record *record)
+{
+    const size_t fields = EXTENSION_SIZE + sizeof(uint32_t);
+    uint32_t length =
+        record->size >= fields ? dump_u32(walker->dump, record->offset + EXTENSION_SIZE) : 0;
+    if (length == 0 || length > record->size - fields)
+        return false;
+    code_table_patch(walker->to.table, converted_time(walker, record),
+                     address_in(walker, record->offset),
+                     walker->dump->input->data + record->offset + fields, length);
+    return true;
+}
+
 static bool take_event(struct walker *walker, const struct dump_record *record)
 {
     const struct jitdump_options *options = walker->to.options;
@@ -264,6 +277,8 @@ static bool take_extension(struct walker *walker, const struct dump_record *reco
                               texts[1].text, texts[1].length);
     } else if (type == JSCOPE_EXTENSION_IMAGE) {
         return take_image(walker, record);
+    } else if (type == JSCOPE_EXTENSION_PATCH) {
+        return take_patch(walker, record);
     } else if (type == JSCOPE_EXTENSION_EVENT) {
         return take_event(walker, record);
     }

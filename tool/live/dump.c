@@ -162,6 +162,19 @@ void live_dump_remove(struct live_dump *dump, uint64_t time, uint64_t start, uin
     jscope_jitdump_put_unload(&dump->records.pending, time, start, length);
 }
 
+void live_dump_patch(struct live_dump *dump, uint64_t time, uint64_t start, uint64_t length)
+{
+    struct jscope_buf *pending = &dump->records.pending;
+    size_t before = pending->size;
+    if (dump->failed || length > LONGEST_CODE)
+        return;
+    char *bytes = jscope_jitdump_put_patch(pending, time, start, (uint32_t)length);
+    if (bytes && !dump->source.read(dump->source.context, start, bytes, length))
+        pending->size = before;
+    if (pending->size > FLUSH_BYTES)
+        live_dump_flush(dump);
+}
+
 static void close_output(struct output *output)
 {
     if (output->fd >= 0)

@@ -25,6 +25,8 @@ const char *live_dump_path(const struct live_dump *dump);
 /* Times must not go back. */
 void live_dump_add(struct live_dump *dump, uint64_t time, const struct jscope_record *record);
 void live_dump_remove(struct live_dump *dump, uint64_t time, uint64_t start, uint64_t length);
+/* Reads the new bytes. Its time may go back. */
+void live_dump_patch(struct live_dump *dump, uint64_t time, uint64_t start, uint64_t length);
 void live_dump_flush(struct live_dump *dump);
 
 /* False if anything could not be written. */

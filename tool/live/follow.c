@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "base/message.h"
+#include "live/patches.h"
 #include "live/scan.h"
 #include "model/code_sort.h"
 
@@ -36,6 +37,7 @@ struct live_follower {
     uint64_t verified;  /* when `records` was last known to be right */
     uint64_t delivered; /* the time of the last event */
     uint64_t next_scan; /* the earliest time for a gentle rescan */
+    struct live_patches patches;
 };
 
 /* A change that a scan has found. They are delivered afterwards, in order of time. */
@@ -57,11 +59,12 @@ static void deliver(struct live_follower *follower, struct live_event event, uin
 {
     uint64_t *latest = &follower->delivered;
     int64_t lead = follower->scope->host->clock_lead;
-    *latest = time > *latest ? time : *latest;
+    if (event.type != LIVE_PATCH)
+        time = *latest = time > *latest ? time : *latest;
     event.scope = follower->scope->number;
     event.machine = follower->scope->header.machine;
     event.detail = follower->scope->header.detail;
-    event.time = lead > 0 && *latest <= (uint64_t)lead ? 1 : *latest - (uint64_t)lead;
+    event.time = lead > 0 && time <= (uint64_t)lead ? 1 : time - (uint64_t)lead;
     follower->callback(follower->context, &event);
 }
 
@@ -238,6 +241,22 @@ static bool follow_ring(struct live_follower *follower)
     return true;
 }
 
+/* Code that has gone meanwhile may have been overwritten, so its patches are left out. */
+static void deliver_patches(struct live_follower *follower)
+{
+    for (size_t i = 0; i < follower->patches.rows.count; i++) {
+        const struct jscope_live_patch *patch = &follower->patches.rows.items[i];
+        const struct known_record *known = find_known(follower, patch->record);
+        uint64_t offset = (uint32_t)patch->range, length = patch->range >> 32;
+        if (known && known->is_code && known->added < patch->time && length > 0 &&
+            offset + length <= known->length)
+            deliver(follower,
+                    (struct live_event){
+                        .type = LIVE_PATCH, .start = known->start + offset, .length = length},
+                    patch->time);
+    }
+}
+
 static void tell_behind(struct live_follower *follower)
 {
     if (follower->scope->told_behind || !live_scope_refresh(follower->scope))
@@ -265,6 +284,7 @@ void live_follower_step(struct live_follower *follower, enum live_effort effort,
 {
     follower->callback = callback;
     follower->context = context;
+    live_patches_read(&follower->patches, follower->scope); /* first, so that their code is known */
     if (follower->started && !follower->behind && !follow_ring(follower)) {
         follower->behind = true;
         tell_behind(follower);
@@ -277,6 +297,7 @@ void live_follower_step(struct live_follower *follower, enum live_effort effort,
         live_scope_refresh(follower->scope);
     if (follower->scope->closed && follower->started)
         close_scope(follower);
+    deliver_patches(follower);
 }
 
 struct live_follower *live_follower_new(struct live_scope *scope, uint64_t since)
@@ -289,6 +310,7 @@ struct live_follower *live_follower_new(struct live_scope *scope, uint64_t since
 
 void live_follower_free(struct live_follower *follower)
 {
+    free(follower->patches.rows.items);
     free(follower->records.items);
     jscope_map_free(&follower->by_address);
     free(follower);

@@ -54,7 +54,7 @@ bool live_read_counters(struct live *live, struct readings *readings);
 
 /* ---- Following ---- */
 
-/* Valid only during the callback. Within a scope, times never go back. */
+/* Valid only during the callback. Within a scope, other times than a patch's never go back. */
 struct live_event {
     uint32_t scope;   /* a number that no other scope of this reader has */
     uint32_t machine; /* an ELF machine */
@@ -62,6 +62,7 @@ struct live_event {
     enum {
         LIVE_ADD,
         LIVE_REMOVE, /* of code; a move is a removal and an add */
+        LIVE_PATCH,  /* of live code; it may be older than the events before it */
         LIVE_CLOSE   /* the scope's last event */
     } type;
     uint64_t time; /* on our clock */

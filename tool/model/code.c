@@ -6,6 +6,7 @@
 #include "base/index.h"
 #include "base/memory.h"
 #include "base/message.h"
+#include "base/number.h"
 #include "model/code_index.h"
 #include "model/code_layers.h"
 #include "model/code_sort.h"
@@ -46,6 +47,9 @@ struct code_table {
     VEC(struct code *) lines; /* each in an allocation of its own, with its name */
     size_t flattened_lines;
     code_layers layers;
+
+    VEC(struct code_patch) patches;
+    size_t placed_patches; /* if that is all of them, they are sorted by their code */
 
     VEC(struct source_text) sources;
     struct index source_index;
@@ -114,6 +118,7 @@ void code_table_free(struct code_table *table)
     free(table->load_events);
     free(table->lines.items);
     free(table->layers.items);
+    free(table->patches.items);
     free(table->sources.items);
     free(table->images.items);
     free(table);
@@ -281,9 +286,14 @@ const struct code_event *code_table_events(struct code_table *table, size_t *cou
     return table->events.items;
 }
 
+bool code_table_holds(const struct code_table *table, const struct code *code)
+{
+    return code->index < table->loads.count && table->loads.items[code->index] == code;
+}
+
 uint64_t code_table_unloaded(struct code_table *table, const struct code *code)
 {
-    if (code->index >= table->loads.count || table->loads.items[code->index] != code)
+    if (!code_table_holds(table, code))
         return CODE_END_OF_TIME;
     index_events(table);
     if (!table->load_events) {
@@ -432,6 +442,62 @@ void code_table_flatten(struct code_table *table, bool keep_unloaded, code_range
         visit(context, range.start, range.end - range.start, range.code);
     }
     free(all.items);
+}
+
+/* ---- Patches ---- */
+
+void code_table_patch(struct code_table *table, uint64_t time, uint64_t start, const void *bytes,
+                      uint32_t length)
+{
+    const uint8_t *copy = (const uint8_t *)keep_text(table, bytes, length);
+    *vec_push(&table->patches) = (struct code_patch){time, start, copy, length, 0};
+}
+
+static int compare_patches(const void *left_item, const void *right_item)
+{
+    const struct code_patch *left = left_item, *right = right_item;
+    int order = number_compare(left->code, right->code);
+    return order ? order : number_compare(left->time, right->time);
+}
+
+static void place_patches(struct code_table *table)
+{
+    for (size_t i = 0; i < table->patches.count; i++) {
+        struct code_patch *patch = &table->patches.items[i];
+        const struct code *code = code_table_find(table, patch->start, patch->time).code;
+        bool fits = code && code_table_holds(table, code) &&
+                    patch->length <= code->length - (patch->start - code->start);
+        patch->code = fits ? code->index : UINT32_MAX;
+    }
+    qsort(table->patches.items, table->patches.count, sizeof *table->patches.items,
+          compare_patches);
+    table->placed_patches = table->patches.count;
+}
+
+static size_t patches_below(const struct code_table *table, uint32_t code)
+{
+    size_t low = 0, high = table->patches.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->patches.items[middle].code < code)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct code_patch *code_table_patches(struct code_table *table, const struct code *code,
+                                            size_t *count)
+{
+    *count = 0;
+    if (table->patches.count == 0 || !code_table_holds(table, code))
+        return NULL;
+    if (table->placed_patches < table->patches.count)
+        place_patches(table);
+    size_t first = patches_below(table, code->index);
+    *count = patches_below(table, code->index + 1) - first;
+    return table->patches.items + first;
 }
 
 /* ---- Sources and images ---- */

@@ -112,6 +112,14 @@ struct code_image {
     uint64_t loaded;       /* 0 if unknown */
 };
 
+/* Bytes that changed in code after it was loaded. */
+struct code_patch {
+    uint64_t time, start;
+    const uint8_t *bytes;
+    uint32_t length;
+    uint32_t code; /* private: the index of its code */
+};
+
 struct code_table;
 
 struct code_table *code_table_new(void);
@@ -133,6 +141,9 @@ struct code *code_table_load(struct code_table *table, uint64_t time, uint64_t s
 struct code *code_table_move(struct code_table *table, uint64_t time, const struct code *old,
                              uint64_t start);
 void code_table_unload(struct code_table *table, uint64_t time, uint64_t start, uint64_t length);
+
+void code_table_patch(struct code_table *table, uint64_t time, uint64_t start, const void *bytes,
+                      uint32_t length);
 
 /* Lines that later ones hide entirely are forgotten, so this invalidates earlier hits on lines.
  * `flags` is CODE_FROM_MAP or CODE_FROM_IMAGE. */
@@ -158,6 +169,13 @@ const struct code *code_table_at(struct code_table *table, size_t index);
 
 /* Loads, moves and unloads in order of time. */
 const struct code_event *code_table_events(struct code_table *table, size_t *count);
+
+/* Whether the code is one of this table's loads or moves. */
+bool code_table_holds(const struct code_table *table, const struct code *code);
+
+/* The patches that lie wholly in the code, in order of time. Valid until the next is added. */
+const struct code_patch *code_table_patches(struct code_table *table, const struct code *code,
+                                            size_t *count);
 
 /* When the code's first byte was unloaded or replaced, or CODE_END_OF_TIME. */
 uint64_t code_table_unloaded(struct code_table *table, const struct code *code);
