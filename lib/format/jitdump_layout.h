@@ -25,7 +25,8 @@ enum jscope_extension_type {
     JSCOPE_EXTENSION_IMAGE,
     JSCOPE_EXTENSION_UNWINDING,
     JSCOPE_EXTENSION_PATCH = 6,
-    JSCOPE_EXTENSION_EVENT = 7
+    JSCOPE_EXTENSION_EVENT = 7,
+    JSCOPE_EXTENSION_PADDING = 8
 };
 
 struct jscope_jitdump_header {

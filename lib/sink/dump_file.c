@@ -135,21 +135,24 @@ static void dump_expect_more(struct jscope_dump_file *file)
 }
 
 /* A write of a whole, aligned chunk needs one large page of the kernel's cache, and others a dozen.
- * So a line table with no entries fills what little is left of a chunk. It takes the time of the
- * record that comes next. */
+ * So padding fills what little is left of a chunk. It takes the time of the next record. */
 static void dump_pad(struct jscope_dump_file *file, const void *next)
 {
     size_t size = file->staged_limit - file->staged_end;
     if (!file->stage.memory || file->staged_limit == file->stage.size ||
         file->staged_end == DUMP_HEADER || size > DUMP_PADDING_MAX)
         return;
-    const uint32_t id_and_size[] = {JSCOPE_JITDUMP_DEBUG_INFO, (uint32_t)size};
-    const size_t word = sizeof id_and_size;
+    struct jscope_jitdump_extension head = {{{JSCOPE_JITDUMP_DEBUG_INFO, (uint32_t)size, 0}, 0, 0},
+                                            JSCOPE_EXTENSION_TAG,
+                                            JSCOPE_EXTENSION_VERSION,
+                                            JSCOPE_EXTENSION_PADDING};
+    const size_t word = 8; /* a record's id and size */
+    memcpy(&head.debug.prefix.time, (const char *)next + word, sizeof head.debug.prefix.time);
     unsigned char *padding = (unsigned char *)file->stage.memory + file->staged_end;
     memset(padding, 0, size + word);
-    memcpy(padding + word, (const char *)next + word, sizeof(uint64_t));
+    memcpy(padding + word, (const char *)&head + word, sizeof head - word);
     JSCOPE_STORE_FENCE();
-    memcpy(padding, id_and_size, word);
+    memcpy(padding, &head, word);
     file->staged_end += size;
 }
 

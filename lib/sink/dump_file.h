@@ -42,7 +42,7 @@ static inline bool jscope_dump_file_try(struct jscope_dump_file *file,
     for (size_t i = 0; i < count; i++)
         size += parts[i].size;
     /* What is left must have space for a record of padding. */
-    if (file->staged_end + size + sizeof(struct jscope_jitdump_debug) > file->staged_limit)
+    if (file->staged_end + size + sizeof(struct jscope_jitdump_extension) > file->staged_limit)
         return false;
     /* Readers stop at the zero size that is here, until it is overwritten last of all. */
     unsigned char *first = (unsigned char *)file->stage.memory + file->staged_end;
