@@ -51,6 +51,27 @@ TEST(a_report_is_in_the_files_when_it_returns)
     assert_int_equal(jitscope_output_close(world.scope, "jitdump"), -ENOENT);
 }
 
+TEST(a_large_dump_is_written_in_aligned_chunks_and_gives_back_its_spare_disk)
+{
+    const size_t count = 12000, chunk = 256 << 10;
+    char path[4096];
+    struct stat status;
+    open_outputs("jitdump:mode=staged");
+    memcpy(path, dump_path(), sizeof path);
+    for (size_t i = 0; i < count; i++)
+        jitscope_add(world.scope, world_code, i == 6000 ? 100000 : 300 + i % 100, "f");
+    assert_int_equal(stat(path, &status), 0);
+    bool is_staged = world.messages == 0; /* not on every file system */
+    assert_true(!is_staged || (size_t)status.st_size % chunk == 0);
+    read_dump(path);
+    assert_int_equal(dump.load_count, count);
+    assert_int_equal(jitscope_output_close(world.scope, "jitdump"), 0);
+    assert_int_equal(stat(path, &status), 0);
+    assert_true(!is_staged || status.st_blocks * 512 < status.st_size + (off_t)chunk);
+    read_dump(path);
+    assert_int_equal(dump.load_count, count);
+}
+
 TEST(a_buffered_map_is_written_at_a_flush)
 {
     struct stat status;
@@ -352,6 +373,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_report_is_in_the_files_when_it_returns),
+        WORLD_TEST(a_large_dump_is_written_in_aligned_chunks_and_gives_back_its_spare_disk),
         WORLD_TEST(a_buffered_map_is_written_at_a_flush),
         WORLD_TEST(a_mistyped_variable_is_explained_and_the_rest_starts),
         WORLD_TEST(the_folder_is_honoured_and_a_missing_one_is_explained),

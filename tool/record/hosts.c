@@ -94,6 +94,8 @@ static void take_event(void *context, const struct live_event *event)
         live_dump_add(dump, event->time, event->record);
     else if (event->type == LIVE_REMOVE)
         live_dump_remove(dump, event->time, event->start, event->length);
+    else if (event->type == LIVE_PATCH)
+        live_dump_patch(dump, event->time, event->start, event->length);
     else
         close_dump(process, index);
 }
