@@ -15,7 +15,6 @@ function(add_objects name)
     target_include_directories(${name} PRIVATE . ../include)
     target_compile_definitions(${name} PRIVATE ${switches} ${ARGN})
     if(MSVC)
-        target_compile_definitions(${name} PRIVATE _CRT_SECURE_NO_WARNINGS)
         target_compile_options(${name} PRIVATE /std:c11
             $<$<C_COMPILER_ID:MSVC>:/experimental:c11atomics>)
     elseif(JITSCOPE_MINIMAL OR parts) # so that --gc-sections drops the rest

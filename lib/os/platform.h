@@ -14,6 +14,13 @@
 #endif
 #endif
 
+#if defined(_MSC_VER) && !defined(__STDC_VERSION__)
+#error "with MSVC 17.5 or later, compile jitscope with /std:c11 /experimental:c11atomics"
+#endif
+#if defined(_MSC_VER) && !defined(_CRT_SECURE_NO_WARNINGS)
+#define _CRT_SECURE_NO_WARNINGS
+#endif
+
 typedef int jscope_not_empty; /* for the files that hold nothing on this platform */
 
 #endif

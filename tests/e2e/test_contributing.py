@@ -55,6 +55,24 @@ def test_a_perf_that_is_only_a_failing_wrapper_is_not_used(tmp_path, monkeypatch
     assert shutil.which("other", path=path)
 
 
+def test_libraries_of_a_wrong_version_are_refused_with_the_remedy(tmp_path):
+    (tmp_path / "old/include/Zydis").mkdir(parents=True)
+    (tmp_path / "old/include/Zydis/Zydis.h").write_text(
+        "#define ZYDIS_VERSION (ZyanU64)0x0003000200010000\n")
+    (tmp_path / "old/lib/pkgconfig").mkdir(parents=True)
+    (tmp_path / "old/lib/pkgconfig/capstone.pc").write_text(
+        "Name: capstone\nDescription: -\nVersion: 6.0.0\n")
+    (tmp_path / "old/include/linux").mkdir()
+    (tmp_path / "old/include/linux/openat2.h").write_text("#error\n")
+    configure = ["cmake", "-S", ROOT, "-B", "out", "-DJITSCOPE_TESTS=OFF",
+                 f"-DCMAKE_PREFIX_PATH={tmp_path}/old", f"-DCMAKE_C_FLAGS=-I{tmp_path}/old/include"]
+    said = run(*configure, status=1).stderr
+    for problem in "Zydis 4 is missing", "Capstone 6.0.0 is not 4 or 5", "openat2.h is missing":
+        assert problem in said
+    shutil.rmtree("old")
+    run(*configure)
+
+
 def test_ctest_has_every_suite():
     listed = run("ctest", "--test-dir", BUILD, "-N").stdout
     for path in ROOT.glob("tests/*/*_test.c"):

@@ -2,11 +2,12 @@
 
 import errno
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 from harness import DEPS, PROGRAMS, ROOT, need, run
-from targets import STRICT, TARGETS, dist, platform
+from targets import STRICT, TARGETS, WINE, dist, platform
 
 HOST = """
 #include "jitscope.h"
@@ -20,6 +21,7 @@ int main(void)
            jitscope_lookup(scope, code + 1, &hit) || hit.name[0] != 'f' || jitscope_close(scope);
 }
 """
+MINGW = TARGETS["windows"].compiler
 WRAPPED = re.search(r"\(call ([^)]*)", (ROOT / "tests/CMakeLists.txt").read_text())[1].split()
 SUITES = [
     (target, path.stem)
@@ -81,6 +83,35 @@ def test_windows(suite):
     if suite == "files":
         assert Path("caf\u00e9-\U0001f600.map").read_text() == "1000 10 name\n"
         assert Path("na\u00efve.map").exists()
+
+
+@pytest.mark.wide
+def test_clang_cl_builds_what_msvc_would_see():
+    """With mingw-w64's headers and C library, since Microsoft's are not packaged."""
+    headers = ["windows", "evntprov", "errno", "inttypes", "stdio", "stdlib"]
+    Path("first.h").write_text("".join(f"#include <{name}.h>\n" for name in headers)
+                               + "#undef __GNUC__\n")
+    run(need("clang"), "--driver-mode=cl", "--target=x86_64-pc-windows-msvc", "/std:c11", "/W4",
+        "/WX", "/GS-", "/Zl", "/clang:-fgnuc-version=4.2.1", "/FIfirst.h", "/imsvc",
+        "/usr/x86_64-w64-mingw32/include", "/c", "--", dist() / "jitscope.c", timeout=900)
+    Path("host.c").write_text(HOST)
+    run(need(MINGW), f"-I{dist()}", "host.c", "jitscope.obj", "-Wl,--defsym,__chkstk=___chkstk_ms",
+        "-Wl,-u,___chkstk_ms", "-o", "host.exe")
+    run(need("wine"), "host.exe", env={**WINE, "JITSCOPE": "etw,unwind"}, timeout=900)
+
+
+@pytest.mark.wide
+def test_the_dll_exports_the_headers_calls_and_no_others():
+    run("cmake", "-S", ROOT, "-B", "out", "-DCMAKE_SYSTEM_NAME=Windows",
+        f"-DCMAKE_C_COMPILER={need(MINGW)}", "-DCMAKE_BUILD_TYPE=None", "-DCMAKE_UNITY_BUILD=ON")
+    run("cmake", "--build", "out", "--target", "jitscope_shared", timeout=900)
+    dll = shutil.copy(next(Path("out").glob("**/*jitscope.dll")), ".")
+    table = run("objdump", "-p", dll).stdout.partition("[Ordinal/Name Pointer] Table")[2]
+    calls = re.findall(r"^JITSCOPE_API [^(]*?(\w+)\(", (dist() / "jitscope.h").read_text(), re.M)
+    assert re.findall(r"(\w+)$", table.partition("\n\n")[0], re.M) == sorted(calls)
+    Path("host.c").write_text(HOST)
+    run(MINGW, f"-I{dist()}", "host.c", "out/libjitscope_import.dll.a", "-o", "host.exe")
+    run(need("wine"), "host.exe", env=WINE, timeout=900)
 
 
 def test_etw_is_refused_outside_windows():

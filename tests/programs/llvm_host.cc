@@ -44,9 +44,10 @@ uint64_t call(uint64_t entry, long count)
 
 uint64_t run_orc(Job &job)
 {
-    auto make_layer = [&](llvm::orc::ExecutionSession &session, const llvm::Triple &) {
-        auto layer = std::make_unique<llvm::orc::RTDyldObjectLinkingLayer>(
-            session, [] { return std::make_unique<llvm::SectionMemoryManager>(); });
+    // The arguments that are left unnamed differ between versions of LLVM.
+    auto make_memory = [](auto &&...) { return std::make_unique<llvm::SectionMemoryManager>(); };
+    auto make_layer = [&](llvm::orc::ExecutionSession &session, auto &&...) {
+        auto layer = std::make_unique<llvm::orc::RTDyldObjectLinkingLayer>(session, make_memory);
         if (job.listener)
             layer->registerJITEventListener(*job.listener);
         return std::unique_ptr<llvm::orc::ObjectLayer>(std::move(layer));
