@@ -1,7 +1,8 @@
 /* The jitdump reader, with lint's checks. If the input holds a second header, what follows is read
- * as the staging file of what comes before. Also the walk with which `record` translates pids. */
+ * as the staging file of what comes before. Also the walks with which `record` translates pids and
+ * carries live code into the next period. */
 #include "code_table.h"
-#include "jitfiles/jitdump.h"
+#include "jitfiles/jitdump_live.h"
 #include "model/finding.h"
 #include "record/dump.h"
 
@@ -18,6 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct jitdump_options options = {.split_name = name_split, .findings = &findings};
     jitdump_read_pair(table, dump, staging, &options, NULL);
     exercise_table(table);
+    for (struct code_origin *origin = code_table_origins(table); origin; origin = origin->next) {
+        dump_bytes live = {0};
+        dump_put_live((struct dump *)origin, table, &live);
+        free(live.items);
+    }
     findings_free(&findings);
     code_table_free(table);
 

@@ -10,6 +10,8 @@
 #include "base/message.h"
 #include "base/text.h"
 
+#define GONE_NS UINT64_C(5000000000) /* a counter that is not read for so long has ended */
+
 static void fail(struct track_file *file)
 {
     if (!file->failed)
@@ -65,28 +67,69 @@ static void write_reading(FILE *out, const struct reading *reading)
 }
 
 /* A built-in counter gets a track once it has left 0. */
-static bool deserves_track(struct track_file *file, const struct reading *reading)
+static bool deserves_track(const struct reading *reading)
 {
-    if (!reading->built_in)
-        return !reading->polled || !isnan(reading->age);
-    if (reading->value != 0)
-        readings_add(&file->started, reading);
-    return readings_find(&file->started, &reading->key) != NULL;
+    return reading->built_in ? reading->value != 0 : !reading->polled || !isnan(reading->age);
+}
+
+static void add_reading(struct track_file *file, const struct reading *reading)
+{
+    const struct reading *known = readings_find(&file->latest, &reading->key);
+    if (!(known || deserves_track(reading)) || !make_file(file))
+        return;
+    if (!known) {
+        readings_add(&file->latest, reading);
+        *vec_push(&file->unwritten) = false;
+        write_reading(file->out, reading);
+        return;
+    }
+    size_t index = (size_t)(known - file->latest.all.items);
+    bool is_same = known->value == reading->value && known->scale == reading->scale;
+    if (!is_same && file->unwritten.items[index])
+        write_reading(file->out, known);
+    if (!is_same)
+        write_reading(file->out, reading);
+    file->latest.all.items[index] = *reading;
+    file->unwritten.items[index] = is_same;
+}
+
+/* Ends the tracks of counters that were last read before a time. */
+static void end_tracks(struct track_file *file, uint64_t before)
+{
+    struct readings kept = {0};
+    for (size_t i = 0; i < file->latest.all.count; i++) {
+        const struct reading *reading = &file->latest.all.items[i];
+        if (reading->time >= before) {
+            file->unwritten.items[kept.all.count] = file->unwritten.items[i];
+            readings_add(&kept, reading);
+        } else if (file->unwritten.items[i] && !file->failed) {
+            write_reading(file->out, reading);
+        }
+    }
+    readings_free(&file->latest);
+    file->latest = kept;
+    file->unwritten.count = kept.all.count;
 }
 
 void track_file_add(struct track_file *file, const struct readings *readings)
 {
     for (size_t i = 0; i < readings->all.count; i++)
-        if (deserves_track(file, &readings->all.items[i]) && make_file(file))
-            write_reading(file->out, &readings->all.items[i]);
+        add_reading(file, &readings->all.items[i]);
+    uint64_t now = readings->all.count ? readings->all.items[0].time : 0;
+    if (now > file->next_sweep) { /* or those of ended processes would pile up */
+        end_tracks(file, now > GONE_NS ? now - GONE_NS : 0);
+        file->next_sweep = now + GONE_NS;
+    }
     if (file->out && fflush(file->out) != 0)
         fail(file);
 }
 
 bool track_file_close(struct track_file *file)
 {
+    end_tracks(file, UINT64_MAX);
     if (file->out && fclose(file->out) != 0)
         fail(file);
-    readings_free(&file->started);
+    readings_free(&file->latest);
+    free(file->unwritten.items);
     return !file->failed;
 }

@@ -1,4 +1,5 @@
-/* Writes a recording's counters.tsv, which docs/export.md describes. */
+/* Writes a recording's counters.tsv, which docs/export.md describes. Of a run of equal readings
+ * only the first and last are written, which give the same levels and rates as all. */
 #ifndef TOOL_JITFILES_TRACKS_WRITER_H
 #define TOOL_JITFILES_TRACKS_WRITER_H
 
@@ -13,7 +14,9 @@ struct track_file {
 
     FILE *out; /* made when there is a first line to write */
     bool failed;
-    struct readings started; /* the built-in counters that have a track */
+    struct readings latest; /* of each counter that has a track */
+    VEC(bool) unwritten;    /* for each of those */
+    uint64_t next_sweep;
 };
 
 /* A failure to write is told once, and later readings are then ignored. */
