@@ -1,6 +1,7 @@
 #include "cmd/commands.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -195,6 +196,7 @@ static bool turn_period(struct session *session)
         close_period(session, &ended, true, period->path);
     }
     backlog_release(&session->backlog);
+    malloc_trim(0); /* or we would keep what the busiest period took */
     session->failed |= !opened;
     return opened;
 }
