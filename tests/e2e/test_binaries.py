@@ -216,11 +216,11 @@ def test_more_files_than_are_held_open():
 
 @pytest.mark.wide
 def test_the_kernels_names_are_kept_in_a_long_recording():
-    busy = "dd if=/dev/zero of=/dev/null bs=1M count=2000"
-    record("perf", "sh", "-c", f"{busy}; sleep 10; {busy}")
+    busy = "ulimit -t 2; exec dd if=/dev/zero of=/dev/null bs=1M"
+    record("perf", "-F", 10000, "sh", "-c", busy, status=None)
     before = [row for row in report(OUT) if row.kind == "kernel"]
-    if not before or before[0].name == "[kernel]":
-        pytest.skip("the kernel may not be profiled here")
+    if sum(row.self for row in before) < 10000 or before[0].name == "[kernel]":
+        pytest.skip("the kernel may not be profiled here, or not so often")
     store = bytearray((OUT / "binaries.bin").read_bytes())
     store[store.index(b"[kernel.kallsyms]") - 32] ^= 1  # its build id, as on another machine
     (OUT / "binaries.bin").write_bytes(store)

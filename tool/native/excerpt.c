@@ -290,7 +290,7 @@ static void gather(struct excerpt *excerpt)
         if (symbol)
             add_function(excerpt, symbol, hit.value - 1);
     }
-    uint64_t line_bytes = request->is_own ? native_own_line_bytes(request->image) : 0;
+    uint64_t line_bytes = request->wants_lines ? native_own_line_bytes(request->image) : 0;
     add_code(excerpt, line_bytes > 0);
     uint64_t now = clock_thread_time();
     if (line_bytes > 0 && now < request->deadline &&

@@ -13,7 +13,7 @@ struct excerpt_request {
     struct kept_header header;     /* with all that the image cannot tell */
     const struct number_map *hits; /* a sampled offset -> its own samples, plus one */
     uint64_t hot;                  /* the samples from which a function's code is kept */
-    bool is_own;                   /* if it has lines too, these are kept, and all sampled code */
+    bool wants_lines;              /* if it has any, all its sampled code is kept too */
     uint64_t *code_bytes;          /* how much code may still be kept */
     uint64_t deadline;             /* for lines, on clock_thread_time */
     void (*use_source)(void *context, const char *file); /* is told of each file with a line */

@@ -13,7 +13,7 @@
 
 static const char other_kernel[] =
     "it was recorded under another kernel or before a restart; report on the machine that "
-    "recorded, or record for 10 s or more, so that its names are kept";
+    "recorded, or record for 30 s or more, so that its names are kept";
 
 struct row {
     struct native_symbol symbol; /* filled in when it is found */
@@ -127,7 +127,7 @@ const char *kernel_symbols_problem(const struct kernel_symbols *kernel)
 {
     return kernel->problem ? kernel->problem
                            : "the code is in a module or BPF program that is no longer at that "
-                             "address; record for 10 s or more, so that its names are kept";
+                             "address; record for 30 s or more, so that its names are kept";
 }
 
 void kernel_symbols_free(struct kernel_symbols *kernel)

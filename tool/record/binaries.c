@@ -145,8 +145,8 @@ static void hit(struct binary_keeper *keeper, const struct process *process, uin
     for (size_t i = process->ranges.count; context == PERF_CONTEXT_USER && i-- > 0;) {
         const struct file_range *range = &process->ranges.items[i];
         if (address >= range->start && address < range->end) {
-            held_file_hit(range->file, (pid_t)process->pid, address - range->start + range->offset,
-                          is_own);
+            held_file_hit(keeper->files, range->file, (pid_t)process->pid,
+                          address - range->start + range->offset, is_own);
             break;
         }
     }

@@ -16,17 +16,18 @@
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 
-/* What a recording may spend: so much, more for each second of it, and at most. */
-#define LINE_TIME(seconds) (number_min(50 + 10 * (seconds), 500) * MILLISECOND)
-#define CODE_BYTES(seconds) (number_min(128 + 64 * (seconds), 8192) << 10)
-#define SOURCE_BYTES(seconds) (number_min(1024 + 256 * (seconds), 32768) << 10)
+/* What a recording may spend: so much, more for each thousand samples, and at most. */
+#define LINE_TIME(thousands) (number_min(50 + 10 * (thousands), 500) * MILLISECOND)
+#define CODE_BYTES(thousands) (number_min(128 + 64 * (thousands), 8192) << 10)
+#define SOURCE_BYTES(thousands) (number_min(1024 + 256 * (thousands), 32768) << 10)
 
 enum {
     HOT_SHARE = 200,  /* a function is hot with one sample in so many */
     MOST_UNUSED = 64, /* files that wait for the end with no process left */
     MOST_HITS = 1 << 18,
+    EXTENSION_SHARE = 10, /* beside a runtime, lines are kept with one sample in so many */
     /* The kernel takes most of 0.1 s to list its symbols, which a short recording cannot afford. */
-    KERNEL_SECONDS = 10,
+    KERNEL_SECONDS = 30,
     KERNEL_SAMPLES = 10000
 };
 
@@ -36,6 +37,7 @@ struct held_file {
     struct kept_header header;
     int fd;        /* -1 until a sample needs it, if it would not open or none could be spared */
     bool searched; /* for that sample */
+    bool is_runtime;
     uid_t owner;
     size_t users;
     struct number_map hits;
@@ -53,6 +55,7 @@ struct wanted_source {
 struct progress {
     uint64_t samples, first_time, last_time;
     uint64_t line_time, code_bytes; /* spent */
+    bool has_runtime;
     struct number_map kernel_hits;
     excerpt_bytes records;
     VEC(struct wanted_source) sources;
@@ -66,9 +69,17 @@ struct held_files {
 
 /* ---- Excerpts ---- */
 
-static uint64_t seconds_of(const struct progress *progress)
+static uint64_t thousands_of(const struct progress *progress)
 {
-    return (progress->last_time - progress->first_time) / SECOND;
+    return progress->samples / 1000;
+}
+
+/* A runtime's own lines are many, as are those of its modules, and its users seldom look at them.
+ */
+static bool wants_lines(const struct progress *progress, const struct held_file *file)
+{
+    return !file->is_runtime &&
+           (!progress->has_runtime || file->samples >= progress->samples / EXTENSION_SHARE);
 }
 
 static struct native_set *new_set(void)
@@ -104,16 +115,16 @@ static void add_excerpt(struct progress *progress, struct held_file *file)
     if (file->hits.items.count == 0 || (file->fd < 0 && file->path[0] == '/'))
         return;
     struct native_set *set = new_set();
-    uint64_t start = clock_thread_time(), seconds = seconds_of(progress);
-    uint64_t time_left = LINE_TIME(seconds) - number_min(progress->line_time, LINE_TIME(seconds));
-    uint64_t code_left = CODE_BYTES(seconds) - progress->code_bytes;
+    uint64_t start = clock_thread_time(), thousands = thousands_of(progress);
+    uint64_t time_left =
+        LINE_TIME(thousands) - number_min(progress->line_time, LINE_TIME(thousands));
+    uint64_t code_left = CODE_BYTES(thousands) - progress->code_bytes;
     struct excerpt_request request = {
         .image = native_image(set, &(struct native_file){.path = file->path}),
         .header = file->header,
         .hits = &file->hits,
         .hot = progress->samples / HOT_SHARE + 1,
-        /* A runtime's own lines are many, and its users seldom look at them. */
-        .is_own = !runtime_is_read(runtime_recognise(file->path)),
+        .wants_lines = wants_lines(progress, file),
         .code_bytes = &code_left,
         .deadline = start + time_left,
         .use_source = want_source,
@@ -127,14 +138,15 @@ static void add_excerpt(struct progress *progress, struct held_file *file)
     }
     excerpt_write(&request, &progress->records);
     native_set_free(set);
-    progress->code_bytes = CODE_BYTES(seconds) - code_left;
+    progress->code_bytes = CODE_BYTES(thousands) - code_left;
     progress->line_time += clock_thread_time() - start;
 }
 
 static void add_kernel_excerpt(struct progress *progress)
 {
     if (progress->kernel_hits.items.count == 0 ||
-        (seconds_of(progress) < KERNEL_SECONDS && progress->samples < KERNEL_SAMPLES))
+        (progress->last_time - progress->first_time < KERNEL_SECONDS * SECOND &&
+         progress->samples < KERNEL_SAMPLES))
         return;
     struct native_set *set = new_set();
     struct excerpt_request request = {
@@ -215,6 +227,7 @@ struct held_file *held_files_take(struct held_files *files, const struct record_
                                    .device = device,
                                    .header = {.inode = record->mapping.inode, .from = time},
                                    .fd = -1,
+                                   .is_runtime = runtime_is_read(runtime_recognise(record->path)),
                                    .searched = record->path[0] != '/'};
         int fd =
             file->searched ? -1 : mapped_open((pid_t)record->pid, file->path, file->header.inode);
@@ -248,8 +261,10 @@ void held_files_count_sample(struct held_files *files, uint64_t time)
     progress->last_time = number_max(progress->last_time, time);
 }
 
-void held_file_hit(struct held_file *file, pid_t pid, uint64_t offset, bool is_own)
+void held_file_hit(struct held_files *files, struct held_file *file, pid_t pid, uint64_t offset,
+                   bool is_own)
 {
+    files->progress.has_runtime |= file->is_runtime;
     if (file->fd < 0 && !file->searched) {
         file->searched = true;
         int fd = mapped_open(pid, file->path, file->header.inode);
@@ -289,7 +304,7 @@ static void save_sources(const struct held_files *files, struct source_keeper *s
     const struct progress *progress = &files->progress;
     struct keeper_moment moment = {getpid(), progress->last_time};
     uint64_t total = 0;
-    for (size_t i = 0; i < progress->sources.count && total < SOURCE_BYTES(seconds_of(progress));
+    for (size_t i = 0; i < progress->sources.count && total < SOURCE_BYTES(thousands_of(progress));
          i++) {
         struct wanted_source *wanted = &progress->sources.items[i];
         size_t length;

@@ -21,7 +21,8 @@ void held_file_release(struct held_file *file, uint64_t time);
 void held_files_count_sample(struct held_files *files, uint64_t time);
 
 /* `is_own` unless the place is a caller's. */
-void held_file_hit(struct held_file *file, pid_t pid, uint64_t offset, bool is_own);
+void held_file_hit(struct held_files *files, struct held_file *file, pid_t pid, uint64_t offset,
+                   bool is_own);
 void held_files_hit_kernel(struct held_files *files, uint64_t address);
 
 /* See binary_keeper_cut. */
