@@ -60,10 +60,11 @@ static enum walk_owner owner_of(const struct walk *walk, uint64_t address)
     return address < ANONYMOUS ? WALK_FILE : WALK_ANONYMOUS;
 }
 
-static bool is_stub(struct reader_process *process, uint64_t address)
+static bool function_at(struct reader_process *process, uint64_t address, const char **name)
 {
     (void)process;
-    return address >= STUBS;
+    *name = address % 2 ? NULL : "b";
+    return address < STUBS;
 }
 
 static void mend_checksums(void)
@@ -103,7 +104,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     image_size = (size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
     image = memcpy(xcalloc(1, image_size), data, size);
-    struct reader_process process = {.memory = {read_image, 1, NULL}, .is_own_stub = is_stub};
+    struct reader_process process = {.memory = {read_image, 1, NULL}, .own_function = function_at};
     struct guest_merger *merger = xcalloc(1, sizeof *merger);
     merger->process = &process;
     merger->positions.log = code_log_new(&process.memory, NULL, NULL);

@@ -162,7 +162,7 @@ static bool guest_step(struct jscope_guest_walk *walk)
     return guest_follow(walk, &walk->guest->next, walk->frame, &walk->frame);
 }
 
-/* False if it leads to no function, which only the innermost frame may, while it is being built. */
+/* False if it leads to no function. */
 static bool guest_describe(struct jscope_guest_walk *walk, uint64_t at,
                            struct jscope_guest_frame *frame)
 {
@@ -175,8 +175,7 @@ static bool guest_describe(struct jscope_guest_walk *walk, uint64_t at,
                           guest_follow(walk, &guest->position, at, &frame->position) && !is_stale;
     walk->has_callee = true;
     walk->after_entry = guest_test(walk, &guest->entry, at);
-    return (guest_follow(walk, &guest->function, at, &frame->function) && frame->function) ||
-           frame->is_running;
+    return guest_follow(walk, &guest->function, at, &frame->function) && frame->function;
 }
 
 bool jscope_guest_walk_next(struct jscope_guest_walk *walk, struct jscope_guest_frame *frame)
@@ -190,9 +189,10 @@ bool jscope_guest_walk_next(struct jscope_guest_walk *walk, struct jscope_guest_
             walk->is_broken = true;
         } else if (guest_test(walk, &walk->guest->native, at)) {
             walk->has_callee = walk->after_entry = true;
-        } else {
-            walk->is_broken = !guest_describe(walk, at, frame);
-            return !walk->is_broken;
+        } else if (guest_describe(walk, at, frame)) {
+            return true;
+        } else { /* The innermost may be half built, or its result may have replaced its callee. */
+            walk->is_broken = !frame->is_running;
         }
     }
     return false;

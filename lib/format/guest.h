@@ -61,9 +61,9 @@ const char *jscope_guest_fault(const struct jitscope_guest *guest);
 bool jscope_path_is_given(const struct jitscope_path *path);
 
 struct jscope_guest_frame {
-    uint64_t function, position; /* the function is 0 if the frame is half built */
-    bool has_position;           /* false also if it may be out of date */
-    bool is_running;             /* it is the innermost, and is not in a call */
+    uint64_t function, position;
+    bool has_position; /* false also if it may be out of date */
+    bool is_running;   /* it is the innermost, and is not in a call */
     bool is_compiled;
     bool starts_run; /* the frames before it are run by another call of the interpreter */
 };

@@ -194,9 +194,9 @@ TEST(a_broken_chain_ends_the_walk)
     assert_int_equal(start(list_guest()), 0);
     errno = EDOM;
     stack.frames[3].closure = NULL; /* half built */
-    assert_string_equal(frames(), ":0 c:21 b:12 a:1");
+    assert_string_equal(frames(), "c:21 b:12 a:1");
     stack.frames[1].closure = (struct closure *)8;
-    assert_string_equal(frames(), ":0 c:21");
+    assert_string_equal(frames(), "c:21");
     fill(&stack, DEPTH);
     stack.frames[2].caller = (struct frame *)8;
     assert_string_equal(frames(), "d:32 c:21");

@@ -232,8 +232,12 @@ KEPT static void interpret(void)
         case RUN_COMPILED:
             frame->flags |= COMPILED;
             spun += count;
-            if (count)
-                compiled_loop(count);
+            if (count) { /* half of the time, it has already made its callee's frame */
+                compiled_loop(count / 2);
+                push(HOT, 0);
+                compiled_loop(count / 2);
+                running->top--;
+            }
             break;
         case RENAME:
             jitscope_guest_remove(scope, (uintptr_t)&functions[RECYCLED]);

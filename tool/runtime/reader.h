@@ -142,8 +142,8 @@ struct reader_process {
     const char *(*file_at)(struct reader_process *process, uint64_t address, uint64_t *offset);
     /* Whether a dump that the process writes itself describes the code at an address. */
     bool (*is_in_own_dump)(struct reader_process *process, uint64_t address);
-    /* Whether such a dump says that the code there is no function. */
-    bool (*is_own_stub)(struct reader_process *process, uint64_t address);
+    /* False if such a dump says that the code there is a stub. The name is NULL if none has it. */
+    bool (*own_function)(struct reader_process *process, uint64_t address, const char **name);
     /* Gives a thread a name that the kernel's 15 bytes cannot hold. */
     void (*name_thread)(struct reader_process *process, pid_t tid, const char *name);
     /* From now on its threads are stopped at each sample. The sampler frees `capture`. Call it from

@@ -53,13 +53,15 @@ static bool is_in_own_dump(struct reader_process *asker, uint64_t address)
     return space_code(process->space, address, process->time) != NULL;
 }
 
-static bool is_own_stub(struct reader_process *asker, uint64_t address)
+static bool own_function(struct reader_process *asker, uint64_t address, const char **name)
 {
     struct walked_process *process = (struct walked_process *)asker;
     const struct code *code = space_code(process->space, address, process->time);
     struct unwind_place place = {0};
     walked_process_locate(process, address, &place); /* which must be the first to decode it */
-    return code && code_detail(code)->record.kind != JITSCOPE_KIND_FUNCTION;
+    const struct jitscope_record *record = code ? &code_detail(code)->record : NULL;
+    *name = record ? record->name : NULL;
+    return !record || record->kind == JITSCOPE_KIND_FUNCTION;
 }
 
 static void name_thread(struct reader_process *asker, pid_t tid, const char *name)
@@ -227,7 +229,7 @@ struct walked_process *walked_process_new(pid_t pid, const struct walked_process
                         .memory = memory_of_process(pid),
                         .file_at = file_at,
                         .is_in_own_dump = is_in_own_dump,
-                        .is_own_stub = is_own_stub,
+                        .own_function = own_function,
                         .name_thread = name_thread,
                         .capture_frames = capture_frames,
                         .give_up = give_up},

@@ -77,30 +77,41 @@ static void put_guest_frame(const struct merge *merge, size_t index)
     put(merge->merger, guest_position(&merge->merger->positions, record, tier, line));
 }
 
-static bool is_compiled_function(const struct merge *merge, size_t index)
+/* How many of the next guest frames a machine frame stands for. Compiled code has its own guest
+ * frame, and while it makes a call, its callee's too. */
+static size_t count_covered(const struct merge *merge, uint64_t address)
 {
+    const struct guest_stack *stack = merge->stack;
     struct reader_process *process = merge->merger->process;
-    uint64_t address = merge->walk->frames[index].address;
-    return merge->walk->owner(merge->walk, address) == WALK_ANONYMOUS &&
-           !guest_interpreters_hold(&merge->merger->interpreters, address) &&
-           !process->is_own_stub(process, address);
+    const char *name;
+    for (size_t i = merge->placed; i < stack->count && i < merge->placed + 2; i++) {
+        const struct jscope_guest_record *record = guest_stack_function(stack, i);
+        if (i > merge->placed && stack->frames[i].starts_run)
+            break;
+        if (record && stack->frames[i].is_compiled &&
+            merge->walk->owner(merge->walk, address) == WALK_ANONYMOUS &&
+            !guest_interpreters_hold(&merge->merger->interpreters, address) &&
+            process->own_function(process, address, &name) &&
+            (!name || strcmp(name, jscope_guest_name(record)) == 0))
+            return i + 1 - merge->placed;
+    }
+    return 0;
 }
 
 /* Puts the machine frames before `at`, and then up to that many runs. */
 static void put_runs(struct merge *merge, size_t at, size_t runs)
 {
     const struct guest_stack *stack = merge->stack;
-    bool is_compiled = merge->placed < stack->count && stack->frames[merge->placed].is_compiled;
-    bool has_own_frame = false;
+    size_t covered = 0;
     for (; merge->copied < at; merge->copied++) {
-        has_own_frame =
-            has_own_frame || (is_compiled && is_compiled_function(merge, merge->copied));
-        put(merge->merger, merge->walk->frames[merge->copied].address);
+        uint64_t address = merge->walk->frames[merge->copied].address;
+        covered = covered ? covered : count_covered(merge, address);
+        put(merge->merger, address);
     }
     for (size_t first = merge->placed; runs && merge->placed < stack->count; merge->placed++) {
         if (merge->placed > first && stack->frames[merge->placed].starts_run && --runs == 0)
             break;
-        if (merge->placed > first || !has_own_frame)
+        if (merge->placed >= first + covered)
             put_guest_frame(merge, merge->placed);
     }
 }
