@@ -193,6 +193,7 @@ bool jscope_guest_walk_next(struct jscope_guest_walk *walk, struct jscope_guest_
             return true;
         } else { /* The innermost may be half built, or its result may have replaced its callee. */
             walk->is_broken = !frame->is_running;
+            walk->after_entry = true;
         }
     }
     return false;

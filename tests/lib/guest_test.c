@@ -210,6 +210,26 @@ TEST(a_broken_chain_ends_the_walk)
     assert_int_equal(errno, EDOM);
 }
 
+static bool read_directly(void *unused, uint64_t address, void *into, size_t size)
+{
+    (void)unused;
+    return address > 4096 && memcpy(into, (const void *)(uintptr_t)address, size);
+}
+
+TEST(the_first_frame_and_each_caller_of_native_code_start_a_run)
+{
+    struct jitscope_guest guest = list_guest();
+    struct jscope_guest_walk walk = {.guest = &guest, .read = read_directly};
+    struct jscope_guest_frame frame;
+    assert_int_equal(start(guest), 0);
+    stack.frames[3].closure = NULL;
+    stack.frames[1].flags = NATIVE;
+    jscope_guest_walk_begin(&walk, (uintptr_t)&running);
+    for (int i = 0; i < 2; i++)
+        assert_true(jscope_guest_walk_next(&walk, &frame) && frame.starts_run);
+    assert_true(!jscope_guest_walk_next(&walk, &frame) && !walk.is_broken);
+}
+
 static void *read_on_another_thread(void *text)
 {
     struct stack *own = &other;
@@ -336,6 +356,7 @@ int main(void)
         WORLD_TEST(a_coroutine_goes_on_into_its_resumer),
         WORLD_TEST(a_position_that_may_be_stale_gives_no_line),
         WORLD_TEST(a_broken_chain_ends_the_walk),
+        WORLD_TEST(the_first_frame_and_each_caller_of_native_code_start_a_run),
         WORLD_TEST(each_thread_has_its_own_root),
         WORLD_TEST(functions_are_replaced_and_removed_without_growth),
         WORLD_TEST(a_bad_declaration_is_refused_with_its_fault),
