@@ -155,6 +155,7 @@ def test_stacks_get_through_each_recipe(recipes):
     assert stacks("gate", "") == "body:0 cut\n"
     assert stacks("gate", "unwind") == "body:0 whole\n"
     assert stacks("buffer", "unwind") == "first:10 whole\nsecond:11 whole\n"
+    assert stacks("guest", "") == "script:7\n" * 2
     assert stacks("own", "") == stacks("own", "unwind") == "own:0 whole\n"
     assert stacks("own", "gbd").startswith("engine: JITSCOPE: there is no output 'gbd'")
 

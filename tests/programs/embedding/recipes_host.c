@@ -81,6 +81,20 @@ static void warn(const char *message)
     printf("engine: %s\n", message);
 }
 
+static void print_guest_stack(void)
+{
+    static const unsigned char bytecode[4];
+    static const struct script script = {"script", "x.toy", bytecode, sizeof bytecode, 7};
+    struct call outer = {NULL, &script, bytecode}, inner = {&outer, &script, bytecode + 3};
+    struct call *top = &inner;
+    struct jitscope_frame frames[4];
+    declare_calls(engine.scope, print_guest_stack, &top);
+    report_script(engine.scope, &script);
+    for (int i = 0; i < jitscope_guest_stack(engine.scope, frames, 4); i++)
+        printf("%s:%u\n", frames[i].name, frames[i].line);
+    jitscope_guest_thread(engine.scope, NULL);
+}
+
 __attribute__((visibility("default"))) void plugin_run(const char *recipe)
 {
     void *stack[32];
@@ -92,6 +106,8 @@ __attribute__((visibility("default"))) void plugin_run(const char *recipe)
         enter_gate();
     else if (strcmp(recipe, "buffer") == 0)
         call_module();
+    else if (strcmp(recipe, "guest") == 0)
+        print_guest_stack();
     else
         call_with_own_table();
     engine_stop(&engine);
