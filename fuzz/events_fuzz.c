@@ -1,9 +1,11 @@
-/* The parsers of V8's and HotSpot's logs. What they log must be a dump of well-formed events. */
+/* The parsers of V8's and HotSpot's logs. What they log must be a dump of well-formed events.
+ * The input is also read as the ring of events in a host's memory. */
 #include <assert.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "jitfiles/jitdump.h"
+#include "live/events.h"
 #include "runtime/jvm/events.h"
 #include "runtime/node/events.h"
 
@@ -37,6 +39,39 @@ static void check_event(void *context, const struct compiler_event *event)
     assert(event->count == 1 && strlen(event->reason) < 1024);
 }
 
+/* A host's memory is a scope and its annex, and then the ring, which starts with the input. */
+static struct {
+    struct jscope_live_scope scope;
+    struct jscope_live_annex annex;
+    struct jscope_event_ring ring;
+} image;
+
+static bool read_image(struct live_host *host, uint64_t address, void *into, size_t size)
+{
+    (void)host;
+    if (address > sizeof image || size > sizeof image - address)
+        return false;
+    memcpy(into, (const char *)&image + address, size);
+    return true;
+}
+
+static void check_stored(void *context, const struct live_event *event)
+{
+    (void)context;
+    assert(event->stored->size <= JSCOPE_EVENT_MAX_SIZE && event->stored->count > 0);
+}
+
+static void follow_ring(const uint8_t *data, size_t size)
+{
+    memset(&image, 0, sizeof image);
+    memcpy(&image.ring, data, size < sizeof image.ring ? size : sizeof image.ring);
+    image.scope.magic = JSCOPE_LIVE_MAGIC;
+    image.annex.mark = jscope_live_annex_mark(0);
+    image.annex.events = sizeof image - sizeof image.ring;
+    struct live_scope scope = {.host = &(struct live_host){.read = read_image}};
+    live_events_follow(&(struct live_events){0}, &scope, check_stored, NULL);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     bytes dump = {0};
@@ -55,5 +90,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         code_table_free(table);
     }
     free(dump.items);
+    follow_ring(data, size);
     return 0;
 }

@@ -15,6 +15,7 @@ from live import background, started, wait_for
 from recording import OUT, injected_symbols
 from sampled import only_x86_64
 from test_dotnet import compile_program, host
+from test_export_viewers import firefox  # noqa: F401
 
 Event = namedtuple("Event", "count kind name position reason")
 HOST = PROGRAMS / "event_host"
@@ -94,6 +95,14 @@ def test_firefox_gets_markers():
     assert sum(marker["count"] for marker in deopts) in range(24, 49)
     assert {(one["function"], one["reason"], one["position"]) for one in deopts} == {
         ("flaky", "not an integer", "job.x:2")}
+
+
+@wide
+def test_firefox_profiler_shows_them(firefox):  # noqa: F811
+    run(TOOL, "record", "--", HOST, input="\n\n")
+    run(TOOL, "export", "--format", "firefox", "-o", "out.json")
+    markers = firefox(Path("out.json").resolve())("thread markers --thread t-0 --list")
+    assert re.search(r"Deopt .*flaky: not an integer", markers)
 
 
 def test_an_attached_tool_gets_old_and_new_events():

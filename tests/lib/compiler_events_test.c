@@ -103,13 +103,29 @@ static void bad_events_are_refused(void **state)
     assert_int_equal(report(JITSCOPE_INVALIDATED + 1, 0, "f", NULL), -EINVAL);
 }
 
-/* ---- The jitdump ---- */
+static void lack_of_memory_is_an_error_and_no_leak(void **state)
+{
+    (void)state;
+    for (size_t nth = 1; nth <= 4; nth++) {
+        world = (struct world){.detail = JITSCOPE_DETAIL_SRC};
+        assert_int_equal(world_open(&world), 0);
+        world.heap.fail_at = world.heap.calls + nth;
+        int failures = 0;
+        for (int i = 0; i < 40; i++)
+            failures += report(JITSCOPE_DEOPTIMIZED, 0, "f", "why") == -ENOMEM;
+        assert_true(nth > 2 ? failures <= 1 : failures == 1);
+        assert_int_equal(world_close(&world), 0);
+    }
+}
+
+/* ---- The jitdump, which Windows lacks ---- */
 
 struct tally {
     uint64_t records, count;
     size_t longest_reason;
 };
 
+#ifndef _WIN32
 /* Follows docs/events.md. The dump must have been flushed. */
 static struct tally tally_dump(const char *path)
 {
@@ -155,22 +171,6 @@ static void a_dump_counts_a_storm_and_cuts_long_texts(void **state)
     assert_int_equal(tally_dump(path).count, 20001);
 }
 
-static void lack_of_memory_is_an_error_and_no_leak(void **state)
-{
-    (void)state;
-    for (size_t nth = 1; nth <= 4; nth++) {
-        world = (struct world){.detail = JITSCOPE_DETAIL_SRC};
-        assert_int_equal(world_open(&world), 0);
-        world.heap.fail_at = world.heap.calls + nth;
-        int failures = 0;
-        for (int i = 0; i < 40; i++)
-            failures += report(JITSCOPE_DEOPTIMIZED, 0, "f", "why") == -ENOMEM;
-        assert_true(nth > 2 ? failures <= 1 : failures == 1);
-        assert_int_equal(world_close(&world), 0);
-    }
-}
-
-#ifndef _WIN32
 static void a_child_does_not_count_its_parents_events(void **state)
 {
     (void)state;
@@ -271,8 +271,8 @@ int main(void)
         WORLD_TEST(only_subscribers_that_ask_get_events),
         WORLD_TEST(the_code_at_the_address_fills_in_the_rest),
         WORLD_TEST(bad_events_are_refused),
-        WORLD_TEST(a_dump_counts_a_storm_and_cuts_long_texts),
 #ifndef _WIN32
+        WORLD_TEST(a_dump_counts_a_storm_and_cuts_long_texts),
         WORLD_TEST(a_child_does_not_count_its_parents_events),
 #endif
         cmocka_unit_test(lack_of_memory_is_an_error_and_no_leak),

@@ -175,6 +175,11 @@ void live_dump_patch(struct live_dump *dump, uint64_t time, uint64_t start, uint
         live_dump_flush(dump);
 }
 
+void live_dump_event(struct live_dump *dump, const struct jscope_stored_event *event)
+{
+    jscope_jitdump_put_event(&dump->records.pending, event->time, event);
+}
+
 static void close_output(struct output *output)
 {
     if (output->fd >= 0)

@@ -2,6 +2,7 @@
 #ifndef TOOL_LIVE_DUMP_H
 #define TOOL_LIVE_DUMP_H
 
+#include "format/compiler_event.h"
 #include "format/live.h"
 
 struct live_dump_source {
@@ -27,6 +28,7 @@ void live_dump_add(struct live_dump *dump, uint64_t time, const struct jscope_re
 void live_dump_remove(struct live_dump *dump, uint64_t time, uint64_t start, uint64_t length);
 /* Reads the new bytes. Its time may go back. */
 void live_dump_patch(struct live_dump *dump, uint64_t time, uint64_t start, uint64_t length);
+void live_dump_event(struct live_dump *dump, const struct jscope_stored_event *event);
 void live_dump_flush(struct live_dump *dump);
 
 /* False if anything could not be written. */

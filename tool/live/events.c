@@ -41,8 +41,7 @@ static bool read_event(const struct live_scope *scope, const struct jscope_event
 }
 
 static void deliver(struct live_events *events, struct live_scope *scope,
-                    const struct jscope_event_ring *ring, live_compiler_event_fn *callback,
-                    void *context)
+                    const struct jscope_event_ring *ring, live_event_fn *callback, void *context)
 {
     if (events->started && events->position < ring->oldest && !events->told_behind) {
         events->told_behind = true;
@@ -59,16 +58,21 @@ static void deliver(struct live_events *events, struct live_scope *scope,
             break;
         }
         event->time -= (uint64_t)scope->host->clock_lead;
-        callback(context, event);
+        callback(context, &(struct live_event){.scope = scope->number,
+                                               .machine = scope->header.machine,
+                                               .detail = scope->header.detail,
+                                               .type = LIVE_COMPILER_EVENT,
+                                               .time = event->time,
+                                               .stored = event});
     }
     events->position = ring->written;
     free(event);
 }
 
 void live_events_follow(struct live_events *events, struct live_scope *scope,
-                        live_compiler_event_fn *callback, void *context)
+                        live_event_fn *callback, void *context)
 {
-    uint64_t address = find_ring(scope), written = 0;
+    uint64_t address = scope->closed ? 0 : find_ring(scope), written = 0;
     if (address &&
         live_fetch(scope->host, address + offsetof(struct jscope_event_ring, written), &written,
                    sizeof written) &&

@@ -2,7 +2,6 @@
 #ifndef TOOL_LIVE_EVENTS_H
 #define TOOL_LIVE_EVENTS_H
 
-#include "format/compiler_event.h"
 #include "live/scope.h"
 
 /* Zero starts at the oldest event that the ring still holds. */
@@ -11,11 +10,8 @@ struct live_events {
     bool started, told_behind;
 };
 
-/* The event has been checked, and its time is on our clock. */
-typedef void live_compiler_event_fn(void *context, const struct jscope_stored_event *event);
-
 /* Delivers the events since the last call. */
 void live_events_follow(struct live_events *events, struct live_scope *scope,
-                        live_compiler_event_fn *callback, void *context);
+                        live_event_fn *callback, void *context);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "base/message.h"
 #include "live/counters.h"
+#include "live/events.h"
 #include "live/follow.h"
 #include "live/scan.h"
 
@@ -22,6 +23,7 @@ enum {
 struct entry {
     struct live_scope *scope;
     struct live_follower *follower;
+    struct live_events events;
 };
 
 struct live {
@@ -69,7 +71,8 @@ static void add_scope(struct live *live, uint64_t address)
     snprintf(scope->name, sizeof scope->name, "%s", name);
     for (uint32_t suffix = scope->number; name_is_taken(live, scope->name); suffix++)
         snprintf(scope->name, sizeof scope->name, "%s#%" PRIu32, name, suffix);
-    *vec_push(&live->scopes) = (struct entry){scope, live_follower_new(scope, live->attached)};
+    *vec_push(&live->scopes) =
+        (struct entry){.scope = scope, .follower = live_follower_new(scope, live->attached)};
 }
 
 /* False if the list is broken. */
@@ -256,8 +259,11 @@ bool live_follow(struct live *live, enum live_effort effort, live_event_fn *call
 {
     if (effort == LIVE_THOROUGH || live_host_now(live->host) - live->searched > SEARCH_INTERVAL)
         find_scopes(live);
-    for (size_t i = 0; i < live->scopes.count; i++)
-        live_follower_step(live->scopes.items[i].follower, effort, callback, context);
+    for (size_t i = 0; i < live->scopes.count; i++) {
+        struct entry *entry = &live->scopes.items[i];
+        live_follower_step(entry->follower, effort, callback, context);
+        live_events_follow(&entry->events, entry->scope, callback, context);
+    }
     size_t before = live->scopes.count;
     drop_closed(live);
     bool all_answered = before > 0 && live->scopes.count == before;

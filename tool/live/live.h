@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include "format/compiler_event.h"
 #include "format/live.h"
 #include "model/code.h"
 #include "model/readings.h"
@@ -54,21 +55,23 @@ bool live_read_counters(struct live *live, struct readings *readings);
 
 /* ---- Following ---- */
 
-/* Valid only during the callback. Within a scope, other times than a patch's never go back. */
+/* Valid only during the callback. Within a scope, adds and removals come in order of time. */
 struct live_event {
     uint32_t scope;   /* a number that no other scope of this reader has */
     uint32_t machine; /* an ELF machine */
     uint32_t detail;  /* the enum jitscope_detail that the scope's outputs get */
     enum {
         LIVE_ADD,
-        LIVE_REMOVE, /* of code; a move is a removal and an add */
-        LIVE_PATCH,  /* of live code; it may be older than the events before it */
-        LIVE_CLOSE   /* the scope's last event */
+        LIVE_REMOVE,         /* of code; a move is a removal and an add */
+        LIVE_PATCH,          /* of live code; it may be older than the events before it */
+        LIVE_COMPILER_EVENT, /* it too may be older */
+        LIVE_CLOSE           /* the scope's last event */
     } type;
     uint64_t time; /* on our clock */
     uint64_t start, length;
     const struct jscope_record
         *record; /* what is added: code, a source or an image. It has been checked. */
+    const struct jscope_stored_event *stored; /* a compiler event, likewise */
 };
 
 typedef void live_event_fn(void *context, const struct live_event *event);

@@ -42,6 +42,7 @@ struct hosts {
     const struct output_folder *folder;
     struct record_sink file, next;
     bool wants_code, failed;
+    uint64_t resumed; /* older compiler events are in the recording of an earlier period */
     VEC(struct host *) processes;
     VEC(struct marker) markers; /* they wait until the process's own first records are out */
     struct track_file tracks;
@@ -80,11 +81,13 @@ static void close_dump(struct host *process, size_t index)
 static void take_event(void *context, const struct live_event *event)
 {
     struct host *process = context;
+    if (event->type == LIVE_COMPILER_EVENT && event->time < process->hosts->resumed)
+        return;
     size_t index = 0;
     while (index < process->dumps.count && process->dumps.items[index].scope != event->scope)
         index++;
     if (index == process->dumps.count) {
-        if (event->type != LIVE_ADD)
+        if (event->type != LIVE_ADD && event->type != LIVE_COMPILER_EVENT)
             return;
         struct scope_dump opened = open_dump(process, event);
         *vec_push(&process->dumps) = opened;
@@ -96,6 +99,8 @@ static void take_event(void *context, const struct live_event *event)
         live_dump_remove(dump, event->time, event->start, event->length);
     else if (event->type == LIVE_PATCH)
         live_dump_patch(dump, event->time, event->start, event->length);
+    else if (event->type == LIVE_COMPILER_EVENT)
+        live_dump_event(dump, event->stored);
     else
         close_dump(process, index);
 }
@@ -235,6 +240,7 @@ static bool read_running(struct hosts *hosts, pid_t pid)
 void hosts_resume(struct hosts *hosts, pid_t pid, bool wants_code)
 {
     hosts->wants_code = wants_code;
+    hosts->resumed = hosts->resumed ? hosts->resumed : clock_now();
     read_running(hosts, pid);
 }
 
