@@ -73,7 +73,7 @@ static void lock_notice_child(void)
         lock_fork.in_child();
 }
 
-int jscope_lock_mutex(struct jscope_mutex *mutex)
+JSCOPE_RARE int jscope_lock_mutex(struct jscope_mutex *mutex)
 {
     lock_notice_child();
     while (!jscope_calls_are_refused()) {

@@ -162,7 +162,7 @@ void jscope_outputs_commit(struct jitscope *scope)
         output_commit(output);
 }
 
-int jscope_outputs_flush(struct jitscope *scope, bool last)
+JSCOPE_RARE int jscope_outputs_flush(struct jitscope *scope, bool last)
 {
     int first_error = 0;
     jscope_events_flush(scope);

@@ -21,6 +21,7 @@
 #include <sys/vfs.h>
 #endif
 
+#include "os/compiler.h"
 #include "os/path.h"
 
 enum {
@@ -36,7 +37,8 @@ static int posix_close_fd(int fd)
 }
 
 /* O_NONBLOCK keeps a FIFO at the name from hanging the host. */
-static int posix_open(const char *path, enum jscope_file_mode mode, int create, struct stat *status)
+static JSCOPE_RARE int posix_open(const char *path, enum jscope_file_mode mode, int create,
+                                  struct stat *status)
 {
     bool reading = mode == JSCOPE_FILE_READ;
     int flags = reading ? O_RDONLY : O_RDWR | O_APPEND | O_NOFOLLOW | create;
@@ -384,15 +386,20 @@ static int posix_map(int fd, size_t size, int protection, int flags, struct jsco
 
 int jscope_file_map_marker(struct jscope_file *file, struct jscope_mapping *mapping)
 {
+#ifdef __APPLE__ /* samply notices the open instead, and the system distrusts unsigned code */
+    (void)file, (void)mapping;
+    return 0;
+#else
     struct stat status;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     int fd = posix_descriptor(file, &status);
     int error = fd < 0 ? fd : posix_map(fd, page, PROT_READ | PROT_EXEC, MAP_PRIVATE, mapping);
-#if defined(__ANDROID__) || defined(__APPLE__) /* their profilers do not need it executable */
+#ifdef __ANDROID__ /* simpleperf does not need it executable */
     if (error && fd >= 0)
         error = posix_map(fd, page, PROT_READ, MAP_PRIVATE, mapping);
 #endif
     return error;
+#endif
 }
 
 int jscope_file_map_shared(struct jscope_file *file, size_t size, struct jscope_mapping *mapping)

@@ -100,7 +100,7 @@ JSCOPE_RARE int jscope_dump_file_stage(struct jscope_dump_file *file,
 }
 
 /* Someone has truncated the dump, as one does to free a disk. It may end in half a record. */
-static int dump_restart(struct jscope_dump_file *file)
+static JSCOPE_RARE int dump_restart(struct jscope_dump_file *file)
 {
     struct jitscope_part header = {&file->header, sizeof file->header};
     int error = jscope_file_shrink(&file->dump, 0);
@@ -228,7 +228,7 @@ int jscope_dump_file_flush(struct jscope_dump_file *file)
 }
 
 /* Records that could not be drained stay in the staging file, where readers find them. */
-void jscope_dump_file_end_staging(struct jscope_dump_file *file)
+JSCOPE_RARE void jscope_dump_file_end_staging(struct jscope_dump_file *file)
 {
     if (!file->stage.memory)
         return;
