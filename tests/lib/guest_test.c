@@ -268,6 +268,32 @@ TEST(functions_are_replaced_and_removed_without_growth)
     assert_string_equal(frames(), "d:32 e:21 :0 a:1");
 }
 
+static void *replace_functions(void *done)
+{
+    struct jitscope_guest_function function = function_of(2);
+    for (uint64_t i = 1; i <= 20000; i++) {
+        function.id = i % 2 ? (uintptr_t)bytecode[2] : i % 1000 + 1; /* so that the table grows */
+        jitscope_guest_add(world.scope, &function);
+    }
+    *(atomic_bool *)done = true;
+    return NULL;
+}
+
+TEST(a_stack_may_be_read_while_its_functions_are_replaced)
+{
+    atomic_bool done = false;
+    pthread_t thread;
+    size_t wrong = 0;
+    assert_int_equal(start(list_guest()), 0);
+    assert_int_equal(pthread_create(&thread, NULL, replace_functions, (void *)&done), 0);
+    while (!done) {
+        const char *text = frames();
+        wrong += strcmp(text, "d:32 c:21 b:12 a:1") != 0 && strcmp(text, "d:32 :0 b:12 a:1") != 0;
+    }
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(wrong, 0);
+}
+
 static void refuse_guest(struct jitscope_guest guest, const char *message)
 {
     assert_int_equal(jitscope_guest_declare(world.scope, &guest), -EINVAL);
@@ -359,6 +385,7 @@ int main(void)
         WORLD_TEST(the_first_frame_and_each_caller_of_native_code_start_a_run),
         WORLD_TEST(each_thread_has_its_own_root),
         WORLD_TEST(functions_are_replaced_and_removed_without_growth),
+        WORLD_TEST(a_stack_may_be_read_while_its_functions_are_replaced),
         WORLD_TEST(a_bad_declaration_is_refused_with_its_fault),
         WORLD_TEST(a_bad_function_is_refused_and_the_old_one_is_gone),
         cmocka_unit_test(a_null_scope_ignores_every_call),
