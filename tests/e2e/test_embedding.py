@@ -129,7 +129,7 @@ def test_a_cmake_project_can_shrink_and_hide_the_library():
         add_subdirectory({ROOT} jitscope EXCLUDE_FROM_ALL)
         add_executable(host parts_host.c)
         target_link_libraries(host jitscope::jitscope -rdynamic)""")
-    run("cmake", "-B", "out", "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_C_FLAGS=-D_GNU_SOURCE")  # for speed
+    run("cmake", "-B", "out", "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_C_FLAGS=-D_GNU_SOURCE")  # faster
     run("cmake", "--build", "out", timeout=900)
     assert run("out/host").stdout.split() == ["CORE", "COUNTERS"]
     assert not [name for name in exported("out/host") if "jitscope" in name]
