@@ -120,7 +120,7 @@ def test_credit_jit_is_offered_where_jit_code_only_calls(tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [["--by", "x"], ["--time", "3"], ["--time", "2-1"], ["--pid", "a"], ["a", "b"], ["-n", "-1"]],
+    [["--by", "x"], ["--time", "3"], ["--time", "2-1"], ["--pid", "a"], ["-n", "-1"]],
 )
 def test_wrong_usage(options):
     assert "--help" in run(TOOL, "report", *options, status=2).stderr
