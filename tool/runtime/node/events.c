@@ -13,7 +13,7 @@
 
 #include "base/interner.h"
 #include "base/number_map.h"
-#include "runtime/names.h"
+#include "runtime/node/name_style.h"
 
 enum {
     MOST_FIELDS = 9,
@@ -171,9 +171,9 @@ static void take_creation(struct v8_log *log, char **fields)
     set_time(log, fields[3]);
     if (!strpbrk(fields[8], "*+")) /* the marks of Turbofan and Maglev */
         return;
-    char *symbol = xformat("JS:%s%s", fields[8], unescape(fields[6], false));
+    char *symbol = xformat("%s%s", fields[8], unescape(fields[6], false));
     struct name_parts parts;
-    name_split(symbol, &parts);
+    node_split_function(symbol, &parts);
     if (log->codes.count == MOST_CODES) { /* older code's events will have no name */
         log->codes.count = 0;
         number_map_free(&log->code_numbers);

@@ -40,6 +40,13 @@ static bool split_v8(struct name_parts *parts)
     return true;
 }
 
+void node_split_function(const char *text, struct name_parts *parts)
+{
+    *parts =
+        (struct name_parts){.function = span_of(text), .tier = span_of(""), .file = span_of("")};
+    split_v8(parts);
+}
+
 /* V8's WebAssembly: `NAME-INDEX-liftoff` or `-turbofan`, after the prefix of a function. */
 static bool split_v8_function(struct name_parts *parts)
 {

@@ -6,4 +6,7 @@
 
 extern const struct name_style node_names;
 
+/* Splits a function's name from its tier's mark on, as in `*add app.js:1:13`. */
+void node_split_function(const char *text, struct name_parts *parts);
+
 #endif
