@@ -6,6 +6,7 @@ const fs = require("node:fs");
 const { launch, newTab, settle } = require("./browser.cjs");
 
 const [executable, folder, ...wanted] = process.argv.slice(2);
+let opened = 0;
 
 // A person at one tab. Each action waits for the page.
 class User {
@@ -13,9 +14,9 @@ class User {
     this.tab = tab;
   }
 
+  // The query makes it a new document each time.
   async open(name, hash = "") {
-    await this.tab.goto("about:blank");
-    await this.tab.goto(`file://${folder}/${name}.html${hash}`);
+    await this.tab.goto(`file://${folder}/${name}.html?${++opened}${hash}`);
     await settle(this.tab);
   }
 

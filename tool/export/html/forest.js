@@ -74,17 +74,15 @@ class Weights {
   }
 
   // Adds up the nodes by their keys, of which -1 leaves a node out. A sample counts once for a key,
-  // however often its stack has it.
-  tally(keyCount, keyOf) {
+  // however often its stack has it. `nodes`, in order, may list all that can have a key.
+  tally(keyCount, keyOf, nodes = null) {
     const self = new Float64Array(keyCount);
     const total = new Float64Array(keyCount);
     const countedUntil = new Int32Array(keyCount);
     const { size, end } = this.forest;
-    for (let node = 0; node < size; node++) {
-      if (this.total[node] === 0) {
-        node = end[node] - 1;
-        continue;
-      }
+    for (let i = 0, count = nodes?.length ?? size; i < count; i++) {
+      const node = nodes ? nodes[i] : i;
+      if (this.total[node] === 0) continue;
       const key = keyOf(node);
       if (key < 0) continue;
       self[key] += this.self[node];

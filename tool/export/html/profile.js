@@ -94,15 +94,29 @@ class View {
     const { tick, activities } = this.profile;
     const stack = this.stacks.renumbered(stacks);
     const time = new Float64Array(stack.length);
-    const call = new Int32Array(stack.length);
     const part = new Int32Array(stack.length);
     for (let i = 0, now = 0; i < stack.length; i++) {
       now += step[i] * tick;
       time[i] = now;
-      call[i] = this.callOfStack[stack[i]];
-      part[i] = activity[i] === PROGRAM_ACTIVITY ? activities.length + this.calls.category[call[i]] : activity[i];
+      const tier = this.calls.category[this.callOfStack[stack[i]]];
+      part[i] = activity[i] === PROGRAM_ACTIVITY ? activities.length + tier : activity[i];
     }
-    return { time, stack, call, part, weight: new Float64Array(weight), thread: new Int32Array(thread) };
+    return { time, stack, part, weight: new Float64Array(weight), thread: new Int32Array(thread) };
+  }
+
+  // A function's stacks, and its calls with those that they make. The last answer is kept.
+  nodesOf(index) {
+    if (this.nodes?.index === index) return this.nodes;
+    const { stacks, calls, callOfStack } = this;
+    this.nodes = { index, stacks: [], calls: [] };
+    for (let stack = 0; stack < stacks.size; stack++) {
+      if (calls.function[callOfStack[stack]] === index) this.nodes.stacks.push(stack);
+    }
+    for (let call = 0; call < calls.size; call++) {
+      const isCallee = calls.parent[call] >= 0 && calls.function[calls.parent[call]] === index;
+      if (isCallee || calls.function[call] === index) this.nodes.calls.push(call);
+    }
+    return this.nodes;
   }
 
   // A null span or thread means all.
@@ -123,39 +137,42 @@ class View {
 
 class Slice {
   constructor(view, samples, { span, thread, scale = 1 }) {
-    const [first, last] = (span ?? [0, Infinity]).map((time) => firstAtLeast(samples.time, time));
-    Object.assign(this, { view, samples, span, first, last, scale, thread: thread ?? -1, old: null });
-    this.calls = new Weights(view.calls, this.sum(samples.call, view.calls.size));
+    Object.assign(this, { view, samples, span, old: null });
+    const stackWeights = this.addSamples(thread ?? -1, scale);
+    const callWeights = new Float64Array(view.calls.size);
+    for (let i = 0; i < stackWeights.length; i++) callWeights[view.callOfStack[i]] += stackWeights[i];
+    this.stacks = new Weights(view.stacks, stackWeights);
+    this.calls = new Weights(view.calls, callWeights);
     this.weight = this.calls.all;
-    this.parts = this.sum(samples.part, view.profile.parts.length);
+    this.period = this.squares / this.weight; // what a sample weighs, for the variance of a sum
+  }
 
+  // Gives the weight of each stack, and finds those of the parts and of all threads.
+  addSamples(wanted, scale) {
+    const { time, stack, part, thread, weight } = this.samples;
+    const { profile } = this.view;
+    const [first, last] = (this.span ?? [0, Infinity]).map((moment) => firstAtLeast(time, moment));
+    const stacks = new Float64Array(this.view.stacks.size);
+    const parts = new Float64Array(profile.parts.length);
+    const threads = new Float64Array(profile.threads.length);
     let count = 0;
     let squares = 0;
     for (let i = first; i < last; i++) {
-      if (this.thread >= 0 && samples.thread[i] !== this.thread) continue;
+      const size = weight[i] * scale;
+      threads[thread[i]] += size;
+      if (wanted >= 0 && thread[i] !== wanted) continue;
+      stacks[stack[i]] += size;
+      parts[part[i]] += size;
       count++;
-      squares += (samples.weight[i] * scale) ** 2;
+      squares += size * size;
     }
-    Object.assign(this, { count, period: squares / this.weight });
-  }
-
-  // The weights of the samples, by the value that they have in a column.
-  sum(column, size, thread = this.thread) {
-    const { samples, scale, last } = this;
-    const sums = new Float64Array(size);
-    for (let i = this.first; i < last; i++) {
-      if (thread < 0 || samples.thread[i] === thread) sums[column[i]] += samples.weight[i] * scale;
-    }
-    return sums;
+    Object.assign(this, { parts, threads, count, squares });
+    return stacks;
   }
 
   setbacks() {
     this.groupedEvents ??= groupEvents(this.view.profile.events, this.span);
     return this.groupedEvents;
-  }
-
-  threadWeights() {
-    return this.sum(this.samples.thread, this.view.profile.threads.length, -1);
   }
 
   // Self and total for each function.
@@ -172,7 +189,7 @@ class Slice {
       if (parent[call] < 0) return -1;
       if (wantsCallers) return functions[call] === index ? functions[parent[call]] : -1;
       return functions[parent[call]] === index ? functions[call] : -1;
-    }).total;
+    }, this.view.nodesOf(index).calls).total;
   }
 
   // For each of some functions, self and total in each category.
@@ -207,8 +224,8 @@ class Slice {
       if (!groups.has(key)) groups.set(key, { key, frame, number: groups.size });
       numbers[frame] = groups.get(key).number;
     });
-    this.stacks ??= new Weights(stacks, this.sum(this.samples.stack, stacks.size));
-    const { self, total } = this.stacks.tally(groups.size, (stack) => numbers[stacks.frame[stack]]);
+    const nodes = this.view.nodesOf(index).stacks;
+    const { self, total } = this.stacks.tally(groups.size, (stack) => numbers[stacks.frame[stack]], nodes);
     return [...groups.values()]
       .map(({ key, frame, number }) => ({ key, frame, self: self[number], total: total[number] }))
       .filter((group) => group.total > 0);

@@ -113,6 +113,7 @@ class FunctionTable {
     const first = Math.floor(this.box.scrollTop / TABLE_ROW);
     const shown = this.rows.slice(first, first + Math.ceil(this.box.clientHeight / TABLE_ROW) + 1);
     if (!this.slice.old && !shown.every((index) => this.tiers.has(index))) {
+      // Finding tiers takes a pass over all calls, so it is done for the rows nearby too.
       const near = this.rows.slice(Math.max(0, first - 100), first + shown.length + 100);
       this.tiers = new Map(this.slice.tiers(near).map((tiers, i) => [near[i], tiers]));
     }
