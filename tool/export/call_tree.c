@@ -23,8 +23,8 @@ static const char *jit_colour(const struct call_tree *tree, const char *tier)
         {"turbofan", "green"},   {"optimi", "green"},     {"builtin", "blue"},
         {"stub", "brown"},       {"c1", "yellow"},        {"c2", "green"},
     };
-    static const char *const spare[] = {"orange",  "red",    "blue", "brown",
-                                        "magenta", "yellow", "green"};
+    static const char *const spare[] = {"orange", "blue",  "brown", "magenta",
+                                        "yellow", "green", "red"};
 
     bool taken[COUNT_OF(spare)] = {false};
     size_t count = tree->categories.count;

@@ -262,7 +262,7 @@ const scenes = {
     await user.open("recursive");
     assert.deepEqual(await user.hotRows(), [["100.0%", "100.0%", "3", FIB_LINE]]);
     await user.click("#show-disassembly");
-    assert.deepEqual((await user.hotRows()).map((row) => row.slice(0, 3)), [["100.0%", "100.0%", "12004"]]);
+    assert.deepEqual((await user.hotRows()).map((row) => row.slice(0, 3)), [["100.0%", "100.0%", "+0x4"]]);
   },
 
   async inlined_function_has_its_own_lines(user) {
@@ -275,7 +275,7 @@ const scenes = {
     await user.pick("inner");
     await user.click("#show-disassembly");
     assert.deepEqual(await user.texts("#left-choice option"), ["opt in outer · 1 ms"]);
-    assert.deepEqual((await user.hotRows()).map((row) => row.slice(0, 3)), [["25.0%", "25.0%", "10004"]]);
+    assert.deepEqual((await user.hotRows()).map((row) => row.slice(0, 3)), [["25.0%", "25.0%", "+0x4"]]);
   },
 
   async code_follows_span_and_thread(user) {
@@ -302,10 +302,10 @@ const scenes = {
     assert.deepEqual(await user.texts("#left-choice option"), [
       "Turbofan at 0x12000 · 50 ms", "Sparkplug at 0x11000 · 20 ms",
     ]);
-    assert.match((await user.hotRows("#left-code"))[0].join(), /^50.0%,50.0%,12004, +add +rax, +rdi/);
-    assert.match((await user.hotRows("#right-code"))[0].join(), /^20.0%,20.0%,11004,/);
+    assert.match((await user.hotRows("#left-code"))[0].join(), /^50.0%,50.0%,\+0x4, +add +rax, +rdi/);
+    assert.match((await user.hotRows("#right-code"))[0].join(), /^20.0%,20.0%,\+0x4,/);
     await user.choose("#left-choice", "Sparkplug");
-    assert.equal((await user.hotRows("#left-code"))[0][2], "11004");
+    assert.equal((await user.hotRows("#left-code"))[0][0], "20.0%");
   },
 
   async address_holds_the_state(user) {
@@ -397,7 +397,8 @@ const scenes = {
   async timeline(user) {
     await user.open("usual");
     assert.deepEqual((await user.labels()).slice(2), [
-      ["Compiled", "4"], ["Moved", "1"], ["Unloaded", "1"], ["Compile queue", "5"], ["allocated", "0.04 MB"],
+      ["Code added", "4"], ["Code moved", "1"], ["Code removed", "1"], ["Compile queue", "5"],
+      ["allocated", "0.04 MB"],
     ]);
     assert.match(await user.hover("#lanes .lane:nth-child(1) canvas", 0.305), /fib · Turbofan · 16 bytes/);
     assert.match(await user.hover("#lanes .lane:nth-child(4) canvas", 0.5), /^Compile queue at .*5queue in vm, pid 7$/);
@@ -525,7 +526,7 @@ const scenes = {
   async jvm_has_no_moves(user) {
     await user.open("agent");
     const lanes = new Map(await user.labels());
-    assert.ok(lanes.has("Compiled") && !lanes.has("Moved"));
+    assert.ok(lanes.has("Code added") && !lanes.has("Code moved"));
   },
 };
 

@@ -17,7 +17,7 @@ class Disassembly {
   }
 
   constructor(profile, listings) {
-    Object.assign(this, { profile, listings, heading: "Address" });
+    Object.assign(this, { profile, listings, heading: "Offset" });
   }
 
   // The compilations that hold the function, its own or another's. The hottest of each tier come first.
@@ -55,18 +55,17 @@ class Disassembly {
   }
 }
 
-function listingLines({ rows, address }) {
+function listingLines({ rows }) {
   let offset = 0;
   return rows.map(([type, text, ...rest]) => {
     if (type === ROW.SOURCE) {
       const [file, line, inlined] = rest;
       const suffix = inlined ? `   (inlined ${inlined})` : "";
-      return { kind: "source", place: `${file.slice(-20)}:${line}`, text: `${text.trim()}${suffix}` };
+      return { kind: "source", text: `${file}:${line}  ${text.trim()}${suffix}` };
     }
     if (type !== ROW.INSTRUCTION) return { kind: "note", text: type === ROW.IR ? text : "…" };
     const [step, target] = rest;
     offset += step;
-    const place = (BigInt(address) + BigInt(offset)).toString(16);
-    return { offset, place, text: target ? `  ${text}  → ${target}` : `  ${text}` };
+    return { offset, place: `+0x${offset.toString(16)}`, text: target ? `  ${text}  → ${target}` : `  ${text}` };
   });
 }

@@ -93,6 +93,14 @@ class Weights {
     return { self, total };
   }
 
+  // The same samples in a forest that this one was merged into.
+  merged(forest, into) {
+    const own = this.self;
+    const self = new Float64Array(forest.size);
+    for (let node = 0; node < own.length; node++) self[into[node]] += own[node];
+    return new Weights(forest, self);
+  }
+
   // Only the samples whose last node passes the test.
   filtered(test) {
     return new Weights(this.forest, this.self.map((weight, node) => (weight > 0 && test(node) ? weight : 0)));

@@ -39,12 +39,14 @@ class BarLane {
     const colors = this.parts.map((part) => cssValue(part.color));
     const bars = Array.from({ length: columns }, (_, i) => this.sums(i * span, (i + 1) * span));
     const sizes = bars.map((sums) => sums.reduce((a, b) => a + b, 0));
-    const most = Math.max(...sizes);
+    // A spike is cut off, since it would flatten all the rest.
+    const sorted = sizes.filter(Boolean).sort((a, b) => a - b);
+    const most = Math.min(sorted.at(-1), 2 * sorted[Math.floor(0.97 * sorted.length)]);
     bars.forEach((sums, i) => {
       if (sizes[i] === 0) return;
       const left = Math.round((i * width) / columns);
       const right = Math.round(((i + 1) * width) / columns);
-      const height = Math.max(4, ((this.height - 3) * sizes[i]) / most); // one mark stays visible
+      const height = Math.max(4, (this.height - 3) * Math.min(1, sizes[i] / most)); // one mark stays visible
       let top = this.height;
       for (let part = sums.length - 1; part >= 0; part--) {
         if (sums[part] === 0) continue;
@@ -122,7 +124,8 @@ function changeLanes(profile) {
       : `${format.shortened(name)} · ${categories[part].name} · ${format.count(changes.size[i], "byte")}`;
     marks[changes.type[i]].push({ time, part, text, count: changes.count[i] });
   });
-  return ["Compiled", "Moved", "Unloaded"].map((name, type) => new MarkLane(profile, name, categories, marks[type]));
+  const names = ["Code added", "Code moved", "Code removed"];
+  return names.map((name, type) => new MarkLane(profile, name, categories, marks[type]));
 }
 
 function eventLane(profile, kind) {

@@ -151,7 +151,8 @@ class Page {
     if (!this.isProgram) {
       this.isProgram = new Uint8Array(functions.length);
       frames.function.forEach((index, i) => {
-        this.isProgram[index] |= categories[frames.category[i]].kind === "jit" && frames.source[i] >= 0;
+        const { kind, name } = categories[frames.category[i]];
+        this.isProgram[index] |= (kind === "jit" || name === "waiting") && frames.source[i] >= 0;
       });
     }
     const old = this.slice.old?.functions().self;

@@ -138,11 +138,8 @@ class View {
 class Slice {
   constructor(view, samples, { span, thread, scale = 1 }) {
     Object.assign(this, { view, samples, span, old: null });
-    const stackWeights = this.addSamples(thread ?? -1, scale);
-    const callWeights = new Float64Array(view.calls.size);
-    for (let i = 0; i < stackWeights.length; i++) callWeights[view.callOfStack[i]] += stackWeights[i];
-    this.stacks = new Weights(view.stacks, stackWeights);
-    this.calls = new Weights(view.calls, callWeights);
+    this.stacks = new Weights(view.stacks, this.addSamples(thread ?? -1, scale));
+    this.calls = this.stacks.merged(view.calls, view.callOfStack);
     this.weight = this.calls.all;
     this.period = this.squares / this.weight; // what a sample weighs, for the variance of a sum
   }
@@ -197,7 +194,7 @@ class Slice {
     const { profile, calls } = this.view;
     const width = profile.categories.length;
     const rows = new Int32Array(profile.functions.length).fill(-1);
-    indexes.forEach((index, row) => rows.fill(row, index, index + 1));
+    for (const [row, index] of indexes.entries()) rows[index] = row;
     const { self, total } = this.calls.tally(indexes.length * width, (call) => {
       const row = rows[calls.function[call]];
       return row < 0 ? -1 : row * width + calls.category[call];

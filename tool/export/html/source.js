@@ -105,8 +105,9 @@ class SourceCode {
     const own = here.filter((event) => event.function === index && event.line >= (definition ?? 1));
     const anchors = [...new Set([...sampled, ...own.map((event) => event.line)])].sort((a, b) => a - b);
     const numbers = texts.size > 0 ? this.around(anchors, definition, texts) : anchors;
-    const advice = texts.size > 0 ? "" : " was not found; export with --source-path FOLDER";
-    const lines = [{ kind: "file", text: `${format.shortened(path)}${advice}` }];
+    const isFile = !/^([[<?]|\w\w+:)/.test(path);
+    const lack = isFile ? " was not found; export with --source-path FOLDER" : " has no text in the recording";
+    const lines = [{ kind: "file", text: `${format.shortened(path)}${texts.size > 0 ? "" : lack}` }];
     numbers.forEach((number, i) => {
       if (i > 0 && texts.size > 0 && number > numbers[i - 1] + 1) lines.push({ kind: "note", text: "…" });
       lines.push({ ...counted.get(number), place: number, text: highlighted(texts.get(number) ?? "") });
