@@ -157,6 +157,9 @@ def test_stacks_get_through_each_recipe(recipes):
     assert stacks("buffer", "unwind") == "first:10 whole\nsecond:11 whole\n"
     assert stacks("guest", "") == "script:7\n" * 2
     assert stacks("own", "") == stacks("own", "unwind") == "own:0 whole\n"
+    run(TOOL, "record", "--", host, "buffer")
+    rows = run(TOOL, "events", "--format", "tsv").stdout.splitlines()[1:]
+    assert [row.split("\t")[2:] for row in rows] == [["second", "module.src:11", "not an integer"]]
     assert stacks("own", "gbd").startswith("engine: JITSCOPE: there is no output 'gbd'")
 
 

@@ -307,7 +307,7 @@ int proc_open_in_root(int root, const char *path, int flags)
 {
     /* An absolute link inside a container must not lead to our own files. */
     struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    int fd = (int)syscall(__NR_openat2, root, path, &how, sizeof how);
     if (fd < 0 && (errno == ENOSYS || errno == EPERM)) {
         const char *relative = path + strspn(path, "/");
         fd = openat(root, *relative ? relative : ".", (int)how.flags | O_NOFOLLOW);

@@ -59,6 +59,7 @@ static void call_module(void)
     jitscope_notes_free(notes);
     for (size_t i = 0; i < 2 && error == 0; i++)
         ((generated_fn *)(cache + functions[i].offset))(NULL, print_stack);
+    deoptimise(engine.scope, cache + functions[1].offset + 4, "not an integer");
 }
 
 static void call_with_own_table(void)
