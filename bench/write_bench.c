@@ -226,7 +226,7 @@ int main(int argc, char **argv)
          {ours_with_lines, "jitdump"},
          {stdio_with_lines, NULL},
          1,
-         3},
+         2.5},
     };
     unsetenv("JITSCOPE");
     unsetenv("JITSCOPE_DIR");

@@ -88,6 +88,10 @@ static void jitdump_put_detail(struct jscope_buf *out, const struct jscope_jitdu
                                bool with_lines)
 {
     const struct jitscope_record *record = code->record;
+    bool has_tables = !code->names_only && (record->call_count || record->ir_count);
+    if (!has_tables && !(with_lines && record->line_count) && !record->kind && !*record->tier &&
+        !*record->file && !record->line)
+        return; /* ordinary records say it all */
     struct jscope_detail detail = ((const struct jscope_detail *)(const void *)record->lines)[-1];
     detail.flags = code->listing ? JSCOPE_DETAIL_LISTING : 0;
     detail.unwind_size = 0;
@@ -95,9 +99,6 @@ static void jitdump_put_detail(struct jscope_buf *out, const struct jscope_jitdu
         detail.line_count = 0;
     if (code->names_only)
         detail.call_count = detail.inlined_count = detail.ir_count = 0;
-    if (!(detail.kind | detail.tier | detail.file | detail.line | detail.line_count |
-          detail.call_count | detail.ir_count))
-        return; /* ordinary records say it all */
     detail.size = (uint32_t)jscope_detail_size(&detail);
     size_t start = jitdump_begin_extension(out, JSCOPE_EXTENSION_DETAIL, code->time, record->start);
     jscope_buf_put(out, &detail, sizeof detail);
@@ -109,26 +110,35 @@ static void jitdump_put_detail(struct jscope_buf *out, const struct jscope_jitdu
     jitdump_end(out, start);
 }
 
+/* memcpy with no call for the usual lengths of a file's name, by copies that may overlap. */
+static inline void jitdump_copy_file(unsigned char *to, const char *file, size_t size)
+{
+    if (size >= 16 && size <= 64) {
+        memcpy(to, file, 16);
+        memcpy(to + size - 16, file + size - 16, 16);
+        if (size > 32) {
+            memcpy(to + 16, file + 16, 16);
+            memcpy(to + size - 32, file + size - 32, 16);
+        }
+    } else if (size >= 8 && size < 16) {
+        memcpy(to, file, 8);
+        memcpy(to + size - 8, file + size - 8, 8);
+    } else {
+        memcpy(to, file, size);
+    }
+}
+
 /* Appends an entry for each of a run of lines in one file, or sets the buffer's error. */
 static void jitdump_put_entries(struct jscope_buf *out, uint64_t address,
                                 const struct jitscope_line *lines, size_t count, const char *file)
 {
-    char usual[64] = ""; /* a copy of fixed size needs no call; the next entry covers its excess */
     size_t file_size = strlen(file) + 1, size = sizeof(struct jscope_jitdump_entry) + file_size;
-    unsigned char *space = jscope_buf_extend(out, count * size + sizeof usual);
-    if (!space)
-        return;
-    out->size -= sizeof usual;
-    if (file_size <= sizeof usual)
-        memcpy(usual, file, file_size);
-    for (size_t i = 0; i < count; i++, space += size) {
+    unsigned char *space = jscope_buf_extend(out, count * size);
+    for (size_t i = 0; space && i < count; i++, space += size) {
         struct jscope_jitdump_entry entry = {address + lines[i].offset, lines[i].line,
                                              lines[i].column};
         memcpy(space, &entry, sizeof entry);
-        if (file_size <= sizeof usual)
-            memcpy(space + sizeof entry, usual, sizeof usual);
-        else
-            memcpy(space + sizeof entry, file, file_size);
+        jitdump_copy_file(space + sizeof entry, file, file_size);
     }
 }
 
@@ -217,12 +227,12 @@ void jscope_jitdump_put_code(struct jscope_buf *out, const struct jscope_jitdump
         jitdump_put_lines(out, code);
     if (JITSCOPE_WITH_FRAMES && record->unwind_size)
         jitdump_put_unwinding(out, code);
-    size_t name_size = code->label_length + 1;
-    struct jscope_jitdump_load load = jscope_jitdump_load(code);
-    unsigned char *space = jscope_buf_extend(out, sizeof load + name_size);
+    size_t size = sizeof(struct jscope_jitdump_load) + code->label_length + 1;
+    const uint32_t id_and_size[] = {JSCOPE_JITDUMP_LOAD, (uint32_t)(size + record->length)};
+    unsigned char *space = jscope_buf_extend(out, size);
     if (space) {
-        memcpy(space, &load, sizeof load);
-        memcpy(space + sizeof load, record->label, name_size);
+        memcpy(space, id_and_size, sizeof id_and_size);
+        jscope_jitdump_store_load(space, code);
     }
 }
 

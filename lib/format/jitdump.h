@@ -23,18 +23,23 @@ struct jscope_jitdump_code {
     uint32_t listing_line;
 };
 
-/* The fixed part of a LOAD record. */
-static inline struct jscope_jitdump_load jscope_jitdump_load(const struct jscope_jitdump_code *code)
+/* Stores a LOAD record up to the code, but for its first two words: the id and the size. Each field
+ * goes straight to its place, since copying a struct that was only just filled stalls the CPU. */
+static inline void jscope_jitdump_store_load(unsigned char *to,
+                                             const struct jscope_jitdump_code *code)
 {
     const struct jitscope_record *record = code->record;
-    uint64_t size = sizeof(struct jscope_jitdump_load) + code->label_length + 1 + record->length;
-    return (struct jscope_jitdump_load){.prefix = {JSCOPE_JITDUMP_LOAD, (uint32_t)size, code->time},
-                                        .pid = code->pid,
-                                        .tid = code->tid,
-                                        .vma = record->start,
-                                        .address = record->start,
-                                        .length = record->length,
-                                        .index = code->index};
+#define JITDUMP_STORE(field, value)                                                                \
+    memcpy(to + offsetof(struct jscope_jitdump_load, field), &(value), sizeof(value))
+    JITDUMP_STORE(prefix.time, code->time);
+    JITDUMP_STORE(pid, code->pid);
+    JITDUMP_STORE(tid, code->tid);
+    JITDUMP_STORE(vma, record->start);
+    JITDUMP_STORE(address, record->start);
+    JITDUMP_STORE(length, record->length);
+    JITDUMP_STORE(index, code->index);
+#undef JITDUMP_STORE
+    memcpy(to + sizeof(struct jscope_jitdump_load), record->label, code->label_length + 1);
 }
 
 void jscope_jitdump_put_header(struct jscope_buf *out, uint32_t machine, uint32_t pid,

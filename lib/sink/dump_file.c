@@ -14,8 +14,8 @@ enum {
     DUMP_NAME_MAX = 64 /* of what is added to a folder's path */
 };
 
-static int dump_create(struct jscope_file *file, const char *folder,
-                       const struct jscope_buf *header)
+static JSCOPE_RARE int dump_create(struct jscope_file *file, const char *folder,
+                                   const struct jscope_buf *header)
 {
     char path[JSCOPE_PATH_MAX + DUMP_NAME_MAX];
     snprintf(path, sizeof path, "%s/jit-%" PRIu32 ".dump", folder, jscope_os_pid());
@@ -26,7 +26,7 @@ static int dump_create(struct jscope_file *file, const char *folder,
 }
 
 /* Only for a file that never had a marker: perf inject fails if such a one is gone. */
-static void dump_discard(struct jscope_file *file, const char *folder)
+static JSCOPE_RARE void dump_discard(struct jscope_file *file, const char *folder)
 {
     bool exists = file->is_open;
     jscope_file_close(file);
@@ -125,7 +125,7 @@ static int dump_append(struct jscope_dump_file *file, const struct jitscope_part
 
 /* On ext4, finding space for each block as it comes is a third of the cost of a write. So a dump
  * that has grown large takes up to a quarter more ahead. */
-static void dump_expect_more(struct jscope_dump_file *file)
+static JSCOPE_RARE void dump_expect_more(struct jscope_dump_file *file)
 {
     uint64_t size = file->dump.size, ahead = size / 4 < DUMP_AHEAD_MAX ? size / 4 : DUMP_AHEAD_MAX;
     if (size < DUMP_LARGE || size + file->staged_end <= file->expected_end)
@@ -136,7 +136,7 @@ static void dump_expect_more(struct jscope_dump_file *file)
 
 /* A write of a whole, aligned chunk needs one large page of the kernel's cache, and others a dozen.
  * So padding fills what little is left of a chunk. It takes the time of the next record. */
-static void dump_pad(struct jscope_dump_file *file, const void *next)
+static JSCOPE_RARE void dump_pad(struct jscope_dump_file *file, const void *next)
 {
     size_t size = file->staged_limit - file->staged_end;
     if (!file->stage.memory || file->staged_limit == file->stage.size ||
@@ -146,14 +146,12 @@ static void dump_pad(struct jscope_dump_file *file, const void *next)
                                             JSCOPE_EXTENSION_TAG,
                                             JSCOPE_EXTENSION_VERSION,
                                             JSCOPE_EXTENSION_PADDING};
-    const size_t word = 8; /* a record's id and size */
+    const size_t word = JSCOPE_DUMP_ID_AND_SIZE;
     memcpy(&head.debug.prefix.time, (const char *)next + word, sizeof head.debug.prefix.time);
     unsigned char *padding = (unsigned char *)file->stage.memory + file->staged_end;
-    memset(padding, 0, size + word);
+    memset(padding, 0, size);
     memcpy(padding + word, (const char *)&head + word, sizeof head - word);
-    JSCOPE_STORE_FENCE();
-    memcpy(padding, &head, word);
-    file->staged_end += size;
+    jscope_dump_file_publish(file, &head, size);
 }
 
 /* Staging is reset only afterwards, since a kill often tears this write. */
@@ -167,22 +165,36 @@ static int dump_drain(struct jscope_dump_file *file)
     int error =
         dump_append(file, &(struct jitscope_part){records, file->staged_end - DUMP_HEADER}, 1);
     if (error == 0) {
-        memset(records, 0, sizeof(uint64_t)) /* the first id and size */;
+        memset(records, 0, JSCOPE_DUMP_ID_AND_SIZE);
         atomic_signal_fence(memory_order_seq_cst);
         file->staged_end = DUMP_HEADER;
     }
     return error;
 }
 
+static bool dump_try(struct jscope_dump_file *file, const struct jitscope_part *parts, size_t count)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].size;
+    unsigned char *space = jscope_dump_file_space(file, size);
+    if (!space)
+        return false;
+    for (size_t i = 0, skip = JSCOPE_DUMP_ID_AND_SIZE; i < count;
+         space += parts[i++].size, skip = 0)
+        memcpy(space + skip, (const char *)parts[i].data + skip, parts[i].size - skip);
+    jscope_dump_file_publish(file, parts[0].data, (size_t)size);
+    return true;
+}
+
 int jscope_dump_file_write(void *context, const struct jitscope_part *parts, size_t count)
 {
     struct jscope_dump_file *file = context;
-    if (jscope_dump_file_try(file, parts, count))
+    if (dump_try(file, parts, count))
         return 0;
     dump_pad(file, parts[0].data);
     int error = dump_drain(file);
-    return error || jscope_dump_file_try(file, parts, count) ? error
-                                                             : dump_append(file, parts, count);
+    return error || dump_try(file, parts, count) ? error : dump_append(file, parts, count);
 }
 
 int jscope_dump_file_open_listing(struct jscope_dump_file *file)

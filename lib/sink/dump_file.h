@@ -8,6 +8,7 @@
 #include "os/os.h"
 
 #define JSCOPE_STAGING_SIZE (260u * 1024)
+#define JSCOPE_DUMP_ID_AND_SIZE 8u /* the bytes with which every record starts */
 
 struct jscope_dump_file {
     struct jscope_output *output;
@@ -32,29 +33,26 @@ int jscope_dump_file_stage(struct jscope_dump_file *file, const struct jscope_bu
 /* A jitscope_write_fn. The parts are whole records, and become visible together. */
 int jscope_dump_file_write(void *file, const struct jitscope_part *parts, size_t count);
 
-/* The fast path of that: it copies the parts into the staging file, or gives false if they do not
- * fit. */
-static inline bool jscope_dump_file_try(struct jscope_dump_file *file,
-                                        const struct jitscope_part *parts, size_t count)
+/* The fast path of that: space in the staging file, or NULL if the records do not fit. The caller
+ * fills all but the first record's id and size, and gives those to jscope_dump_file_publish. */
+static inline unsigned char *jscope_dump_file_space(const struct jscope_dump_file *file,
+                                                    uint64_t size)
 {
-    const size_t word = 8; /* a record's id and size */
-    uint64_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += parts[i].size;
     /* What is left must have space for a record of padding. */
     if (file->staged_end + size + sizeof(struct jscope_jitdump_extension) > file->staged_limit)
-        return false;
-    /* Readers stop at the zero size that is here, until it is overwritten last of all. */
+        return NULL;
+    return (unsigned char *)file->stage.memory + file->staged_end;
+}
+
+/* Readers stop at the zero size that is at the start of the space, until this overwrites it. */
+static inline void jscope_dump_file_publish(struct jscope_dump_file *file, const void *id_and_size,
+                                            size_t size)
+{
     unsigned char *first = (unsigned char *)file->stage.memory + file->staged_end;
-    unsigned char *end = first + parts[0].size;
-    memcpy(first + word, (const char *)parts[0].data + word, parts[0].size - word);
-    for (size_t i = 1; i < count; end += parts[i++].size)
-        memcpy(end, parts[i].data, parts[i].size);
-    memset(end, 0, word);
+    memset(first + size, 0, JSCOPE_DUMP_ID_AND_SIZE);
     JSCOPE_STORE_FENCE();
-    memcpy(first, parts[0].data, word);
-    file->staged_end += (size_t)size;
-    return true;
+    memcpy(first, id_and_size, JSCOPE_DUMP_ID_AND_SIZE);
+    file->staged_end += size;
 }
 
 int jscope_dump_file_open_listing(struct jscope_dump_file *file);

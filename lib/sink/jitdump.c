@@ -118,7 +118,7 @@ static int jitdump_write(struct jitdump_encoder *encoder, struct jitscope_part c
                           : jscope_writer_put_parts(encoder->writer, parts, code.size ? 2 : 1);
 }
 
-static int jitdump_open(struct jscope_output *output, struct jscope_span options)
+static JSCOPE_RARE int jitdump_open(struct jscope_output *output, struct jscope_span options)
 {
     static const char *const modes[] = {"staged", "direct", NULL};
     struct jitdump_state *state = output->state;
@@ -174,21 +174,24 @@ static bool jitdump_try_plain(struct jitdump_state *state, const struct jscope_c
 {
     struct jitdump_encoder *encoder = &state->encoder;
     const struct jscope_record *record = change->record;
-    if (!change->bytes || record->payload_size || record->length > JSCOPE_STAGING_SIZE)
+    if (!change->bytes || record->payload_size)
         return false;
-    struct jscope_jitdump_load load =
-        jscope_jitdump_load(&(struct jscope_jitdump_code){.record = change->event.record,
-                                                          .label_length = record->label_length,
-                                                          .time = record->added,
-                                                          .index = encoder->index,
-                                                          .pid = encoder->pid,
-                                                          .tid = jscope_os_tid()});
-    const struct jitscope_part parts[] = {{&load, sizeof load},
-                                          {jscope_record_label(record), record->label_length + 1},
-                                          {change->bytes, record->length}};
-    if (load.prefix.size > state->cap.left || !jscope_dump_file_try(&state->file, parts, 3))
+    size_t head = sizeof(struct jscope_jitdump_load) + record->label_length + 1;
+    uint64_t size = (uint64_t)head + record->length;
+    unsigned char *space = jscope_dump_file_space(&state->file, size);
+    if (!space || size > state->cap.left)
         return false;
-    state->cap.left -= load.prefix.size;
+    jscope_jitdump_store_load(space,
+                              &(struct jscope_jitdump_code){.record = change->event.record,
+                                                            .label_length = record->label_length,
+                                                            .time = record->added,
+                                                            .index = encoder->index,
+                                                            .pid = encoder->pid,
+                                                            .tid = jscope_os_tid()});
+    memcpy(space + head, change->bytes, record->length);
+    const uint32_t id_and_size[] = {JSCOPE_JITDUMP_LOAD, (uint32_t)size};
+    jscope_dump_file_publish(&state->file, id_and_size, (size_t)size);
+    state->cap.left -= size;
     encoder->time = record->added;
     encoder->index++;
     return true;
@@ -266,7 +269,7 @@ static int jitdump_flush(struct jscope_output *output, bool last)
     return error;
 }
 
-static void jitdump_close(struct jscope_output *output, enum jscope_ending ending)
+static JSCOPE_RARE void jitdump_close(struct jscope_output *output, enum jscope_ending ending)
 {
     struct jitdump_state *state = output->state;
     jscope_dump_file_close(&state->file, ending);
@@ -302,7 +305,7 @@ const struct jscope_sink jscope_sink_jitdump = {
     .per_process = true,
     .open = jitdump_open,
     .change = jitdump_change,
-    .patch = jitdump_patch,
+    .patch = JITSCOPE_WITH_PATCHES ? jitdump_patch : NULL,
     .flush = jitdump_flush,
     .close = jitdump_close,
     .snapshot = JITSCOPE_WITH_SNAPSHOTS ? jitdump_snapshot : NULL,
