@@ -62,6 +62,12 @@ static inline void exercise_table(struct code_table *table)
         assert(hit.from <= code->loaded && code->loaded <= hit.until);
         assert(code_table_unloaded(table, code) >= code->loaded);
         exercise_code(code);
+        size_t count;
+        const struct code_patch *patches = code_table_patches(table, code, &count);
+        for (size_t j = 0; j < count; j++) {
+            assert(patches[j].start - code->start + patches[j].length <= code->length);
+            digest = hash_bytes(digest, patches[j].bytes, patches[j].length);
+        }
     }
     code_table_flatten(table, false, check_range, table);
 }

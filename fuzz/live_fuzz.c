@@ -124,6 +124,8 @@ static void add(uint64_t number, uint64_t length, bool detailed)
                                  .name = name,
                                  .notes = notes};
     jitscope_add_code(run.scope, &code);
+    if (detailed)
+        jitscope_patch(run.scope, place(number + length % 2), length / 2);
     jitscope_notes_free(notes);
 }
 
@@ -284,6 +286,8 @@ static void check_name(uint64_t length, const char *name)
 static void take_event(void *context, const struct live_event *event)
 {
     (void)context;
+    if (event->type == LIVE_PATCH && event->length <= UINT16_MAX)
+        live_dump_patch(run.dump, event->time, event->start, event->length);
     if (event->type != LIVE_ADD)
         return;
     if (event->record->type == JSCOPE_RECORD_CODE)

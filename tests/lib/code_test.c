@@ -160,6 +160,28 @@ TEST(functions_of_one_buffer_take_only_their_own_notes)
     jitscope_notes_free(notes);
 }
 
+TEST(a_line_table_has_its_file_whole_at_any_length)
+{
+    static char dump[4096];
+    char file[80] = "";
+    assert_int_equal(jitscope_set_detail(world.scope, JITSCOPE_DETAIL_SRC), 0);
+    assert_int_equal(jitscope_output_open(world.scope, "jitdump"), 0);
+    struct jitscope_notes *notes = jitscope_notes_new(world.scope);
+    struct jitscope_code function = world_function(0, 16, "f", notes);
+    for (size_t length = 1, size; length < sizeof file; length++) {
+        file[length - 1] = (char)('!' + length);
+        jitscope_notes_reset(notes);
+        jitscope_notes_line(notes, 0, file, 1, 0);
+        assert_int_equal(jitscope_add_code(world.scope, &function), 0);
+        assert_int_equal(jitscope_export_memory(world.scope, "jitdump", dump, sizeof dump, &size),
+                         0);
+        const size_t header = 40, table = 32, entry = 16;
+        assert_string_equal(dump + header + table + entry, file);
+        assert_string_equal(dump + header + table + 2 * entry + length + 1, file);
+    }
+    jitscope_notes_free(notes);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +191,7 @@ int main(void)
         WORLD_TEST(a_piece_without_its_function_stands_alone),
         WORLD_TEST(a_piece_keeps_its_name_when_memory_is_short),
         WORLD_TEST(functions_of_one_buffer_take_only_their_own_notes),
+        WORLD_TEST(a_line_table_has_its_file_whole_at_any_length),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
