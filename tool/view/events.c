@@ -70,13 +70,15 @@ static void credit(const struct profile *profile, struct sample_counts *counts, 
     }
 }
 
-/* A frame with a made-up address may be compiled too, unless its tier says otherwise. */
+/* A frame with a made-up address may be compiled too, unless its tier says otherwise or is in
+ * doubt. */
 static void find_compiled(const struct profile *profile, struct sample_counts *counts)
 {
     for (size_t i = 0; i < profile->frames.count; i++) {
         const struct profile_frame *frame = &profile->frames.items[i];
         const struct profile_symbol *symbol = &profile->symbols.items[frame->symbol];
-        if (!is_function(symbol) || is_interpreter(profile->tiers.items[symbol->tier]))
+        const char *tier = profile->tiers.items[symbol->tier];
+        if (!is_function(symbol) || is_interpreter(tier) || strstr(tier, "approximate"))
             continue;
         counts->functions[symbol->function].ran_compiled = true;
         counts->compiles[frame->process] |= !code_address_is_made_up(frame->address);
