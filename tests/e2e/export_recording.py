@@ -1,7 +1,7 @@
 """Small recordings with known contents, for the tests of `jitscope export`."""
 
 from jitfiles import Dump
-from perfdata import PerfData
+from perfdata import Event, PerfData
 
 MS = 1_000_000
 START = 1000 * MS
@@ -37,9 +37,9 @@ HOSTILE = {
 }
 
 
-def begin(folder, pid=7):
+def begin(folder, pid=7, event=Event()):
     folder.mkdir()
-    data = PerfData()
+    data = PerfData(events=(event,))
     data.exec(pid=pid, time=1, name="vm")
     data.mmap(pid=pid, time=2, start=0x10000, length=0x100000)
     data.marker(pid=pid, time=3, path=folder / f"jit-{pid}.dump")
@@ -82,9 +82,9 @@ def usual(folder):
     return finish(folder, data, dump)
 
 
-def slower(folder):
+def slower(folder, event=Event()):
     """A later version of usual(), ten lines further down: fib takes longer, and work is gone."""
-    data, dump = begin(folder)
+    data, dump = begin(folder, event=event)
     dump.load(0x10000, CODE, "JS:~main app.js:17:1")
     dump.load(0x12000, CODE, "JS:*fib app.js:11:1")
     for i, stack in enumerate([[0x10004]] * 10 + [[0x12004, 0x10007]] * 190):

@@ -8,6 +8,7 @@ import pytest
 import export_recording
 from export_recording import HOSTILE
 from harness import DEMO, DEPS, MINIJIT, ROOT, TOOL, missing, need, run
+from perfdata import Event
 
 pytestmark = pytest.mark.wide
 
@@ -38,12 +39,14 @@ def pages(tmp_path_factory):
     export(folder, "inlined")
     export_recording.slower(folder / "slower")
     export(folder, "slower", "--base", folder / "usual")
+    export_recording.slower(folder / "cycles", event=Event("cycles", 0, 0))
+    export(folder, "cycles", "--base", folder / "usual")
     source = '</script><img src=x onerror="alert(1)">'
     export_recording.named(folder / "hostile", HOSTILE, source=source)
     export(folder, "hostile")
     (folder / "hostile.json").write_text(json.dumps(list(HOSTILE.values())))
     usual = (folder / "usual.html").read_text()
-    (folder / "damaged.html").write_text(usual.replace('/zlib">', '/zlib">AAAA'))
+    (folder / "damaged.html").write_text(usual[:usual.index('id="data-common"') + 60])
 
     if not TYPESCRIPT.exists():
         missing(TYPESCRIPT)

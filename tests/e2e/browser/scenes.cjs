@@ -457,6 +457,9 @@ const scenes = {
     assert.ok(slower[0] > slower[2] + 30 && faster[2] > faster[0] + 30);
     await user.click("#compare");
     assert.deepEqual((await user.rows("#functions"))[0], ["95.0%", "95.0%", "fib", "app.js:11"]);
+    await user.open("cycles");
+    assert.match(await user.text("#summary"), /the base counts cpu-clock, and is scaled/);
+    assert.deepEqual((await user.rows("#functions"))[0], ["+50M", "+50M", "140M", "fib", "app.js:11"]);
   },
 
   async names_stay_text(user) {
@@ -476,7 +479,7 @@ const scenes = {
 
   async damaged_file_says_so(user) {
     await user.open("damaged");
-    assert.match(await user.text("#failure"), /cannot be shown/);
+    assert.match(await user.text("#failure"), /cannot be shown: .*cut short/);
     user.tab.faults.length = 0;
   },
 

@@ -12,7 +12,8 @@ function decodeBase64(text) {
 }
 
 async function readBlock(name) {
-  const { type, textContent } = byId(`data-${name}`);
+  const { type, textContent } = byId(`data-${name}`) ?? {};
+  if (!type) throw new Error(`it lacks the block "${name}"`);
   if (type === "application/json") return JSON.parse(textContent);
   const packed = new Response(decodeBase64(textContent)).body;
   return new Response(packed.pipeThrough(new DecompressionStream("deflate"))).json();

@@ -76,8 +76,9 @@ class CodePanel {
   fillHeading(slice, index) {
     const { profile } = this;
     const heading = byId("code-heading");
-    heading.textContent = format.shortened(profile.functions[index].name);
-    heading.title = `${heading.textContent}\n${format.shortened(profile.place(index))}`;
+    const name = format.shortened(profile.functions[index].name);
+    heading.textContent = format.unqualified(name);
+    heading.title = `${name}\n${format.shortened(profile.place(index))}`;
     const figures = ["self", "total"].map((column) => {
       const amounts = [slice.old, slice].filter(Boolean).map((side) => profile.amount(side.functions()[column][index]));
       return `${column} ${amounts.join(" → ")}`;

@@ -165,10 +165,13 @@ class Page {
 function showFailure(error) {
   byId("failure").hidden = false;
   byId("failure").textContent =
-    `The profile cannot be shown: ${error.message}. The file may be damaged, or the browser from before 2024.`;
+    `The profile cannot be shown: ${error.message}. The file may be cut short, or the browser too old.`;
   console.error(error);
 }
 
-Profile.load().then((profile) => {
-  window.page = new Page(profile);
-}).catch(showFailure);
+async function start() {
+  window.page = new Page(await Profile.load());
+}
+
+// The data follows the scripts, so that a file that was cut short can still say so.
+document.addEventListener("DOMContentLoaded", () => start().catch(showFailure));
