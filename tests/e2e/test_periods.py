@@ -161,6 +161,7 @@ def test_runtimes_that_are_read_from_outside(runtime, sampler):
 def test_only_our_own_oldest_are_removed():
     run(TOOL, "record", *EVERY, "true")
     [earlier] = periods()
+    (earlier / "jit-1.dump").touch()  # as of a process that ended just as the period began
     (earlier / "notes.txt").write_text("mine")
     foreign = OUT / "20200101T000000.000Z"
     export_recording.usual(foreign)

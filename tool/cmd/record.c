@@ -216,7 +216,7 @@ static bool tick(struct session *session)
            perf_file_flush(period->file) == 0;
 }
 
-/* True if it was the time that ran out. */
+/* False if something else ended the sampling first. */
 static bool sample_until(struct session *session, uint64_t end)
 {
     for (uint64_t now; (now = clock_now()) < end;) {
@@ -230,14 +230,19 @@ static bool sample_until(struct session *session, uint64_t end)
     return true;
 }
 
-/* The same. Periods keep in step with the start, even after we were suspended. */
+/* Periods keep in step with the start. After a delay, none is shorter than half its length. */
+static uint64_t next_turn(uint64_t start, uint64_t length)
+{
+    return length ? start + ((clock_now() - start + length / 2) / length + 1) * length : UINT64_MAX;
+}
+
+/* True if it was the time that ran out. */
 static bool sample(struct session *session)
 {
     const struct record_options *options = session->options;
     uint64_t start = clock_now(), length = (uint64_t)(options->period * 1e9 + 0.5);
     uint64_t end = options->seconds > 0 ? start + (uint64_t)(options->seconds * 1e9) : UINT64_MAX;
-    for (uint64_t turn;
-         length && (turn = start + ((clock_now() - start) / length + 1) * length) < end;)
+    for (uint64_t turn; (turn = next_turn(start, length)) < end;)
         if (!sample_until(session, turn) || !turn_period(session) || !tick(session))
             return false;
     return sample_until(session, end);

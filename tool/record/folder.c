@@ -343,16 +343,15 @@ bool output_folder_remove(const char *path)
         .fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), .path = (char *)path};
     if (folder.fd < 0)
         return false;
-    struct number_map pids = {0};
     bool is_ours = flock(folder.fd, LOCK_EX | LOCK_NB) == 0 &&
-                   perf_file_read_ours(folder.fd, PERF_FILE_NAME, &pids) == 0;
+                   perf_file_read_ours(folder.fd, PERF_FILE_NAME, NULL) == 0;
     if (is_ours) {
-        move_recording((struct move){folder.fd, ".", NULL, &pids, 0});
+        /* Any process's: one that ended as the period began has files here, but no record. */
+        move_recording((struct move){folder.fd, ".", NULL, NULL, 0});
         unlinkat(folder.fd, PREVIOUS, AT_REMOVEDIR);
         remove_scratch(&folder, SCRATCH_FOLDER);
         rmdir(path);
     }
-    number_map_free(&pids);
     close(folder.fd);
     return is_ours;
 }

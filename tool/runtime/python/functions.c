@@ -20,6 +20,10 @@ static const struct {
  * processes, since a report merges their functions. */
 static struct number_map first_definitions;
 
+enum {
+    MOST_DEFINITIONS = 1 << 15 /* past this, namesakes in one file count as one function */
+};
+
 /* A function is known by its name and file, as in CPython's map. Where those are not enough, the
  * line of its definition is added. */
 static bool needs_line(int minor, const struct logged_function *function, uint32_t first_line)
@@ -32,7 +36,7 @@ static bool needs_line(int minor, const struct logged_function *function, uint32
         return true;
     uint64_t key = hash_bytes(0, function->symbol, strlen(function->symbol));
     uint64_t first = number_map_get(&first_definitions, key);
-    if (!first)
+    if (!first && first_definitions.items.count < MOST_DEFINITIONS)
         number_map_set(&first_definitions, key, first_line);
     return first && first != first_line;
 }
