@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     exercise_table(table);
     for (struct code_origin *origin = code_table_origins(table); origin; origin = origin->next) {
         dump_bytes live = {0};
-        dump_put_live((struct dump *)origin, table, &live);
+        dump_put_live((struct dump *)origin, table, 0, &live);
         free(live.items);
     }
     findings_free(&findings);

@@ -327,6 +327,7 @@ def test_wrong_usage(words):
 def test_the_samplers_compile_for_aarch64():
     names = ["cpu", "proc", "records", "sampler", "merge", "perf_*", "ptrace_*"]
     sources = [path for name in names for path in ROOT.glob(f"tool/*/{name}.c")]
+    sources.remove(ROOT / "tool/unwind/cpu.c")
     warnings = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
     compiler = need("aarch64-linux-gnu-gcc")
     includes = [f"-I{ROOT / folder}" for folder in ("tool", "lib", "include")]

@@ -95,7 +95,7 @@ TEST(a_follower_forgets_only_dead_code)
     struct jitdump_follower *followers[] = {NULL, jitdump_follow(table, path)};
     for (unsigned done = 100; done < 10000; done += 100) {
         churn(fd, done, done + 100);
-        table = jitdump_shed(table, followers, 2);
+        jitdump_shed(&table, followers, 2, (done - 1) * SECOND / 10);
         jitdump_poll(followers[1], NULL, NULL);
         expect_live_code(table, done + 99);
         assert_in_range(code_table_load_count(table), 1, 2500);

@@ -200,11 +200,12 @@ static bool is_mostly_history(const struct code_table *table)
 }
 
 /* A follower for another table, which takes over the files and starts with the live code. */
-static struct jitdump_follower *hand_over(struct jitdump_follower *old, struct code_table *table)
+static struct jitdump_follower *hand_over(struct jitdump_follower *old, struct code_table *table,
+                                          uint64_t time)
 {
     dump_bytes live = {0};
     if (old->walker)
-        dump_put_live(&old->dump, old->table, &live);
+        dump_put_live(&old->dump, old->table, time, &live);
     struct jitdump_follower *follower =
         follower_of(table, fcntl(old->main.fd, F_DUPFD_CLOEXEC, 0), old->dump.input->path);
     if (old->walker && take_header(follower)) {
@@ -222,18 +223,19 @@ static struct jitdump_follower *hand_over(struct jitdump_follower *old, struct c
     return follower;
 }
 
-struct code_table *jitdump_shed(struct code_table *table, struct jitdump_follower **followers,
-                                size_t count)
+bool jitdump_shed(struct code_table **table, struct jitdump_follower **followers, size_t count,
+                  uint64_t time)
 {
-    if (!is_mostly_history(table))
-        return table;
+    if (!is_mostly_history(*table))
+        return false;
     struct code_table *fresh = code_table_new();
-    for (struct code_origin *origin = code_table_origins(table); origin; origin = origin->next) {
+    for (struct code_origin *origin = code_table_origins(*table); origin; origin = origin->next) {
         struct jitdump_follower *old = (struct jitdump_follower *)origin;
-        struct jitdump_follower *follower = hand_over(old, fresh);
+        struct jitdump_follower *follower = hand_over(old, fresh, time);
         for (size_t i = 0; i < count; i++)
             followers[i] = followers[i] == old ? follower : followers[i];
     }
-    code_table_free(table);
-    return fresh;
+    code_table_free(*table);
+    *table = fresh;
+    return true;
 }

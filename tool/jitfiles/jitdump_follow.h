@@ -4,10 +4,10 @@
 
 #include "jitfiles/jitdump.h"
 
-/* Bounds the memory of a table that only followers fill. Once it holds mostly code that has been
- * dead for a second, this frees it, gives another without that code, and replaces the `followers`.
- * Poll them before the next search. */
-struct code_table *jitdump_shed(struct code_table *table, struct jitdump_follower **followers,
-                                size_t count);
+/* Bounds the memory of a table that only followers fill. Once it holds mostly code that died
+ * before `time`, this replaces it and the `followers` by new ones without that code, and gives
+ * true. Poll them before the next search. */
+bool jitdump_shed(struct code_table **table, struct jitdump_follower **followers, size_t count,
+                  uint64_t time);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/number.h"
+
 #define LATEST_SAMPLE_NS 1000000000 /* how long after its time one may still come */
 
 enum {
@@ -161,14 +163,12 @@ static void put_code(const struct selection *selection, const struct code *code,
     }
 }
 
-void dump_put_live(const struct dump *dump, struct code_table *table, dump_bytes *out)
+void dump_put_live(const struct dump *dump, struct code_table *table, uint64_t earliest,
+                   dump_bytes *out)
 {
-    uint64_t newest = dump->summary.last_time;
-    struct selection selection = {.dump = dump,
-                                  .table = table,
-                                  .since =
-                                      newest > LATEST_SAMPLE_NS ? newest - LATEST_SAMPLE_NS : 0,
-                                  .out = out};
+    uint64_t second_ago = number_max(dump->summary.last_time, LATEST_SAMPLE_NS) - LATEST_SAMPLE_NS;
+    struct selection selection = {
+        .dump = dump, .table = table, .since = number_max(second_ago, earliest), .out = out};
     select_code(&selection);
     select_sources(&selection);
     select_patches(&selection);

@@ -65,7 +65,7 @@ static dump_bytes read_live(const struct jitdump_mirror *mirror)
     if (dump.input && dump_read_header(&dump, &ignored)) {
         dump_walk(&(struct dump_walk){table, &(struct jitdump_options){0}, &ignored, &dump.summary},
                   &dump, &(struct dump_overlap){0});
-        dump_put_live(&dump, table, &live);
+        dump_put_live(&dump, table, 0, &live);
     }
     findings_free(&ignored);
     code_table_free(table);

@@ -292,7 +292,7 @@ bool walked_process_map(struct walked_process *process, const struct record_mmap
     return is_new;
 }
 
-void walked_process_tick(struct walked_process *process)
+bool walked_process_tick(struct walked_process *process)
 {
     space_expire(process->space);
     process->sought_guest = false;
@@ -302,6 +302,7 @@ void walked_process_tick(struct walked_process *process)
             reader->runtime->reader->tick(reader->state);
     }
     code_log_flush(process->for_readers.log);
+    return space_shed(process->space, process->time);
 }
 
 void walked_process_announce(struct walked_process *process)

@@ -34,8 +34,8 @@ void walked_process_set_time(struct walked_process *process, uint64_t time);
 /* False if the record only repeats what is known. */
 bool walked_process_map(struct walked_process *process, const struct record_mmap *record);
 
-/* Call every few milliseconds. Writes the log. */
-void walked_process_tick(struct walked_process *process);
+/* Call every few milliseconds. Writes the log. True if unwinding tables were freed. */
+bool walked_process_tick(struct walked_process *process);
 
 /* Call before sending on a sample, so that the log's marker precedes it. */
 void walked_process_announce(struct walked_process *process);

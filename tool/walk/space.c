@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "jitfiles/file_names.h"
-#include "jitfiles/jitdump.h"
+#include "jitfiles/jitdump_follow.h"
 #include "model/mappings.h"
 
 enum {
@@ -166,6 +166,15 @@ bool space_map(struct space *space, const struct record_mmap *record)
 void space_expire(struct space *space)
 {
     space->own.is_fresh = false;
+}
+
+bool space_shed(struct space *space, uint64_t time)
+{
+    struct dumps *own = &space->own;
+    bool was_shed =
+        own->table && jitdump_shed(&own->table, own->followers.items, own->followers.count, time);
+    own->is_fresh &= !was_shed;
+    return was_shed;
 }
 
 enum walk_owner space_owner(const struct space *space, uint64_t address)

@@ -21,6 +21,10 @@ bool space_map(struct space *space, const struct record_mmap *record);
 /* The next address that is looked up in generated code first reads what the dumps have gained. */
 void space_expire(struct space *space);
 
+/* Forgets code that died before a time, once that is most of what is held. True if it did: all code
+ * and unwinding tables that it gave before are then gone. */
+bool space_shed(struct space *space, uint64_t time);
+
 enum walk_owner space_owner(const struct space *space, uint64_t address);
 const char *space_file(const struct space *space, uint64_t address, uint64_t *offset);
 

@@ -54,12 +54,17 @@ static struct entry *find_entry(const struct walker *walker, uint32_t pid)
     return place ? &walker->entries.items[place - 1] : NULL;
 }
 
+/* The unwinder keeps rules by the address of their tables. */
+static void forget_rules(struct walker *walker)
+{
+    unwinder_free(walker->unwinder);
+    walker->unwinder = unwinder_new();
+}
+
 static void end_process(struct walker *walker, struct walked_process *process)
 {
-    if (walked_process_has_tables(process)) { /* the unwinder keeps rules by their address */
-        unwinder_free(walker->unwinder);
-        walker->unwinder = unwinder_new();
-    }
+    if (walked_process_has_tables(process))
+        forget_rules(walker);
     walker->failed |= !walked_process_free(process);
 }
 
@@ -304,7 +309,8 @@ void walker_tick(struct walker *walker)
         struct entry *entry = &walker->entries.items[i];
         entry->ended = entry->exiting && proc_has_ended(walked_process_pid(entry->process));
         walked_process_set_time(entry->process, walker->time + 1);
-        walked_process_tick(entry->process);
+        if (walked_process_tick(entry->process))
+            forget_rules(walker);
     }
     walker->time++; /* what a reader removed just now was still there at the last sample */
 }
