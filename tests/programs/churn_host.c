@@ -1,8 +1,7 @@
-/* usage: churn_host MILLISECONDS [FUNCTIONS_A_TURN [PAUSE_MS]]
+/* usage: churn_host MILLISECONDS [FUNCTIONS_A_TURN [TURN_MS]]
  * A host that compiles `keeper` once, and then replaces other code for so much CPU time, or with 0
  * for ever. Each turn runs `keeper`, and then new code called `made_NUMBER` from one of a few
  * slots. It prints its pid once `keeper` exists. */
-#include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,7 +42,7 @@ int main(int argc, char **argv)
 {
     long limit = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
     long each_turn = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
-    int pause = argc > 3 ? (int)strtol(argv[3], NULL, 10) : 0;
+    long turn_ns = argc > 3 ? strtol(argv[3], NULL, 10) * 1000000 : 0;
     struct jitscope *scope = NULL;
     char *code = mmap(NULL, (size_t)(SLOTS + 1) * SLOT_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -53,6 +52,8 @@ int main(int argc, char **argv)
     function *keeper = compile(scope, code + (size_t)SLOTS * SLOT_BYTES, "keeper"), *made = keeper;
     printf("%d\n", getpid());
     fflush(stdout);
+    struct timespec due;
+    clock_gettime(CLOCK_MONOTONIC, &due);
     for (long number = 0; !limit || clock() / (CLOCKS_PER_SEC / 1000) < limit;) {
         keeper(COUNT);
         for (long i = 0; i < each_turn; i++, number++) {
@@ -61,7 +62,10 @@ int main(int argc, char **argv)
             made = compile(scope, code + number % SLOTS * SLOT_BYTES, name);
         }
         made(COUNT);
-        poll(NULL, 0, pause);
+        /* Its pace is the same on a busy machine. */
+        due.tv_sec += (due.tv_nsec + turn_ns) / 1000000000;
+        due.tv_nsec = (due.tv_nsec + turn_ns) % 1000000000;
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
     }
     return jitscope_close(scope) != 0;
 }
