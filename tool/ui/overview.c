@@ -67,13 +67,43 @@ void overview_put_shares(FILE *out, const struct summary *summary)
     free(tiers);
 }
 
+static bool has_waits(const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->symbols.count; i++)
+        if (profile->symbols.items[i].role == ROLE_WAITING)
+            return true;
+    return false;
+}
+
+void overview_put_kinds(FILE *out, const struct summary *summary)
+{
+    const struct profile *profile = summary->profile;
+    struct amount waiting = {0};
+    for (size_t i = 0, count = has_waits(profile) ? profile->samples.count : 0; i < count; i++)
+        if (profile_stack_symbol(profile, profile->samples.items[i].stack)->role == ROLE_WAITING)
+            amount_add(&waiting, summary_amount(summary, &profile->samples.items[i]));
+    const char *separator = ": ";
+    for (enum frame_kind kind = 0; kind < FRAME_KINDS; kind++) {
+        struct amount amount = summary->kinds[kind];
+        if (kind == FRAME_KERNEL)
+            amount =
+                (struct amount){amount.samples - waiting.samples, amount.weight - waiting.weight};
+        if (!amount.samples)
+            continue;
+        fprintf(out, "%s%.1f%% %s", separator, amount_percent(amount, summary->all),
+                frame_kind_name(kind));
+        separator = ", ";
+    }
+    if (waiting.samples)
+        fprintf(out, "%s%.1f%% waiting", separator, amount_percent(waiting, summary->all));
+    putc('\n', out);
+}
+
 void overview_put_waiting(FILE *out, const struct summary *summary)
 {
     double run = (double)summary->profile->run_length, busy = (double)summary->all.weight;
-    for (size_t i = 0; i < summary->profile->symbols.count; i++)
-        if (summary->profile->symbols.items[i].role == ROLE_WAITING)
-            return;
-    if (counts_time(summary) && busy < run / 2 && run - busy > SHORTEST_WAIT)
+    if (counts_time(summary) && busy < run / 2 && run - busy > SHORTEST_WAIT &&
+        !has_waits(summary->profile))
         fprintf(out,
                 "It mostly waited: a CPU ran it for %.0f%% of the run. `jitscope record --wall` "
                 "shows where\n",

@@ -138,19 +138,6 @@ void report_put_extent(FILE *out, const struct summary *summary)
         fprintf(out, " (%.2f s)", (double)summary->all.weight / 1e9);
 }
 
-static void put_kinds(FILE *out, const struct summary *summary)
-{
-    const char *separator = ": ";
-    for (enum frame_kind kind = 0; kind < FRAME_KINDS; kind++) {
-        if (!summary->kinds[kind].samples)
-            continue;
-        fprintf(out, "%s%.1f%% %s", separator, amount_percent(summary->kinds[kind], summary->all),
-                frame_kind_name(kind));
-        separator = ", ";
-    }
-    putc('\n', out);
-}
-
 static void put_heading(FILE *out, const struct summary *summary, const struct report_style *style)
 {
     report_put_extent(out, summary);
@@ -158,7 +145,7 @@ static void put_heading(FILE *out, const struct summary *summary, const struct r
         overview_put_length(out, summary, style->is_whole_run);
         overview_put_shares(out, summary);
     } else {
-        put_kinds(out, summary);
+        overview_put_kinds(out, summary);
     }
     if (style->is_whole_run)
         overview_put_waiting(out, summary);
