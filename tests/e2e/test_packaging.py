@@ -60,7 +60,10 @@ def test_the_shared_library_exports_only_the_header():
     lines = run(need("nm"), "-D", "--defined-only", library).stdout.splitlines()
     symbols = {line.split()[-1] for line in lines if " A " not in line}
     debugger = {symbol for symbol in symbols if symbol.startswith("__jit_debug_")}
-    assert symbols - debugger == {f"{name}@@JITSCOPE_1.0" for name in public_functions()}
+    added = re.findall(r"(jitscope_\w+);", (ROOT / "lib/exports.map").read_text())
+    assert symbols - debugger == {
+        f"{name}@@JITSCOPE_1.{int(name in added)}" for name in public_functions()
+    }
     dynamic = run("readelf", "-d", library).stdout
     assert "[libjitscope.so.1]" in dynamic
     for needed in re.findall(r"NEEDED.*\[(.*)\]", dynamic):

@@ -3,11 +3,15 @@
 tests/released/1.0.0 is two runs of minijit under `record --call-graph dwarf,256`, at the level
 ir-ops: one of a program given as text, with evictions and moves, and one of an image. Its dumps
 hold every type of extension record of version 1.
+
+tests/released/1.1.0 is minijit's demo and a sleep under `record --wall`, with walked stacks,
+events, sources and kept binaries. The files that it ran from are gone.
 """
 
 from harness import ROOT, TOOL, page_data, report, run
 
 FIRST = ROOT / "tests/released/1.0.0"
+SECOND = ROOT / "tests/released/1.1.0"
 
 
 def jit_rows(by):
@@ -47,3 +51,18 @@ def test_counters():
     page = run(TOOL, "export", FIRST, "--format", "html", "-o", "-").stdout
     data = page_data(page)
     assert {"Compile time", "Functions moved"} <= {track["name"] for track in data["tracks"]}
+
+
+def test_walked_stacks_waits_and_kept_names():
+    rows = {row.name: (row.self, row.total) for row in report(SECOND)}
+    assert rows["sum_of (demo.mini:69:4)"] == (3, 4)
+    assert rows["run_main"] == (0, 15)
+    assert rows["[waiting]"] == (29, 29) and rows["clock_nanosleep"] == (0, 29)
+    assert ": 34.1% jit, 65.9% waiting\n" in run(TOOL, "report", SECOND).stdout
+
+
+def test_events_with_their_sources():
+    events = run(TOOL, "events", SECOND).stdout
+    assert "38 events: 25 compiled, 4 failed, 9 invalidated" in events
+    assert "return fib(n - 1) + fib(n - 2);" in events
+    assert run(TOOL, "lint", SECOND).stdout.endswith("clean\n")
