@@ -39,7 +39,7 @@ static double time_of(void (*call)(void))
     double start = bench_now_ns();
     for (int i = 0; i < CALLS; i++)
         call();
-    return (bench_now_ns() - start) / CALLS;
+    return (bench_now_ns() - start) / (double)CALLS;
 }
 
 static void compare(const char *name, void (*baseline)(void), const char *relation, double target)

@@ -1,5 +1,6 @@
 # Finds the tool's libraries, and names all that are missing or of a wrong version in one message.
 find_package(PkgConfig)
+include(CheckFunctionExists)
 include(CheckIncludeFile)
 set(problems "")
 
@@ -70,6 +71,12 @@ check_include_file(linux/openat2.h JITSCOPE_HAS_OPENAT2)
 if(NOT JITSCOPE_HAS_OPENAT2)
     lacks("linux/openat2.h is missing" "install linux-libc-dev 5.6 or later; the kernel may be older")
     forget(JITSCOPE_HAS_OPENAT2)
+endif()
+
+check_function_exists(closefrom JITSCOPE_HAS_CLOSEFROM)
+if(NOT JITSCOPE_HAS_CLOSEFROM)
+    lacks("the C library has no closefrom" "build on a system with glibc 2.34 or later")
+    forget(JITSCOPE_HAS_CLOSEFROM)
 endif()
 
 if(problems)
