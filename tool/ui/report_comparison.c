@@ -112,13 +112,13 @@ static void write_aligned(FILE *out, const struct comparison *comparison,
 static void put_json_side(FILE *out, const struct comparison *comparison, enum side side)
 {
     struct summary mean = *comparison->summaries[side];
-    mean.all = (struct amount){0};
-    for (size_t run = 0; run < comparison->runs[side]; run++)
-        amount_add(&mean.all, comparison->summaries[side][run].all);
-    mean.all.samples /= comparison->runs[side];
-    mean.all.weight /= comparison->runs[side];
+    size_t runs = 1;
+    for (; runs < comparison->runs[side]; runs++)
+        amount_add(&mean.all, comparison->summaries[side][runs].all);
+    mean.all.samples /= runs;
+    mean.all.weight /= runs;
     report_put_json_extent(out, &mean);
-    fprintf(out, ", \"runs\": %zu}", comparison->runs[side]);
+    fprintf(out, ", \"runs\": %zu}", runs);
 }
 
 static void begin_json(FILE *out, const struct comparison *comparison,
