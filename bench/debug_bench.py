@@ -1,9 +1,9 @@
 """Debuggers and the process's unwinder, against registering one object for each function.
 
 debug_host.cc reports functions with four lines and frame notes, one call each, at rising addresses.
-The baseline registers the same tables one by one. All times are CPU times. A baseline is cut off once
-it has taken 1.25 times what the target asks of it, and 10 s at least; its row then says so, and
-understates the ratio. GDB reads no scripts and no separate debug files.
+The baseline registers the same tables one by one. All times are CPU times. A baseline is cut off
+once it has taken 1.25 times what the target asks of it, and 10 s at least; its row then says so,
+and understates the ratio. GDB reads no scripts and no separate debug files.
 
 Attach     `gdb -p` until it has printed a backtrace and detached, with 10,000 functions.
 Run        The host under GDB until a pending breakpoint on the last of 10,000 functions is hit.

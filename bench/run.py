@@ -27,7 +27,8 @@ def show(line: str) -> bool:
         met = ratio <= float(target)
         result, goal = f"{ratio:.3f} of it", f"at most {target}"
     cells = [name, f"{figure(ours)} {unit}", f"{figure(baseline)} {unit}", result, goal]
-    print("|", " | ".join(cells), "|", "" if not goal else "met" if met else "MISSED", "|", flush=True)
+    verdict = "" if not goal else "met" if met else "MISSED"
+    print("|", " | ".join(cells), "|", verdict, "|", flush=True)
     return met
 
 

@@ -1,4 +1,5 @@
 // Makes, heats and drops functions without end, for a fifth of the time.
+"use strict";
 let serial = 0;
 (function turn() {
   for (const start = Date.now(); Date.now() - start < 20; serial++) {

@@ -207,7 +207,8 @@ def test_a_jvm_that_cannot_take_the_signal_gets_none(java, option, reason):
         if option == "-Xrs":
             wait_for(socket.exists)
             socket.unlink()
-        with background(TOOL, "record", "--switches", "-o", "out", "-p", jvm.pid, "-d", 0.1) as tool:
+        options = "--switches", "-o", "out", "-p", jvm.pid, "-d", 0.1
+        with background(TOOL, "record", *options) as tool:
             assert "-agentpath:" in read_until(tool.stderr, reason)
             tool.communicate(timeout=60)
         jvm.process.terminate()

@@ -16,7 +16,8 @@ CUT = "[stack cut]"
 RECURSION = """
 #include <stdlib.h>
 #include <time.h>
-__attribute__((noinline)) void leaf(void) { while (clock() < CLOCKS_PER_SEC / 4) for (volatile int i = 0; i < 200000; i++) {} }
+__attribute__((noinline)) void leaf(void)
+{ while (clock() < CLOCKS_PER_SEC / 4) for (volatile int i = 0; i < 200000; i++) {} }
 __attribute__((noinline)) int down(int depth)
 {
     volatile char frame[FRAME];

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/number.h"
 #include "base/number_map.h"
 #include "view/pairing.h"
 
@@ -38,7 +39,7 @@ static enum side side_of(const struct runs *runs, size_t run)
 
 static size_t runs_of(const struct runs *runs, enum side side)
 {
-    return side == SIDE_OLD ? runs->old_count : runs->count - runs->old_count;
+    return number_max(side == SIDE_OLD ? runs->old_count : runs->count - runs->old_count, 1);
 }
 
 /* ---- Judging ---- */

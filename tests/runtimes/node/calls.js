@@ -1,4 +1,5 @@
 // Short functions that each have one caller, so that much time goes to prologues and builtins.
+"use strict";
 const spend = require("./spend.js");
 const map = new Map([["a", 1]]);
 const objects = Array.from({ length: 8 }, (_, i) => ({ ["key" + i]: i, value: i }));

@@ -1,4 +1,5 @@
 // Compiles functions, runs them and collects them, so that the next ones get their addresses.
+"use strict";
 const spend = require("./spend.js");
 
 function compile(name) {
@@ -17,5 +18,5 @@ function odd(round) {
 
 for (let round = 0; round < Number(process.env.ROUNDS); round++) {
   (round % 2 ? odd : even)(round);
-  gc({ type: "major", flavor: "last-resort" });
+  globalThis.gc({ type: "major", flavor: "last-resort" });
 }

@@ -1,4 +1,5 @@
 // Each shape spends its time in one function, on the line that names the shape.
+"use strict";
 const { Worker, isMainThread } = require("worker_threads");
 const spend = require("./spend.js");
 const TIME = Number(process.env.TIME);
