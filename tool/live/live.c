@@ -183,8 +183,7 @@ struct live *live_attach(pid_t pid)
         message_fail("no scope of process %d can be read", pid);
     } else if (live->copies == 0) {
         message_fail("process %d has not loaded the jitscope library. `jitscope record -p %d` and "
-                     "`jitscope top -p %d` also use a runtime's own maps and dumps, and load the "
-                     "library into a JVM",
+                     "`jitscope top -p %d` work without it",
                      pid, pid, pid);
     } else {
         message_note("process %d has the library, but no open scope now", pid);

@@ -105,7 +105,7 @@ void overview_put_waiting(FILE *out, const struct summary *summary)
     if (counts_time(summary) && busy < run / 2 && run - busy > SHORTEST_WAIT &&
         !has_waits(summary->profile))
         fprintf(out,
-                "It mostly waited: a CPU ran it for %.0f%% of the run. `jitscope record --wall` "
-                "shows where\n",
-                100 * busy / run);
+                "It waited for %.0f%% of the run. Unless that was for a CPU, `jitscope record "
+                "--wall` shows where\n",
+                100 - 100 * busy / run);
 }
