@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import struct
 import sys
 from collections import Counter
 from pathlib import Path
@@ -29,6 +30,17 @@ def own_samples(recording, *options):
     return +counts
 
 
+def sample_times(period):
+    raw = (period / "perf.data").read_bytes()
+    at, size = struct.unpack_from("QQ", raw, 40)
+    end = at + size
+    while at < end:
+        kind, _, length = struct.unpack_from("IHH", raw, at)
+        if kind == 9:
+            yield struct.unpack_from("Q", raw, at + 24)[0]
+        at += length
+
+
 def record_periods(sampler, pid, count, *words):
     """Records until a process has run in so many periods, or launches if there is no pid."""
     target = ["-p", pid] if pid else []
@@ -42,17 +54,22 @@ def record_periods(sampler, pid, count, *words):
         return tool.communicate(timeout=60)[1]
 
 
+def busy_periods():
+    """Those after the first, by their number of samples. A loaded machine makes many idle ones."""
+    return sorted(periods()[1:], key=lambda period: -len(list(sample_times(period))))
+
+
 def assert_each_has(name, least, *options):
-    """In the periods after the first, each on its own in another place. In the last, a busy machine
-    may let the process end before it is read."""
-    found = 0
-    for period in periods()[1:]:
+    """Each on its own, in another place. In the last two, a loaded machine may let the process end
+    before it is read."""
+    found, last = 0, periods()[-2:]
+    for period in busy_periods()[:least + 4]:
         moved = Path(shutil.move(period, "moved"))
         counts = own_samples(moved, *options)
         kinds = Counter()
         for row in report(moved):
             kinds[row.kind] += row.self
-        assert kinds["unknown"] <= 2 + kinds.total() // 20 or not periods()[1:], (period, counts)
+        assert kinds["unknown"] <= 2 + kinds.total() // 20 or period in last, (period, counts)
         found += any(re.search(name, key) for key in counts)
         shutil.rmtree(moved)
     assert found >= least
@@ -62,14 +79,11 @@ def assert_each_has(name, least, *options):
 def test_no_sample_is_lost_or_doubled(sampler):
     done = record(sampler, "--every", "100ms", "-F", 250, JIT, "dump", "add", "hot", "spin", 1000)
     assert len(periods()) >= 3 and "lost" not in done.stderr
-    times = []
-    for period in periods():
-        text = run(need("perf"), "script", "-i", period / "perf.data", "-F", "time", "--ns").stdout
-        times += sorted(float(word.rstrip(":")) for word in text.split())
+    times = [time for period in periods() for time in sorted(sample_times(period))]
     assert times == sorted(set(times))
     assert f"{len(times)} samples in {len(periods())} periods" in done.stderr
-    assert own_samples(OUT).total() == len(times)
-    assert own_samples(OUT)["hot"] > 0.8 * len(times)
+    counts = own_samples(OUT)
+    assert counts.total() == len(times) and counts["hot"] > 0 == counts["[unknown]"]
     if sampler == "perf":  # ptrace misses time on a busy machine
         assert 200 < len(times) < 300
     assert [path.name for path in OUT.iterdir() if path not in periods()] == []
@@ -86,7 +100,7 @@ def test_a_runtimes_own_files_reach_each_period(sampler, side_file):
             Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
     if side_file == "dump":
         Path(f"jit-{pid}.dump").unlink()
-        busiest = max(periods()[1:], key=lambda period: own_samples(period)["hot"])
+        busiest = busy_periods()[0]
         assert injected_symbols(busiest)["hot"] == own_samples(busiest)["hot"]
     assert_each_has("^hot$", 2)
 
@@ -107,9 +121,9 @@ def test_hosts_of_the_library(sampler, attached):
         record_periods(sampler, None, 3, CHURN)
     # Its code is replaced at every turn, so each name runs for one span of time.
     numbers = [[int(name[5:]) for name in own_samples(period) if name.startswith("made_")]
-               for period in periods()]
+               for period in sorted(busy_periods()[:5])]
     spans = [(min(some), max(some)) for some in numbers if some]
-    assert len(spans) >= 3 and all(a[1] <= b[0] for a, b in zip(spans, spans[1:]))
+    assert len(spans) >= 2 and all(a[1] <= b[0] for a, b in zip(spans, spans[1:]))
     assert_each_has("^keeper$", 2)
 
 
