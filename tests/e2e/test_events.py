@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, DEMO, DEPS, MINIJIT, PROGRAMS, ROOT, TOOL, missing, need, run
 from live import background, started, wait_for
-from recording import OUT, injected_symbols
+from recording import OUT, injected_symbols, readable_node
 from sampled import only_x86_64
 from test_dotnet import compile_program, host
 from test_export_viewers import firefox  # noqa: F401
@@ -170,7 +170,7 @@ def record_until_deopt(command, compiled, expected_output):
 
 
 def node(version):
-    return need(DEPS / f"node{version}/bin/node" if version else "node")
+    return need(DEPS / f"node{version}/bin/node") if version else readable_node()
 
 
 @only_x86_64
@@ -187,7 +187,7 @@ def test_node(version):
 def test_node_behind_a_script_with_an_odd_name():
     Path("a, é.js").write_text("#!/usr/bin/env node\n" + (SOURCES / "deopt.js").read_text())
     Path("a, é.js").chmod(0o755)
-    need("node")
+    readable_node()
     deopt = record_until_deopt(["./a, é.js"], {"name": "größe", "reason": "Turbofan"}, "1a\n")
     assert deopt.position == f"{Path.cwd()}/a, é.js:6"
 
@@ -198,7 +198,7 @@ def test_node_places_follow_source_maps():
     loader = DEPS / "tsx/node_modules/tsx/dist/loader.mjs"
     need(DEPS / "tsx/node_modules/.bin/tsx")
     Path("typed.ts").write_text("type Unused = number;\n\n" + (SOURCES / "deopt.js").read_text())
-    command = [need("node"), "--import", loader, "typed.ts"]
+    command = [readable_node(), "--import", loader, "typed.ts"]
     deopt = record_until_deopt(command, {"name": "größe", "reason": "Turbofan"}, "1a\n")
     assert deopt.position == f"{Path.cwd()}/typed.ts:7"
 
@@ -206,7 +206,7 @@ def test_node_places_follow_source_maps():
 @only_x86_64
 def test_the_logs_go_unless_node_lives_on():
     show = "console.log(process.execArgv.find((word) => word.startsWith('--logfile=')))"
-    done = run(TOOL, "record", "--events", "--", need("node"), "-e", show)
+    done = run(TOOL, "record", "--events", "--", readable_node(), "-e", show)
     assert not Path(done.stdout.split("=")[1]).parents[1].exists()
 
     script = "node -e 'console.log(process.pid); setTimeout(() => {}, 60000)' > pid 2>&- &\n"
@@ -219,7 +219,7 @@ def test_the_logs_go_unless_node_lives_on():
 
 @only_x86_64
 def test_the_users_own_log_is_left_alone():
-    done = run(TOOL, "record", "--events", "--", need("node"), "--prof", "-e", "")
+    done = run(TOOL, "record", "--events", "--", readable_node(), "--prof", "-e", "")
     assert "since --prof needs the same log" in done.stderr
     assert len(list(Path().glob("isolate-*.log"))) == 1
     done = run(TOOL, "record", "--events", "--switches", "true", status=2)

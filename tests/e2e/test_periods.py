@@ -11,8 +11,10 @@ from pathlib import Path
 import export_recording
 import pytest
 from harness import PROGRAMS, TOOL, need, report, run
-from recording import (JIT, OUT, both_samplers, container, injected_symbols, let_it_run, record,
-                       record_command, started, wait_until)
+from recording import (
+    JIT, OUT, both_samplers, container, injected_symbols, let_it_run, readable_node, record,
+    record_command, started, wait_until,
+)
 from sampled import only_x86_64
 
 CHURN = PROGRAMS / "churn_host"
@@ -165,7 +167,8 @@ RUNTIMES = {
 def test_runtimes_that_are_read_from_outside(runtime, sampler):
     file, source = RUNTIMES[runtime]
     Path(file).write_text(source)
-    program = sys.executable if runtime == "python3" else need(runtime)
+    program = readable_node() if runtime == "node" else runtime
+    program = sys.executable if runtime == "python3" else need(program)
     assert "warning" not in record_periods(sampler, None, 3, program, file)
     tiers = own_samples(OUT, "--by", "tier")
     assert tiers["Python, approximate"] <= tiers["Python"]
