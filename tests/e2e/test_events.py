@@ -112,6 +112,7 @@ def test_an_attached_tool_gets_old_and_new_events():
             # It takes no samples, and so reads no events, of a process that is idle.
             rounds = 1
             while not events(status=None):
+                assert rounds < 3000, "no event came"
                 target.tell("")
                 rounds += 1
             recorder.send_signal(signal.SIGINT)

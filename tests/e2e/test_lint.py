@@ -231,7 +231,7 @@ def test_a_sound_recording_is_clean(tmp_path):
         ({"machine": 183}, {}, {"machine"}),
         ({"pid": 7}, {"marker": 7}, {"marker-pid"}),
     ],
-    ids=str,
+    ids=lambda value: "+".join(sorted(value)),  # in the same order in every worker
 )
 def test_dump_against_its_recording(tmp_path, header, options, expected):
     assert set(lint(recording(tmp_path, Dump(**{"pid": PID, **header}), **options))) == expected
