@@ -37,7 +37,7 @@ void diagnosis_tell(const struct diagnosis *diagnosis, uint64_t count, const cha
     const char *label = diagnosis->label;
     if (count * 100 < diagnosis->evidence.profile->samples.count)
         return;
-    message_note("%" PRIu64 " %s%ssample%s (%.1f%%) %s", count, label, *label ? " " : "",
+    message_note("%s%s%" PRIu64 " sample%s (%.1f%%) %s", label, *label ? ": " : "", count,
                  count == 1 ? "" : "s",
                  100 * (double)count / (double)diagnosis->evidence.profile->samples.count, text);
 }

@@ -8,7 +8,7 @@
  * after printing the results. */
 void recording_explain(const struct recording *recording);
 
-/* The same for one of several recordings: its counts read "12 LABEL samples". */
+/* The same for one of several recordings: its counts read "LABEL: 12 samples". */
 void recording_explain_as(const struct recording *recording, const char *label);
 
 #endif

@@ -53,7 +53,8 @@ bool source_find(struct recording_source *source, const char *given)
     if (path_is_folder(source->path) && !descend(&source->path, "data")) {
         message_fail("%s is not a recording: %s", given,
                      access(given, X_OK) == 0
-                         ? "it has no perf.data; make one with 'jitscope record -- COMMAND'"
+                         ? "it has no perf.data. If it holds periods, name one of them; else "
+                           "make one with 'jitscope record -- COMMAND'"
                          : "you may not look inside it; ask its owner, or use sudo");
         return false;
     }
