@@ -17,7 +17,9 @@ def test_suite(suite):
 @functools.cache
 def sanitized_build(sanitizers):
     folder = BUILD / f"sanitize-{sanitizers.split(',')[0]}"
-    run("cmake", "-S", ROOT, "-B", folder, f"-DJITSCOPE_SANITIZE={sanitizers}")
+    quick = "-DCMAKE_BUILD_TYPE=None", "-DCMAKE_C_FLAGS=-O1 -g1"
+    run("cmake", "-S", ROOT, "-B", folder, f"-DJITSCOPE_SANITIZE={sanitizers}",
+        *(quick if "address" in sanitizers else ()))
     run("cmake", "--build", folder, "-j", os.cpu_count(), "--target", "tests", timeout=1800)
     return folder
 

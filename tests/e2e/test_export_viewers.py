@@ -6,7 +6,6 @@ import os
 import re
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ import pytest
 import export_recording
 from export_recording import HOSTILE
 from harness import DEPS, ROOT, TOOL, missing, need, run
+from live import wait_for
 
 pytestmark = pytest.mark.wide
 
@@ -81,9 +81,9 @@ def firefox(monkeypatch):
         words = [need(NODE), cli, "--daemon", file, *session]
         daemon = cleanup.enter_context(subprocess.Popen(words))
         cleanup.callback(daemon.kill)
-        deadline = time.monotonic() + 300
-        while (answer := node(cli, "profile", "info", *session, status=None)).returncode != 0:
-            assert daemon.poll() is None and time.monotonic() < deadline, answer.stderr
+        # A command that comes too early can take the session for a stale one, and remove it.
+        log = Path(sessions, "test.log")
+        wait_for(lambda: log.exists() and "Profile loaded successfully" in log.read_text())
         return lambda command: node(cli, *command.split(), *session).stdout
 
     with contextlib.ExitStack() as cleanup:
