@@ -112,21 +112,27 @@ static bool fits(struct python_evaluator *evaluator, const struct python_stack *
 }
 
 /* The evaluator holds a pointer to its thread's state, which tells whose the sample is. */
-static size_t find_threads(struct python_stack_reader *reader,
-                           const struct python_evaluator *evaluator, const struct memory *memory,
-                           const struct walk *walk, size_t innermost, uint64_t *ids, size_t most)
+static bool read_own_stack(struct python_late *late, struct python_evaluator *evaluator,
+                           const struct memory *memory, const struct walk *walk, bool afresh)
 {
-    size_t found = 0;
-    for (int afresh = 0; afresh < 2 && !found; afresh++) {
-        size_t count;
-        const struct python_thread *threads = python_stack_threads(reader, memory, afresh, &count);
-        for (size_t i = 0; i < count && found < most; i++) {
-            struct python_span state = {threads[i].state, 1};
-            if (is_in_register(evaluator, state) || is_in_frame(walk, innermost, state))
-                ids[found++] = threads[i].id;
-        }
+    uint64_t ids[4]; /* it may also have an old pointer to another thread */
+    size_t innermost = python_evaluator_next(evaluator, walk, 0), count, found = 0;
+    const struct python_thread *threads =
+        python_stack_threads(late->reader, memory, afresh, &count);
+    for (size_t i = 0; i < count && found < COUNT_OF(ids); i++) {
+        struct python_span state = {threads[i].state, 1};
+        if (is_in_register(evaluator, state) || is_in_frame(walk, innermost, state))
+            ids[found++] = threads[i].id;
     }
-    return found;
+    /* A blocked thread's stack is of the right moment, so it need only be the right thread's. */
+    bool is_certain = walk->blocked && (found == 1 || evaluator->minor >= 11);
+    for (size_t i = 0; i < found; i++) {
+        python_stack_read(late->reader, memory, ids[i], late->stack, STACK_BYTES);
+        if (fits(evaluator, late->stack, walk, innermost) &&
+            (is_certain || is_running(evaluator, walk, innermost, late->stack->function)))
+            return true;
+    }
+    return false;
 }
 
 const struct python_stack *python_late_find(struct python_late *late,
@@ -142,17 +148,8 @@ const struct python_stack *python_late_find(struct python_late *late,
             is_running(evaluator, walk, innermost, stack->instruction))
             return stack;
     }
-    uint64_t ids[4]; /* it may also have an old pointer to another thread */
-    size_t count =
-        find_threads(late->reader, evaluator, memory, walk, innermost, ids, COUNT_OF(ids));
-    for (size_t i = 0; i < count; i++) {
-        python_stack_read(late->reader, memory, ids[i], late->stack, STACK_BYTES);
-        /* A blocked thread's stack is of the right moment, so it need only be the right thread's.
-         */
-        bool is_certain = walk->blocked && (count == 1 || evaluator->minor >= 11);
-        if (fits(evaluator, late->stack, walk, innermost) &&
-            (is_certain || is_running(evaluator, walk, innermost, late->stack->function)))
-            return late->stack;
-    }
-    return NULL;
+    /* A state that was listed before its thread started lacks that thread's id. */
+    bool is_read = read_own_stack(late, evaluator, memory, walk, false) ||
+                   read_own_stack(late, evaluator, memory, walk, true);
+    return is_read ? late->stack : NULL;
 }
