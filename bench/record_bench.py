@@ -67,8 +67,8 @@ def recorded_and_alone(sampler: str) -> tuple[float, float]:
     return sum(turn[0] for turn in turns), sum(turn[1] for turn in turns)
 
 
-def among_idle_threads(*options: str) -> tuple[float, float]:
-    work = [WORKLOADS, "turns", "1000"]
+def among_idle_threads(count: int, *options: str) -> tuple[float, float]:
+    work = [WORKLOADS, "turns", str(count)]
     with launch([*RECORD, *options, *work]) as ours, launch(work) as alone:
         assert ours.stdout and alone.stdout and ours.stdout.readline() and alone.stdout.readline()
         turns = [(turn_ms(ours), turn_ms(alone)) for _ in range(11)][1:]
@@ -93,13 +93,14 @@ def main() -> None:
         stock = start_and_stop(["perf", "record", "--no-buildid-cache", "-o", "stock.data"], 3)
         row("record: start and stop, against perf record", ours, stock, "ms", ">=", 10)
 
-    overhead("record: a workload at 999 Hz, against none", lambda: recorded_and_alone("perf"),
+    overhead("record: a C loop at 999 Hz, against none", lambda: among_idle_threads(0), 15, 1.03)
+    overhead("record: a Python loop at 999 Hz, against none", lambda: recorded_and_alone("perf"),
              40, 1.03)
-    overhead("record: a workload through ptrace", lambda: recorded_and_alone("ptrace"), 15, 1.17)
+    overhead("record: the same through ptrace", lambda: recorded_and_alone("ptrace"), 15, 1.17)
     overhead("record: one busy thread among 1,000, through ptrace",
-             lambda: among_idle_threads("--sampler", "ptrace"), 5, 1.25)
+             lambda: among_idle_threads(1000, "--sampler", "ptrace"), 5, 1.25)
     overhead("record: one busy thread among 1,000, with --wall",
-             lambda: among_idle_threads("--wall"), 5, 1.10)
+             lambda: among_idle_threads(1000, "--wall"), 5, 1.10)
     row("record: ten times the threads, through ptrace", launch_threads_ms(2000),
         launch_threads_ms(200), "ms", "<=", 15)
 
