@@ -372,7 +372,7 @@ def test_a_running_jvm_gets_the_agent(command):
     run(need("javac"), "Spin.java")
     with started(need("java"), "-XX:-UsePerfData", "-cp", ".", "Spin") as jvm:
         try:
-            assert "into a JVM" in listed("-p", jvm.pid, status=1)[1]
+            assert "has not loaded the jitscope library" in listed("-p", jvm.pid, status=1)[1]
             if command == "top":
                 with background(TOOL, "top", "--switches", "-p", jvm.pid, "-i", "0.2") as tool:
                     read_until(tool.stdout, "Spin.")

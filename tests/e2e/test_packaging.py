@@ -123,7 +123,7 @@ def test_the_installed_tool_finds_its_adapters(prefix):
 
 def test_every_commands_help_has_an_example():
     commands = re.findall(r"^  (\w+)  ", run(BUILD / "jitscope", "--help").stdout, re.M)
-    assert len(commands) == 9
+    assert len(commands) == 10
     for command in commands:
         text = run(BUILD / "jitscope", command, "--help").stdout
         assert f"jitscope {command}" in text.partition("\nExample")[2]
@@ -133,7 +133,7 @@ def test_every_commands_help_has_an_example():
 def test_every_man_page_renders(prefix):
     pages = sorted(prefix.glob("share/man/man?/*"))
     pages = [page for page in pages if "_" not in page.name]
-    assert len(pages) == 11
+    assert len(pages) == 12
     for page in pages:
         done = run(need("man"), "--warnings", "-l", page, env={"MANWIDTH": 110})
         assert done.stderr == "" and "SYNOPSIS" in done.stdout

@@ -62,6 +62,7 @@ TEST(a_patch_is_clipped_to_each_entry_and_changes_none)
     assert_string_equal(hit_at(50).file, "b.src");
 }
 
+#ifndef _WIN32
 TEST(patches_count_towards_the_cap_of_a_jitdump)
 {
     assert_int_equal(jitscope_output_open(world.scope, "jitdump:max=1000"), 0);
@@ -71,6 +72,7 @@ TEST(patches_count_towards_the_cap_of_a_jitdump)
     assert_int_equal(jitscope_patch(world.scope, code, 400), 0);
     assert_int_equal(world_status(&world, "jitdump")->dropped, 1);
 }
+#endif
 
 TEST(pieces_have_their_functions_identity_and_go_with_it)
 {
@@ -130,10 +132,18 @@ static int add_from_buffer(size_t offset, const struct jitscope_notes *notes)
     return jitscope_add_code(world.scope, &function);
 }
 
+/* Windows has no such output. */
+static void open_dump(void)
+{
+#ifndef _WIN32
+    assert_int_equal(jitscope_output_open(world.scope, "jitdump"), 0);
+#endif
+}
+
 TEST(functions_of_one_buffer_take_only_their_own_notes)
 {
     assert_int_equal(jitscope_set_detail(world.scope, JITSCOPE_DETAIL_SRC), 0);
-    assert_int_equal(jitscope_output_open(world.scope, "jitdump"), 0);
+    open_dump();
     struct jitscope_notes *notes = jitscope_notes_new(world.scope);
     jitscope_notes_line(notes, 20, "b.src", 20, 0);
     jitscope_notes_line(notes, 32, "c.src", 30, 0);
@@ -165,7 +175,7 @@ TEST(a_line_table_has_its_file_whole_at_any_length)
     static char dump[4096];
     char file[80] = "";
     assert_int_equal(jitscope_set_detail(world.scope, JITSCOPE_DETAIL_SRC), 0);
-    assert_int_equal(jitscope_output_open(world.scope, "jitdump"), 0);
+    open_dump();
     struct jitscope_notes *notes = jitscope_notes_new(world.scope);
     struct jitscope_code function = world_function(0, 16, "f", notes);
     for (size_t length = 1, size; length < sizeof file; length++) {
@@ -186,7 +196,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_patch_is_clipped_to_each_entry_and_changes_none),
+#ifndef _WIN32
         WORLD_TEST(patches_count_towards_the_cap_of_a_jitdump),
+#endif
         WORLD_TEST(pieces_have_their_functions_identity_and_go_with_it),
         WORLD_TEST(a_piece_without_its_function_stands_alone),
         WORLD_TEST(a_piece_keeps_its_name_when_memory_is_short),
