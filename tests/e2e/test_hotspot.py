@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, DEPS, ROOT, TOOL, missing, need, report, run
 from live import background, started
-from recording import OUT, record, record_command
+from recording import OUT, record, record_command, stat_fields, wait_until
 
 pytestmark = pytest.mark.wide
 
@@ -129,6 +129,19 @@ def test_a_sample_that_is_read_late_does_not_get_the_next_class_s_name(classes):
             for number, pause in (signal.SIGSTOP, 0.15), (signal.SIGCONT, 0.1):
                 tool.send_signal(number)
                 time.sleep(pause)
+    right, wrong = guests()
+    assert right and wrong == 0
+
+
+def test_nor_does_one_that_is_read_after_the_jvm_has_ended(classes):
+    command = [java(25), "-Xint", "-cp", classes, "Unloading", classes / "Guest00.class"]
+    with background(*record_command("perf", "-F", 99, "--", *command)) as tool:
+        wait_until(lambda: any(b"Guest14" in dump.read_bytes() for dump in OUT.glob("*/*.dump")))
+        tool.send_signal(signal.SIGSTOP)
+        [jvm] = re.findall(r"\d+", next(OUT.glob("*/*.dump")).name)
+        wait_until(lambda: stat_fields(jvm)[0] == "Z")
+        tool.send_signal(signal.SIGCONT)
+        tool.wait(60)
     right, wrong = guests()
     assert right and wrong == 0
 

@@ -82,6 +82,7 @@ public class Shapes {
         run("native", Shapes::descend);
         run("copy", Shapes::copy);
         run("calls", n -> fibonacci(20));
+        Thread.sleep(200); // code that is first met as the JVM ends cannot be read
         System.out.println("done");
     }
 }

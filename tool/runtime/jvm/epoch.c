@@ -1,5 +1,6 @@
 #include "runtime/jvm/epoch.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,9 +30,12 @@ static uint64_t find_counter(struct jvm_epoch *epoch, const struct jvm *jvm)
 
 uint64_t jvm_epoch_safe_time(struct jvm_epoch *epoch, const struct jvm *jvm)
 {
-    uint64_t unloaded = 0;
-    if (epoch->counter && memory_read(jvm->memory, epoch->counter, &unloaded, sizeof unloaded) &&
-        unloaded != epoch->unloaded) {
+    uint64_t unloaded = epoch->unloaded, now = clock_now();
+    if (epoch->counter && !memory_read(jvm->memory, epoch->counter, &unloaded, sizeof unloaded))
+        epoch->has_ended = errno == ESRCH;
+    else
+        epoch->checked_time = now;
+    if (unloaded != epoch->unloaded) {
         epoch->unloaded = unloaded;
         epoch->unloaded_time = clock_now();
         epoch->is_unsettled = true;
@@ -39,12 +43,8 @@ uint64_t jvm_epoch_safe_time(struct jvm_epoch *epoch, const struct jvm *jvm)
     return epoch->unloaded_time;
 }
 
-/* The count is read at a tick's first sample, and so after all of that tick's were taken. */
-void jvm_epoch_update(struct jvm_epoch *epoch, const struct jvm *jvm, uint64_t sample_time)
+static void check(struct jvm_epoch *epoch, const struct jvm *jvm, uint64_t sample_time)
 {
-    epoch->sample_time = sample_time;
-    if (epoch->checked_tick == jvm->tick)
-        return;
     epoch->checked_tick = jvm->tick;
     if (!epoch->counter)
         epoch->counter = find_counter(epoch, jvm);
@@ -55,4 +55,14 @@ void jvm_epoch_update(struct jvm_epoch *epoch, const struct jvm *jvm, uint64_t s
         epoch->began_tick = jvm->tick;
     }
     epoch->is_unsettled = sample_time < safe_time;
+}
+
+/* The count is read at a tick's first sample, which is usually after all of that tick's. */
+bool jvm_epoch_update(struct jvm_epoch *epoch, const struct jvm *jvm, uint64_t sample_time)
+{
+    epoch->sample_time = sample_time;
+    if (epoch->checked_tick != jvm->tick ||
+        (sample_time > epoch->checked_time && !epoch->has_ended))
+        check(epoch, jvm, sample_time);
+    return !epoch->has_ended || !epoch->unloaded || sample_time <= epoch->checked_time;
 }

@@ -240,10 +240,10 @@ enum walk_step jvm_frames_step(struct jvm_frames *frames, struct walk *walk)
 {
     if (!jvm_blobs_cover(frames->blobs, walk_address(walk)))
         return STEP_NOT_MINE;
-    jvm_epoch_update(&frames->epoch, frames->jvm, walk->time);
     uint64_t pc = walk->registers[WALK_PC];
-    struct jvm_blob *blob =
-        walk->interrupted ? jvm_blobs_find(frames->blobs, pc) : find_caller_blob(frames, pc);
+    struct jvm_blob *blob = NULL;
+    if (jvm_epoch_update(&frames->epoch, frames->jvm, walk->time))
+        blob = walk->interrupted ? jvm_blobs_find(frames->blobs, pc) : find_caller_blob(frames, pc);
     if (!blob) {
         push_unknown(frames, walk);
         return STEP_STUCK;
