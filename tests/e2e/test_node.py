@@ -124,6 +124,17 @@ def test_code_without_a_frame_hides_no_caller(tier, flags, version):
     assert any(row.name == tier and row.total > 200 for row in report(OUT, "--by", "tier"))
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_frames_that_a_deoptimisation_rebuilt_keep_their_functions(version):
+    record("perf", node(version), "resumed.js", env={"TIME": 150})
+    chain = ("drive", "outer", "middle", "inner", "spend", "work")
+    check_share(stacks(), lambda stack: "work" in stack,
+                lambda stack: stack[:stack.index("work") + 1][-len(chain):] == chain, 0.95)
+    here = Path("resumed.js").resolve()
+    lines = {row.name: row.total for row in report(OUT, "--by", "line", "--focus", "^work$")}
+    assert lines[f"{here}:{line_of('// middle', here)}"] >= 100
+
+
 @both_samplers
 def test_attaching_gives_the_same(sampler):
     with started("env", "TIME=60000", readable_node(), "calls.js") as program:

@@ -44,6 +44,10 @@ static enum v8_role role_of(const char *name)
     } roles[] = {
         {"InterpreterEntryTrampoline", V8_INTERPRETER},
         {"InterpreterEntryTrampolineForProfiling", V8_INTERPRETER},
+        {"InterpreterEnterAtBytecode", V8_INTERPRETER},
+        {"InterpreterEnterAtNextBytecode", V8_INTERPRETER},
+        {"BaselineOrInterpreterEnterAtBytecode", V8_INTERPRETER},
+        {"BaselineOrInterpreterEnterAtNextBytecode", V8_INTERPRETER},
         {"BaselineOutOfLinePrologue", V8_ENTERS_SPARKPLUG},
         {"BaselineLeaveFrame", V8_LEAVES_SPARKPLUG},
     };

@@ -241,6 +241,21 @@ static void push_entered_code(struct v8_frames *frames, struct walk *walk, struc
     }
 }
 
+/* A frame that the deoptimiser built returns to the start of a builtin, not to the end of a call.
+ * The byte before that is padding, so the walk moves on to the builtin's first. */
+static struct v8_builtin_place find_builtin(struct v8_frames *frames, struct walk *walk)
+{
+    uint64_t pc = walk->registers[WALK_PC];
+    struct v8_builtin_place found =
+        v8_builtin_at(&frames->builtins, &frames->heap, frames->log, pc);
+    if (walk->interrupted)
+        return found;
+    if (!found.builtin) /* a call may be a builtin's last instruction */
+        return v8_builtin_at(&frames->builtins, &frames->heap, frames->log, pc - 1);
+    walk->registers[WALK_PC] += pc == found.start;
+    return found;
+}
+
 static enum walk_step step_builtin(struct v8_frames *frames, struct walk *walk,
                                    struct v8_builtin_place found)
 {
@@ -307,8 +322,7 @@ enum walk_step v8_frames_step(void *state, struct walk *walk)
         walk_push(walk, address);
         return leave_frame(walk);
     }
-    struct v8_builtin_place found =
-        v8_builtin_at(&frames->builtins, &frames->heap, frames->log, address);
+    struct v8_builtin_place found = find_builtin(frames, walk);
     if (!found.builtin && is_in(frames->text, address))
         return STEP_NOT_MINE;
     bool is_file = !found.builtin && walk->owner(walk, address) == WALK_FILE;
