@@ -185,13 +185,18 @@ static struct native_symbol *symbol_in_file(struct native_image *image, uint64_t
     return symbol ? symbol : plt_find(&image->plt, &image->binary, image->symbols, address);
 }
 
-/* A file knows more than was kept of it. The kernel takes long to ask, and may have changed. */
+/* What was kept is the quicker to ask, and the kernel may have changed. But a file that was
+ * stripped or out of reach then may have better names by now. */
 struct native_symbol *native_symbol_at(struct native_image *image, uint64_t offset)
 {
-    struct native_symbol *symbol = image->is_kernel ? NULL : symbol_in_file(image, offset);
-    if (!symbol)
-        symbol = kept_symbol_at(image->binary.wanted.kept, offset);
-    return symbol || !image->is_kernel ? symbol : kernel_symbols_find(kernel_of(image), offset);
+    struct kept_binary *kept = image->binary.wanted.kept;
+    struct native_symbol *symbol = kept_symbol_at(kept, offset);
+    if (image->is_kernel)
+        return symbol ? symbol : kernel_symbols_find(kernel_of(image), offset);
+    if (symbol && !(kept_header(kept)->flags & (KEPT_STRIPPED | KEPT_FROM_MEMORY)))
+        return symbol;
+    struct native_symbol *in_file = symbol_in_file(image, offset);
+    return in_file ? in_file : symbol;
 }
 
 const char *native_problem(struct native_image *image)
