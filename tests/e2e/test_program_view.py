@@ -152,3 +152,19 @@ def test_collection_in_node_is_under_the_function_that_allocates():
     gc = next(row["self"] for row in rows["rows"] if row["name"] == "gc")
     assert gc == next(row.self for row in report(recording, *PROGRAM) if row.name == "[gc]")
     assert gc > 0.1 * rows["samples"]
+
+
+def test_the_kernel_is_named_wherever_a_table_shows_it():
+    def table(*options):
+        return run(TOOL, "report", "--limit", 0, *options).stdout
+
+    reads = """const fd = fs.openSync("/dev/zero"), buffer = Buffer.alloc(1 << 20);
+               (function readAll() { for (let i = 0; i < 4000; i++) fs.readSync(fd, buffer); })()"""
+    copy = f"dd if=/dev/zero of=/dev/null bs=1M count=4000; {readable_node()} -e '{reads}'"
+    run(TOOL, "record", "--", "sh", "-c", copy)
+    rows = report("jitscope.out", "--sort", "total")
+    name = next((row.name for row in rows if row.kind == "kernel"), "[kernel]")
+    if name == "[kernel]":
+        pytest.skip("the kernel may not be profiled here")
+    assert "Time: " in table() and f" {name} " in table()  # dd has no program's view
+    assert " readAll " in table("--focus", f"^{name}$")

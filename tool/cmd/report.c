@@ -136,6 +136,7 @@ int cmd_report(int argc, char **argv)
         return message_usage("report", "--callers and --callees do not go with --by %s",
                              summary_by_names[view.summary.by]);
     view_settle(&view);
+    view.recording.skips_kernel_names = view_drops_kernel_frames(&view.frames);
 
     period_paths paths = many_find(argv + optind, (size_t)(argc - optind));
     int status = paths.count > 1 ? show_many(&paths, &view, focus)

@@ -65,9 +65,9 @@ static void add(struct many *many, struct recording *recording, struct view *vie
     struct profile *profile = recording_profile(recording);
     struct view_options frames = view->frames;
     frames.needs_activity |= frames.for_people; /* another recording may bring the program's view */
-    size_t unnamed = count_unnamed(profile);
     view->style.is_program |= view_is_program(profile, &frames);
     view_apply(profile, &frames);
+    size_t unnamed = count_unnamed(profile);
     bool is_needed = profile_merge_add(&many->merge, profile);
     struct evidence evidence = recording_evidence(recording);
     if (evidence.damage || holds(evidence.source->folder, SCRATCH_FOLDER)) {

@@ -11,6 +11,8 @@ enum {
     MAX_INLINE_DEPTH = 256
 };
 
+static const char kernel_module[] = "[kernel]";
+
 /* Lets an inlined callee find its own compiled version, which knows where it is defined. */
 struct definitions {
     struct code_table *table;
@@ -227,18 +229,53 @@ static uint32_t module_symbol(struct frame_resolver *frames, const char *module,
     return symbol;
 }
 
-static void add_native_frames(struct frame_resolver *frames, struct profile_frame frame,
-                              const char *module, enum frame_kind kind)
+/* Sets the frame's symbol, and gives false if that is only its module. */
+static bool name_native(struct frame_resolver *frames, struct profile_frame *frame,
+                        const char *module, enum frame_kind kind)
 {
-    struct native_symbol *symbol = native_symbol_at(frame.image, frame.offset);
+    struct native_symbol *symbol = native_symbol_at(frame->image, frame->offset);
     if (symbol && !symbol->user)
         symbol->user = 1 + plain_symbol(frames, symbol->name, module, kind, false);
-    frame.symbol = symbol ? symbol->user - 1 : module_symbol(frames, module, kind);
-    enum cause cause = symbol ? CAUSE_NONE : kind == FRAME_KERNEL ? CAUSE_KERNEL : CAUSE_NATIVE;
+    frame->symbol = symbol ? symbol->user - 1 : module_symbol(frames, module, kind);
+    return symbol != NULL;
+}
 
+static enum cause name_kernel(struct frame_resolver *frames, struct profile_frame *frame)
+{
+    return name_native(frames, frame, kernel_module, FRAME_KERNEL) ? CAUSE_NONE : CAUSE_KERNEL;
+}
+
+static void add_kernel_frame(struct frame_resolver *frames, struct profile_frame frame)
+{
+    enum cause cause = CAUSE_NONE;
+    frame.image = locator_kernel(frames->locator);
+    frame.offset = frame.address;
+    if (frames->options->skips_kernel_names)
+        frame.symbol = module_symbol(frames, kernel_module, FRAME_KERNEL);
+    else
+        cause = name_kernel(frames, &frame);
+    add_frame(frames, &frame, cause);
+}
+
+void frame_resolver_finish(struct frame_resolver *frames)
+{
+    struct profile *profile = frames->profile;
+    for (size_t i = 0; frames->options->skips_kernel_names && i < profile->frames.count; i++) {
+        struct profile_frame *frame = &profile->frames.items[i];
+        if (frame->image && profile->symbols.items[frame->symbol].kind == FRAME_KERNEL &&
+            !profile->processes.items[frame->process].is_read)
+            frame->cause = (uint8_t)name_kernel(frames, frame);
+    }
+}
+
+static void add_native_frames(struct frame_resolver *frames, struct profile_frame frame,
+                              const char *module)
+{
+    enum cause cause =
+        name_native(frames, &frame, module, FRAME_NATIVE) ? CAUSE_NONE : CAUSE_NATIVE;
     struct native_line levels[NATIVE_INLINE_MAX];
     size_t count = 0;
-    if (frames->options->native_lines && kind == FRAME_NATIVE)
+    if (frames->options->native_lines)
         count = native_lines_at(frame.image, frame.offset, levels);
     if (count == 0)
         add_frame(frames, &frame, cause);
@@ -247,7 +284,7 @@ static void add_native_frames(struct frame_resolver *frames, struct profile_fram
         frame.inlined = i + 1 < count;
         if (frame.inlined)
             frame.symbol = plain_symbol(frames, level->function ? level->function : "[inlined]",
-                                        module, kind, false);
+                                        module, FRAME_NATIVE, false);
         frame.line = level->file ? level->line : 0;
         frame.file = frame.line ? keep(frames, level->file) : NULL;
         add_frame(frames, &frame, frame.inlined ? CAUSE_NONE : cause);
@@ -264,9 +301,7 @@ static void add_frames(struct frame_resolver *frames, const struct resolved_addr
         frame.symbol = plain_symbol(frames, "[guest]", NULL, FRAME_UNKNOWN, true);
         add_frame(frames, &frame, CAUSE_GUEST);
     } else if (resolved->mode == MODE_KERNEL) {
-        frame.image = locator_kernel(frames->locator);
-        frame.offset = resolved->address;
-        add_native_frames(frames, frame, "[kernel]", FRAME_KERNEL);
+        add_kernel_frame(frames, frame);
     } else if (resolved->address == CODE_WAITING) {
         frame.symbol = plain_symbol(frames, "[waiting]", NULL, FRAME_KERNEL, false);
         frames->profile->symbols.items[frame.symbol].role = ROLE_WAITING;
@@ -276,8 +311,7 @@ static void add_frames(struct frame_resolver *frames, const struct resolved_addr
     } else if (location->file != MAPPING_ANONYMOUS) {
         frame.image = locator_image(frames->locator, location->file);
         frame.offset = location->offset;
-        add_native_frames(frames, frame, locator_path(frames->locator, location->file),
-                          FRAME_NATIVE);
+        add_native_frames(frames, frame, locator_path(frames->locator, location->file));
     } else {
         frame.symbol = plain_symbol(frames, "[unknown]", NULL, FRAME_UNKNOWN, true);
         add_frame(frames, &frame, location->cause);

@@ -36,6 +36,9 @@ const struct resolved_address *frame_resolver_find(struct frame_resolver *frames
 /* The stack of one frame, "[stack cut]", from which stacks that are not whole begin. */
 uint32_t frame_resolver_cut_stack(struct frame_resolver *frames, uint32_t process);
 
+/* Names the kernel's frames that were put off, once it is known which processes were read. */
+void frame_resolver_finish(struct frame_resolver *frames);
+
 /* Drops all that points into code tables. Call it before their map lines change. */
 void frame_resolver_forget_code(struct frame_resolver *frames);
 

@@ -210,6 +210,7 @@ static bool read_samples(struct recording *recording)
     input_close(input);
     if (usable && !is_too_large(recording))
         resolve_batch(recording, UINT64_MAX);
+    frame_resolver_finish(recording->frames);
     compiler_events_resolve(&recording->profile, &recording->options);
     terminal_progress_end();
     if (is_too_large(recording))

@@ -81,6 +81,13 @@ bool view_is_program(const struct profile *profile, const struct view_options *o
     return false;
 }
 
+bool view_drops_kernel_frames(const struct view_options *options)
+{
+    bool is_program =
+        options->frames == FRAMES_DEFAULT ? options->for_people : options->frames == FRAMES_PROGRAM;
+    return is_program && !options->focus;
+}
+
 void view_apply(struct profile *profile, const struct view_options *options)
 {
     /* The focus may be on a frame that the program's view takes out, or on one that it adds. */

@@ -24,6 +24,9 @@ struct view_options {
 /* Whether view_apply gives the program's view. That also sets each sample's activity. */
 bool view_is_program(const struct profile *profile, const struct view_options *options);
 
+/* Whether view_apply has no use for the kernel's frames in a process that was read. */
+bool view_drops_kernel_frames(const struct view_options *options);
+
 /* Changes and drops the profile's samples. */
 void view_apply(struct profile *profile, const struct view_options *options);
 
