@@ -125,14 +125,19 @@ def test_code_without_a_frame_hides_no_caller(tier, flags, version):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_frames_that_a_deoptimisation_rebuilt_keep_their_functions(version):
-    record("perf", node(version), "resumed.js", env={"TIME": 150})
-    chain = ("drive", "outer", "middle", "inner", "spend", "work")
+@pytest.mark.parametrize("program, callers, marks", [
+    ("resumed.js", ("drive", "outer", "middle", "inner"), ["middle"]),
+    ("abandoned.js", ("drive", "middle", "change"), ["drive", "middle"]),
+])
+def test_deoptimised_frames_keep_their_functions_and_lines(program, callers, marks, version):
+    record("perf", node(version), program, env={"TIME": 150})
+    chain = (*callers, "spend", "work")
     check_share(stacks(), lambda stack: "work" in stack,
                 lambda stack: stack[:stack.index("work") + 1][-len(chain):] == chain, 0.95)
-    here = Path("resumed.js").resolve()
+    here = Path(program).resolve()
     lines = {row.name: row.total for row in report(OUT, "--by", "line", "--focus", "^work$")}
-    assert lines[f"{here}:{line_of('// middle', here)}"] >= 100
+    for mark in marks:
+        assert lines[f"{here}:{line_of('// ' + mark, here)}"] >= 100, lines
 
 
 @both_samplers

@@ -48,6 +48,8 @@ static enum v8_role role_of(const char *name)
         {"InterpreterEnterAtNextBytecode", V8_INTERPRETER},
         {"BaselineOrInterpreterEnterAtBytecode", V8_INTERPRETER},
         {"BaselineOrInterpreterEnterAtNextBytecode", V8_INTERPRETER},
+        {"DeoptimizationEntry_Eager", V8_DEOPTIMIZES},
+        {"DeoptimizationEntry_Lazy", V8_DEOPTIMIZES},
         {"BaselineOutOfLinePrologue", V8_ENTERS_SPARKPLUG},
         {"BaselineLeaveFrame", V8_LEAVES_SPARKPLUG},
     };

@@ -11,6 +11,7 @@ enum v8_role {
     V8_PLAIN_BUILTIN,
     V8_HANDLER,
     V8_INTERPRETER,      /* its frame is that of an interpreted function */
+    V8_DEOPTIMIZES,      /* called by an exit of optimised code */
     V8_ENTERS_SPARKPLUG, /* builds the frame of the code that called it */
     V8_LEAVES_SPARKPLUG  /* runs in the frame of the code that jumped to it */
 };

@@ -180,6 +180,8 @@ static bool name_optimized(struct v8_codes *codes, struct v8_code *code,
                                              : NULL;
     if (!function)
         return false;
+    code->first_exit = optimized.first_exit;
+    code->is_maglev = tier == V8_MAGLEV;
     if (!is_new(code, hash_word(function->hash, optimized.id)))
         return true;
     struct v8_lines lines = {.function = function};
@@ -275,6 +277,7 @@ static struct v8_code *entry_for(struct v8_codes *codes, struct v8_code *known, 
     code->generation = codes->functions->heap->generation;
     code->tick = codes->tick;
     code->wasm.object = 0;
+    code->first_exit = 0;
     return code;
 }
 

@@ -13,6 +13,8 @@ struct v8_code {
     struct v8_wasm_code wasm;  /* if its `object` is not 0 */
     /* If not 0, a builtin builds its frame, in a call that ends at this offset. */
     uint32_t frame_from;
+    uint32_t first_exit; /* for deoptimisation; 0 unless it is optimised */
+    bool is_maglev;
     bool is_interpreter; /* a copy of the builtin, which V8 makes for profilers */
     bool is_regexp;
 };

@@ -9,6 +9,7 @@
 #include "runtime/node/code.h"
 #include "runtime/node/collections.h"
 #include "runtime/node/instructions.h"
+#include "runtime/node/safepoints.h"
 
 enum {                  /* from rbp */
     FRAME_CONTEXT = -8, /* other frames have an even number here */
@@ -33,6 +34,11 @@ struct memo {
     struct x64_return place;
 };
 
+struct abandoned {
+    uint64_t exit, identity;
+    uint32_t call_end;
+};
+
 struct v8_frames {
     struct code_log *log;
     struct range text;
@@ -44,10 +50,12 @@ struct v8_frames {
     struct v8_bytecodes bytecodes;
     struct v8_codes codes;
 
-    struct memo returns[8192];  /* by the offset among the builtins */
-    struct memo calls[8192];    /* return addresses in logged code, by the heap's generation */
-    struct memo strangers[512]; /* pages that are not V8's */
-    size_t handler_frames;      /* the frames of a walk so far, if the last is a running handler */
+    struct memo returns[8192];       /* by the offset among the builtins */
+    struct memo calls[8192];         /* return addresses in logged code, by the heap's generation */
+    struct memo strangers[512];      /* pages that are not V8's */
+    struct abandoned abandoned[256]; /* for samples that are read after the code is gone */
+    size_t handler_frames;     /* the frames of a walk so far, if the last is a running handler */
+    size_t deoptimizer_frames; /* the same, if the last was called by an exit */
 };
 
 static struct memo *memo_for(struct memo *memos, size_t count, uint64_t key)
@@ -190,14 +198,45 @@ static struct x64_return find_return_in_code(const struct v8_frames *frames,
     return place.place == X64_UNKNOWN ? (struct x64_return){X64_IN_FRAME, 0} : place;
 }
 
+/* A frame that V8 has given up returns to the exit of its call. Gives where that call ends, or 0.
+ */
+static uint32_t find_abandoned_call(struct v8_frames *frames, const struct v8_code *code,
+                                    uint64_t pc)
+{
+    struct abandoned *known = &frames->abandoned[hash_word(0, pc) % COUNT_OF(frames->abandoned)];
+    if (known->exit == pc && known->identity == code->identity && known->call_end)
+        return known->call_end;
+    *known = (struct abandoned){pc, code->identity, 0};
+    v8_safepoints calls = v8_safepoints_read(&frames->heap, code->place, code->is_maglev);
+    for (size_t i = 0; i < calls.count; i++)
+        if (code->place.start + calls.items[i].exit_start == pc)
+            known->call_end = calls.items[i].call_end;
+    free(calls.items);
+    return known->call_end;
+}
+
+static enum walk_step step_abandoned(struct v8_frames *frames, struct walk *walk,
+                                     const struct v8_code *code)
+{
+    uint32_t call_end = find_abandoned_call(frames, code, walk->registers[WALK_PC]);
+    if (call_end)
+        push_code(frames, walk, code, code->place.start + call_end - 1);
+    else
+        push_unknown(frames, walk, "[unknown JavaScript]", JITSCOPE_KIND_FUNCTION);
+    return leave_frame(walk);
+}
+
 static enum walk_step step_code(struct v8_frames *frames, struct walk *walk,
                                 const struct v8_code *code)
 {
     uint64_t address = walk_address(walk);
+    bool at_exit = code->first_exit && address + 1 - code->place.start >= code->first_exit;
+    if (at_exit && !walk->interrupted && walk->count != frames->deoptimizer_frames)
+        return step_abandoned(frames, walk, code);
     struct x64_return place = {X64_IN_FRAME, 0};
     if (walk->interrupted)
         place = find_return_in_code(frames, code, address);
-    else if (code->identity && !code->is_interpreter && !code->wasm.object &&
+    else if (code->identity && !code->is_interpreter && !code->wasm.object && !at_exit &&
              code->generation == frames->heap.generation)
         *MEMO_FOR(frames->calls, address) = (struct memo){address, code->generation, place};
     if (walk->interrupted || !code->is_interpreter)
@@ -267,6 +306,8 @@ static enum walk_step step_builtin(struct v8_frames *frames, struct walk *walk,
     walk_push(walk, walk_address(walk));
     if (role == V8_HANDLER && walk->interrupted)
         frames->handler_frames = walk->count;
+    if (role == V8_DEOPTIMIZES)
+        frames->deoptimizer_frames = walk->count;
     if (role == V8_INTERPRETER && place.place == X64_IN_FRAME)
         push_bytecode(frames, walk, V8_IGNITION);
     if (role == V8_LEAVES_SPARKPLUG && place.place == X64_IN_FRAME)
@@ -311,7 +352,7 @@ enum walk_step v8_frames_step(void *state, struct walk *walk)
     uint64_t address = walk_address(walk), root = walk->registers[WALK_R13];
     uint64_t time = code_log_time(frames->log);
     if (walk->interrupted) {
-        frames->handler_frames = 0;
+        frames->handler_frames = frames->deoptimizer_frames = 0;
         v8_collections_check(&frames->collections, walk->tid, time, 0);
     }
     if (is_in(frames->heap.layout.collector, address))

@@ -6,6 +6,7 @@
 #include "base/number.h"
 #include "base/number_map.h"
 #include "runtime/node/instructions.h"
+#include "runtime/node/safepoints.h"
 
 enum { /* indexes in the deoptimization data */
     TRANSLATIONS = 0,
@@ -196,37 +197,15 @@ static void add_jumps(struct maglev *maglev, const uint8_t *bytes)
     }
 }
 
-static uint32_t little_endian(const uint8_t *bytes, size_t size)
-{
-    uint32_t number = 0;
-    memcpy(&number, bytes, size);
-    return number;
-}
-
-/* The table of safepoints follows the instructions. Each of its entries has a return address, an
- * exit's number plus 1, that exit's address, one byte, and the registers in use. */
 static void add_calls(struct maglev *maglev)
 {
-    const struct memory *memory = maglev->functions->heap->memory;
-    uint64_t table = maglev->code->start + maglev->code->size;
-    struct {
-        uint32_t stack_slots, count, sizes, tagged_slots;
-    } header;
-    if (!memory_read(memory, table, &header, sizeof header) || header.count > maglev->code->size)
-        return;
-    size_t registers = header.sizes >> 1 & 7, pc = header.sizes >> 4 & 7,
-           exit = header.sizes >> 7 & 7;
-    size_t size = pc + exit + pc + 1 + registers;
-    if (!(header.sizes & 1) || pc > 4 || exit > 4)
-        return;
-    uint8_t *entries = memory_copy(memory, table + sizeof header, header.count * size);
-    for (size_t i = 0; entries && i < header.count; i++) {
-        uint32_t end = little_endian(entries + i * size, pc);
-        uint32_t number = little_endian(entries + i * size + pc, exit);
-        if (number > 0 && end > 0 && end <= maglev->code->first_exit)
-            add_exit(maglev, end, number - 1, true);
-    }
-    free(entries);
+    const struct v8_optimized *code = maglev->code;
+    v8_safepoints calls = v8_safepoints_read(
+        maglev->functions->heap, (struct range){code->start, code->start + code->size}, true);
+    for (size_t i = 0; i < calls.count; i++)
+        if (calls.items[i].call_end <= code->first_exit)
+            add_exit(maglev, calls.items[i].call_end, calls.items[i].exit, true);
+    free(calls.items);
 }
 
 static int compare_points(const void *left, const void *right)

@@ -107,5 +107,9 @@ void v8_optimized_lines(struct v8_functions *functions, const struct v8_optimize
                                                      : v8_lines_call(lines, 0, -1, NULL);
         v8_lines_row(lines, position);
     }
+    /* The exits for deoptimisation have no positions, and must not get the last one. */
+    if (code->first_exit < code->size &&
+        code->first_exit > positions->items[positions->count - 1].offset)
+        v8_lines_row(lines, (struct v8_position){code->first_exit, -1, 0});
     free(numbers);
 }

@@ -20,7 +20,7 @@ bool v8_optimized_read(struct v8_heap *heap, struct v8_optimized *code);
 const struct v8_function *v8_optimized_callee(struct v8_functions *functions,
                                               const struct v8_optimized *code, uint64_t literal);
 
-/* From the code's own source positions, which it may add to. */
+/* From the code's own source positions, of which there must be some. It may add to them. */
 void v8_optimized_lines(struct v8_functions *functions, const struct v8_optimized *code,
                         v8_positions *positions, struct v8_lines *lines);
 
