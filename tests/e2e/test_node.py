@@ -189,6 +189,18 @@ def test_maglev_gives_inlined_functions_and_says_why_lines_are_missing():
 
 
 @pytest.mark.wide
+@pytest.mark.parametrize("flags", [[], ["--no-maglev-loop-peeling"]])
+def test_maglev_does_not_give_a_loops_body_the_line_of_its_head(flags):
+    record("perf", node(26), "--no-turbofan", *flags, "peeled.js", env={"TIME": 300})
+    here = Path("peeled.js").resolve()
+    lines = Counter({row.name: row.total for row in report(OUT, "--by", "line")})
+    head, body = (lines[f"{here}:{line_of(mark, here)}"] for mark in ("// head", "// body"))
+    said = run(TOOL, "report", OUT, "--by", "line").stderr
+    assert head < 60, lines.most_common(8)
+    assert body > 150 if flags else re.search(r"no line.*--no-maglev-loop-peeling", said)
+
+
+@pytest.mark.wide
 def test_a_stripped_node_gets_its_switches():
     home = Path(node(24)).parents[1]
     [library] = home.glob("lib/libnode.so.*")

@@ -186,6 +186,13 @@ static bool name_optimized(struct v8_codes *codes, struct v8_code *code,
         return true;
     struct v8_lines lines = {.function = function};
     v8_positions positions = v8_positions_read(functions->heap, header->table);
+    /* Maglev compiles a small loop twice: for its first round, and for the others. All of the
+     * second copy has the position of the jump that closes the loop. */
+    if (positions.count > 0 && tier == V8_MAGLEV) {
+        lines.loop_heap = functions->heap;
+        lines.no_line_reason = "this node's Maglev loses the positions in small loops; start node "
+                               "with --no-maglev-loop-peeling";
+    }
     if (positions.count > 0)
         v8_optimized_lines(functions, &optimized, &positions, &lines);
     else if (tier == V8_MAGLEV)

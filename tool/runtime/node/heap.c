@@ -186,11 +186,11 @@ static bool visit_part(struct string_visit *visit, struct part part)
     }
 }
 
-bool v8_visit_string(struct v8_heap *heap, uint64_t string, size_t limit, v8_units_fn *visit,
-                     void *context)
+bool v8_visit_string(struct v8_heap *heap, uint64_t string, size_t from, size_t limit,
+                     v8_units_fn *visit, void *context)
 {
     struct string_visit state = {heap, visit, context, {0}};
-    bool whole = visit_part(&state, (struct part){string, 0, limit});
+    bool whole = visit_part(&state, (struct part){string, from, limit});
     for (size_t parts = 0; whole && state.parts.count > 0; parts++)
         whole =
             parts < MOST_STRING_PARTS && visit_part(&state, state.parts.items[--state.parts.count]);
@@ -246,7 +246,7 @@ static void put_units(void *context, const uint16_t *units, size_t count)
 char *v8_text(struct v8_heap *heap, uint64_t string, size_t limit)
 {
     struct utf8 utf8 = {0};
-    if (!v8_visit_string(heap, string, limit, put_units, &utf8)) {
+    if (!v8_visit_string(heap, string, 0, limit, put_units, &utf8)) {
         free(utf8.text.items);
         return NULL;
     }

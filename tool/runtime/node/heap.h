@@ -67,10 +67,11 @@ bool v8_read_as(struct v8_heap *heap, uint64_t object, uint32_t type, uint64_t *
 /* The items of an array of bytes, or of words. Empty if it is none, or unreasonably long. */
 struct v8_bytes v8_array(const struct v8_heap *heap, uint64_t array, size_t item_size);
 
-/* Visits a string's UTF-16 units, up to `limit` of them. False if it is no whole string. */
+/* Visits a string's UTF-16 units, up to `limit` from the one at `from`. False if it is no whole
+ * string. */
 typedef void v8_units_fn(void *context, const uint16_t *units, size_t count);
-bool v8_visit_string(struct v8_heap *heap, uint64_t string, size_t limit, v8_units_fn *visit,
-                     void *context);
+bool v8_visit_string(struct v8_heap *heap, uint64_t string, size_t from, size_t limit,
+                     v8_units_fn *visit, void *context);
 
 /* The first `limit` units of a string as UTF-8, which the caller frees; or NULL. */
 char *v8_text(struct v8_heap *heap, uint64_t string, size_t limit);

@@ -12,6 +12,7 @@ struct v8_lines {
     VEC(const struct v8_function *) callees; /* for each call; NULL if it could not be read */
     VEC(struct logged_row) rows;
     const char *no_line_reason;
+    struct v8_heap *loop_heap; /* if not NULL, the position of a loop statement gives no line */
 };
 
 /* The number of the call that `parent` makes at a position in its script. Equal calls share one. */

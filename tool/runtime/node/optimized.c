@@ -103,6 +103,9 @@ void v8_optimized_lines(struct v8_functions *functions, const struct v8_optimize
         *vec_push(&lines->rows) = (struct logged_row){.line = lines->function->start.line};
     for (size_t i = 0; i < positions->count; i++) {
         struct v8_position position = positions->items[i];
+        if (i > 0 && position.in_script == positions->items[i - 1].in_script &&
+            position.inlined == positions->items[i - 1].inlined)
+            continue;
         position.inlined = position.inlined <= count ? numbers[position.inlined]
                                                      : v8_lines_call(lines, 0, -1, NULL);
         v8_lines_row(lines, position);

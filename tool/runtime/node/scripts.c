@@ -1,5 +1,6 @@
 #include "runtime/node/scripts.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,7 +81,7 @@ static void hash_units(void *context, const uint16_t *units, size_t count)
 static uint64_t hash_string(struct v8_heap *heap, uint64_t string, size_t limit)
 {
     uint64_t hash = 0;
-    v8_visit_string(heap, string, limit, hash_units, &hash);
+    v8_visit_string(heap, string, 0, limit, hash_units, &hash);
     return hash;
 }
 
@@ -130,7 +131,7 @@ static bool read_script(struct v8_scripts *scripts, struct v8_script *script, co
         return false;
     *vec_push(&script->line_starts) = 0;
     struct line_count lines = {script, 0};
-    if (!v8_visit_string(heap, words[SCRIPT_SOURCE], LONGEST_SOURCE, count_lines, &lines) ||
+    if (!v8_visit_string(heap, words[SCRIPT_SOURCE], 0, LONGEST_SOURCE, count_lines, &lines) ||
         script->line_starts.count > MOST_LINES)
         script->line_starts.count = 0;
     name_by_text(scripts, script, words[SCRIPT_SOURCE]);
@@ -162,6 +163,7 @@ const struct v8_script *v8_script_at(struct v8_scripts *scripts, uint64_t object
         if (v8_collected_since_sample(heap))
             return NULL;
         script = xcalloc(1, sizeof *script);
+        script->object = object;
         script->identity = identity;
         if (!read_script(scripts, script, words)) {
             release_script(script);
@@ -200,4 +202,33 @@ struct v8_place v8_script_line(const struct v8_script *script, int64_t position)
 {
     struct v8_place place = v8_script_place(script, position);
     return script && script_has_map(script->logged) ? place : (struct v8_place){place.line, 0};
+}
+
+/* The identifier or keyword with which a stretch of text starts. */
+struct word {
+    char letters[sizeof "while" + 1];
+    size_t length;
+    bool ended;
+};
+
+static void take_word(void *context, const uint16_t *units, size_t count)
+{
+    struct word *word = context;
+    for (size_t i = 0; i < count && word->length + 1 < sizeof word->letters; i++) {
+        int unit = units[i] < 0x80 ? units[i] : '_';
+        word->ended |= !isalnum(unit) && unit != '_' && unit != '$';
+        if (!word->ended)
+            word->letters[word->length++] = (char)unit;
+    }
+}
+
+bool v8_script_may_loop_at(struct v8_heap *heap, const struct v8_script *script, int64_t position)
+{
+    struct word word = {0};
+    if (!script || position < 0)
+        return false;
+    return !v8_visit_string(heap, v8_field(heap, script->object, SCRIPT_SOURCE * sizeof(uint64_t)),
+                            (size_t)position, sizeof word.letters - 1, take_word, &word) ||
+           strcmp(word.letters, "for") == 0 || strcmp(word.letters, "while") == 0 ||
+           strcmp(word.letters, "do") == 0;
 }

@@ -8,7 +8,7 @@
 #include "runtime/node/objects.h"
 
 struct v8_script {
-    uint64_t generation, identity;
+    uint64_t object, generation, identity;
     char *name;                /* made from a hash of its text, if it has none */
     VEC(uint32_t) line_starts; /* empty if it has no text */
     struct script *logged;     /* with its source map; or NULL */
@@ -38,5 +38,8 @@ struct v8_place v8_script_place(const struct v8_script *script, int64_t position
 
 /* The same, with no column unless a source map needs it: columns would triple a table's rows. */
 struct v8_place v8_script_line(const struct v8_script *script, int64_t position);
+
+/* Whether a loop statement starts at the position, or the text cannot be read. */
+bool v8_script_may_loop_at(struct v8_heap *heap, const struct v8_script *script, int64_t position);
 
 #endif
