@@ -65,7 +65,9 @@ def assert_each_has(name, least, *options):
     """Each on its own, in another place. In the last two, a loaded machine may let the process end
     before it is read."""
     found, last = 0, periods()[-2:]
-    for period in busy_periods()[:least + 4]:
+    for number, period in enumerate(busy_periods()):
+        if number >= least + 4 and found >= least:  # a runtime's start may be its busiest time
+            break
         moved = Path(shutil.move(period, "moved"))
         counts = own_samples(moved, *options)
         kinds = Counter()
