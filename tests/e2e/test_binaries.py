@@ -211,7 +211,7 @@ def test_more_files_than_are_held_open():
     before = native()
     for program in Path().glob("app*"):
         program.unlink()
-    assert native() == before and before[0].name == "spin"
+    assert native() == before and sum(row.name == "spin" for row in before) > 70
 
 
 @pytest.mark.wide
