@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/number.h"
+
 enum {
     LIVE_METHOD_DETAILS = 72,
     LIVE_METHOD_LOAD = 143,
@@ -102,6 +104,9 @@ static void decode_method(struct event_decoder *decoder, const struct nettrace_e
         else
             free(decoder->next.map.items);
         decoder->next.map = (il_map){0};
+    } else {
+        event->awaits_map =
+            kind == EVENT_METHOD_LOAD && !event->is_dynamic && !event->is_precompiled;
     }
     keep_if(!in.failed && !(flags & METHOD_IS_HELPER) && event->code.start < event->code.end &&
                 size <= LONGEST_METHOD,
@@ -140,8 +145,10 @@ static il_map *place_for_live_map(struct event_decoder *decoder, uint64_t thread
     const event_list *events = &decoder->events;
     for (size_t back = 1; back <= events->count && back <= MOST_INTERLEAVED; back++) {
         struct event *event = events->items[events->count - back];
-        if (event->thread == thread)
-            return event->method_id == method_id && !event->is_dynamic ? &event->map : NULL;
+        if (event->thread != thread)
+            continue;
+        event->awaits_map = false;
+        return event->method_id == method_id && !event->is_dynamic ? &event->map : NULL;
     }
     return NULL;
 }
@@ -186,6 +193,15 @@ void event_decode(void *decoder, const struct nettrace_event *raw)
         decode_details(decoder, raw->payload);
     else if (is_live && raw->id == LIVE_PRECOMPILED_METHOD)
         decode_precompiled(decoder, raw);
+}
+
+uint64_t event_decoder_whole_until(const struct event_decoder *decoder)
+{
+    uint64_t until = UINT64_MAX;
+    for (size_t i = 0; i < decoder->events.count; i++)
+        if (decoder->events.items[i]->awaits_map)
+            until = number_min(until, decoder->events.items[i]->time - 1);
+    return until;
 }
 
 void event_decoder_free(struct event_decoder *decoder)

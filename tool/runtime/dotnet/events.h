@@ -30,7 +30,7 @@ struct event {
     char *type, *name, *signature; /* a module's name is its path */
     uint32_t token;
     const char *tier;
-    bool is_precompiled, is_dynamic;
+    bool is_precompiled, is_dynamic, awaits_map;
     il_map map;
     uint8_t pdb_id[GUID_SIZE];
 };
@@ -49,6 +49,9 @@ struct event_decoder {
 
 /* The `take` of a nettrace, whose context is a decoder. */
 void event_decode(void *decoder, const struct nettrace_event *raw);
+/* The runtime may end a burst between a method's event and its map. Gives the time up to which no
+ * event waits for one. */
+uint64_t event_decoder_whole_until(const struct event_decoder *decoder);
 void event_decoder_free(struct event_decoder *decoder);
 
 void event_free(void *event);

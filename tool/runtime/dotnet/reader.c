@@ -150,6 +150,14 @@ static void end_events(struct reader *reader)
     reader->is_over = true;
 }
 
+/* An event waits for the samples that came before it and for its map, but not for ever. */
+static uint64_t due_time(const struct reader *reader)
+{
+    uint64_t whole = event_decoder_whole_until(&reader->decoders[RELAY_LIVE]);
+    return number_max(number_min(code_log_time(reader->process->log), whole),
+                      clock_now() - LATEST_SAMPLE_NS);
+}
+
 static void tick(void *state)
 {
     struct reader *reader = state;
@@ -162,8 +170,7 @@ static void tick(void *state)
     if (reader->relay.socket < 0)
         end_events(reader);
     else if (reader->has_rundown && !is_in_burst)
-        apply_events(reader, number_max(code_log_time(reader->process->log),
-                                        clock_now() - LATEST_SAMPLE_NS));
+        apply_events(reader, due_time(reader));
 }
 
 /* ---- The reader ---- */
