@@ -48,6 +48,12 @@ def record(sampler, *words, env=None, **options):
     return run(*record_command(sampler, *words), env={**TRACEABLE, **(env or {})}, **options)
 
 
+def warnings_of(stderr):
+    """All but the one about CPU time without samples, which ptrace earns on a busy machine."""
+    return [line for line in stderr.splitlines()
+            if "warning" in line and "the sampler waited for a CPU" not in line]
+
+
 @contextmanager
 def started(*command, preexec_fn=lambda: None, **options):
     """Runs a command in a process group of its own, which is ended afterwards."""

@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, PROGRAMS, ROOT, TOOL, need, report, run
 from library_builds import sanitizer_flags
-from recording import OUT, both_samplers, record, record_command, started, wait_until
+from recording import OUT, both_samplers, record, record_command, started, wait_until, warnings_of
 from sampled import only_x86_64, stacks
 
 pytestmark = only_x86_64
@@ -40,7 +40,7 @@ def finish_when_read(tool):
                            for dump in OUT.glob("*/jit-*.dump")))
     Path("go").touch()
     assert tool.wait() == 0
-    assert "warning" not in tool.stderr.read()
+    assert warnings_of(tool.stderr.read()) == []
 
 
 def launch(shape, *scenes, sampler="perf", options=(), host=HOST):

@@ -17,6 +17,7 @@ from jitfiles import Dump, write_map
 from perfdata import PerfData
 from recording import (
     JIT, OUT, TRACEABLE, both_samplers, let_it_run, record, record_command, started, wait_until,
+    warnings_of,
 )
 
 HOT = [JIT, "dump", "add", "hot"]
@@ -322,7 +323,7 @@ def test_any_folder_name_works_and_the_suggested_command_runs(sampler, name):
     Path("x.mini").write_text(DEMO.read_text())
     done = record(sampler, "-o", name, "-d", "0.3", MINIJIT, "x.mini",
                   env={"JITSCOPE_DETAIL": "ir"})
-    assert "warning" not in done.stderr
+    assert warnings_of(done.stderr) == []
     suggestion = re.search("see them with `jitscope (.*)`$", done.stderr)[1]
     assert "\tjit\t" in run("bash", "-c", f'"$0" {suggestion} --format tsv', TOOL).stdout
 

@@ -13,7 +13,7 @@ import pytest
 from harness import PROGRAMS, TOOL, need, report, run
 from recording import (
     JIT, OUT, both_samplers, container, injected_symbols, let_it_run, readable_node, record,
-    record_command, started, wait_until,
+    record_command, started, wait_until, warnings_of,
 )
 from sampled import only_x86_64
 
@@ -171,7 +171,7 @@ def test_runtimes_that_are_read_from_outside(runtime, sampler):
     Path(file).write_text(source)
     program = readable_node() if runtime == "node" else runtime
     program = sys.executable if runtime == "python3" else need(program)
-    assert "warning" not in record_periods(sampler, None, 3, program, file)
+    assert warnings_of(record_periods(sampler, None, 3, program, file)) == []
     tiers = own_samples(OUT, "--by", "tier")
     assert tiers["Python, approximate"] <= tiers["Python"]
     assert_each_has("grind", 2, "--frames", "program")
