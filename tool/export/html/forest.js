@@ -1,5 +1,5 @@
 // Call trees as flat arrays, and the weights of samples in them.
-/* exported Forest, Weights */
+/* exported Forest, Weights, addInto */
 "use strict";
 
 // Nodes are numbered depth first, so those below a node are the ones from it to its `end`.
@@ -60,16 +60,23 @@ class Forest {
   }
 }
 
+// The long loops are functions of their own, with no rare branch. A browser drops a loop's compiled
+// code on reaching anything in its function that has not run before.
+function addToParents(total, parent) {
+  for (let node = total.length - 1; node >= 0; node--) if (parent[node] >= 0) total[parent[node]] += total[node];
+}
+
+function addInto(sums, places, weights) {
+  for (let i = 0; i < weights.length; i++) sums[places[i]] += weights[i];
+}
+
 // `self` is the weight of the samples that end in each node, and `total` adds those below it.
 class Weights {
   constructor(forest, self) {
     const total = self.slice();
-    const { parent } = forest;
+    addToParents(total, forest.parent);
     let all = 0;
-    for (let node = forest.size - 1; node >= 0; node--) {
-      if (parent[node] >= 0) total[parent[node]] += total[node];
-      else all += total[node];
-    }
+    for (let root = 0; root < forest.size; root = forest.end[root]) all += total[root];
     Object.assign(this, { forest, self, total, all });
   }
 
@@ -95,9 +102,8 @@ class Weights {
 
   // The same samples in a forest that this one was merged into.
   merged(forest, into) {
-    const own = this.self;
     const self = new Float64Array(forest.size);
-    for (let node = 0; node < own.length; node++) self[into[node]] += own[node];
+    addInto(self, into, this.self);
     return new Weights(forest, self);
   }
 

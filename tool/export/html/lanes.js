@@ -4,7 +4,7 @@
 // `changes` is a table of compilations, moves and unloads: time, type, category, size, and either a
 // name in `changed`, or -1 and a count. A track is a counter, whose values each hold until the next.
 /* exported AxisLane, SampleLane, markLanes, trackLanes */
-/* global EVENT_KINDS, cssValue, firstAtLeast, format, swatch */
+/* global EVENT_KINDS, cssValue, firstAtLeast, format, inSpan, swatch, weigh */
 "use strict";
 
 const LANE_MOST_MARKS = 8; // in a tooltip
@@ -59,7 +59,7 @@ class BarLane {
   }
 }
 
-// Its `samples` and `thread` are set from outside.
+// Its `samples` are set from outside.
 class SampleLane extends BarLane {
   constructor(profile) {
     super();
@@ -67,13 +67,7 @@ class SampleLane extends BarLane {
   }
 
   sums(start, end) {
-    const { time, thread, part, weight } = this.samples;
-    const wanted = this.thread ?? -1;
-    const sums = new Float64Array(this.parts.length);
-    for (let i = firstAtLeast(time, start), last = firstAtLeast(time, end); i < last; i++) {
-      if (wanted < 0 || thread[i] === wanted) sums[part[i]] += weight[i];
-    }
-    return sums;
+    return weigh(inSpan(this.samples, [start, end]), "part", this.parts.length);
   }
 
   describe(start, end) {

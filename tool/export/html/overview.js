@@ -63,7 +63,7 @@ class Overview {
   }
 
   fillThreads(slice, thread) {
-    const weights = slice.threads;
+    const weights = slice.view.threadsIn(slice.span);
     const all = weights.reduce((a, b) => a + b, 0);
     const menu = byId("thread");
     if (menu.length === 0) for (let i = -1; i < weights.length; i++) menu.add(new Option("", i < 0 ? "" : i));

@@ -9,7 +9,7 @@
 //   sources    see source.js
 //   listings   see disassembly.js
 /* exported Profile */
-/* global Forest, Weights, firstAtLeast, format, groupEvents, readBlock, readEvents */
+/* global Forest, Weights, format, groupEvents, inSpan, ofThread, readBlock, readEvents, sumOfSquares, weigh */
 "use strict";
 
 const PROGRAM_ACTIVITY = 0;
@@ -68,6 +68,7 @@ class View {
     this.stacks.frame = this.stacks.reordered(data.stacks.frame);
     this.mergeCalls();
     this.samples = this.readSamples(data.samples);
+    this.byThread = new Map([[null, this.samples]]);
     this.base = data.base && this.readSamples(data.base);
   }
 
@@ -119,9 +120,19 @@ class View {
     return this.nodes;
   }
 
+  // The weight of each thread in a span. The last answer is kept.
+  threadsIn(span) {
+    if (this.threads?.span !== `${span}`) {
+      const weights = weigh(inSpan(this.samples, span), "thread", this.profile.threads.length);
+      this.threads = { span: `${span}`, weights };
+    }
+    return this.threads.weights;
+  }
+
   // A null span or thread means all.
   slice(span, thread) {
-    return new Slice(this, this.samples, { span, thread });
+    if (!this.byThread.has(thread)) this.byThread.set(thread, ofThread(this.samples, thread));
+    return new Slice(this, this.byThread.get(thread), { span });
   }
 
   // All samples, with those of the base as `old`. Different events are compared by their shares.
@@ -136,35 +147,16 @@ class View {
 }
 
 class Slice {
-  constructor(view, samples, { span, thread, scale = 1 }) {
+  constructor(view, samples, { span, scale = 1 }) {
     Object.assign(this, { view, samples, span, old: null });
-    this.stacks = new Weights(view.stacks, this.addSamples(thread ?? -1, scale));
+    const chosen = inSpan(samples, span);
+    this.parts = weigh(chosen, "part", view.profile.parts.length, scale);
+    this.stacks = new Weights(view.stacks, weigh(chosen, "stack", view.stacks.size, scale));
     this.calls = this.stacks.merged(view.calls, view.callOfStack);
     this.weight = this.calls.all;
-    this.period = this.squares / this.weight; // what a sample weighs, for the variance of a sum
-  }
-
-  // Gives the weight of each stack, and finds those of the parts and of all threads.
-  addSamples(wanted, scale) {
-    const { time, stack, part, thread, weight } = this.samples;
-    const { profile } = this.view;
-    const [first, last] = (this.span ?? [0, Infinity]).map((moment) => firstAtLeast(time, moment));
-    const stacks = new Float64Array(this.view.stacks.size);
-    const parts = new Float64Array(profile.parts.length);
-    const threads = new Float64Array(profile.threads.length);
-    let count = 0;
-    let squares = 0;
-    for (let i = first; i < last; i++) {
-      const size = weight[i] * scale;
-      threads[thread[i]] += size;
-      if (wanted >= 0 && thread[i] !== wanted) continue;
-      stacks[stack[i]] += size;
-      parts[part[i]] += size;
-      count++;
-      squares += size * size;
-    }
-    Object.assign(this, { parts, threads, count, squares });
-    return stacks;
+    this.count = chosen.weight.length;
+    // What a sample weighs, for the variance of a sum.
+    this.period = (sumOfSquares(chosen.weight) * scale * scale) / this.weight;
   }
 
   setbacks() {

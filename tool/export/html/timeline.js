@@ -43,11 +43,12 @@ class Timeline {
     return element("div", "lane", label, lane.canvas);
   }
 
-  show({ samples, old }, { thread, span }) {
+  show({ view, samples, old }, { span }) {
     this.box.hidden = Boolean(old); // the base has its own times
     this.mark(span);
-    if (this.samples.samples === samples && this.samples.thread === thread) return;
-    Object.assign(this.samples, { samples, thread });
+    if (this.samples.samples === samples) return;
+    this.samples.samples = samples;
+    this.sampleCount = view.samples.time.length;
     this.draw();
   }
 
@@ -55,7 +56,7 @@ class Timeline {
     this.width = byId("overlay").clientWidth;
     if (!this.samples.samples || this.width === 0) return;
     // With too few samples in each, columns would show the sampling and not the program.
-    this.columns = Math.ceil(Math.min(this.width / 3, Math.max(50, this.samples.samples.time.length / 12)));
+    this.columns = Math.ceil(Math.min(this.width / 3, Math.max(50, this.sampleCount / 12)));
     for (const lane of this.lanes) {
       lane.draw(prepareCanvas(lane.canvas, this.width, lane.height), this.width, this.columns);
     }
