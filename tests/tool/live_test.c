@@ -317,6 +317,31 @@ TEST(scribbled_pointers_and_loops_are_told_of)
     survives_scribble(&scope->tier_count, UINT64_MAX);
 }
 
+/* A count that is too large reads on past the table, where an older copy of it may lie. */
+TEST(a_slab_that_is_listed_twice_gives_each_function_once)
+{
+    struct jscope_live_scope *scope = &world.scope->live;
+    for (uint32_t slot = 0; slot < 1000; slot++)
+        add(slot, slot);
+    uint64_t table = scope->slabs, count = scope->slab_count;
+    struct jscope_live_slab *twice = calloc(2 * count, sizeof *twice);
+    memcpy(twice, (void *)(uintptr_t)table, count * sizeof *twice);
+    memcpy(twice + count, twice, count * sizeof *twice);
+    /* This copy starts at the second slot. */
+    twice[count].slots += twice[count].slot_size;
+    twice[count].used--;
+
+    scope->slabs = (uintptr_t)twice;
+    scope->slab_count = 2 * count;
+    struct live *live = live_attach(getpid());
+    size_t functions = check_snapshot(live);
+    scope->slabs = table;
+    scope->slab_count = count;
+    assert_int_equal(functions, 1000);
+    live_free(live);
+    free(twice);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -327,6 +352,7 @@ int main(void)
         WORLD_TEST(code_that_was_missed_has_no_name_rather_than_an_older_one),
         WORLD_TEST(a_record_larger_than_a_slab_is_read),
         WORLD_TEST(scribbled_pointers_and_loops_are_told_of),
+        WORLD_TEST(a_slab_that_is_listed_twice_gives_each_function_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

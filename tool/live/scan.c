@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/number_map.h"
 #include "model/code_sort.h"
 
 enum {
@@ -30,8 +31,10 @@ typedef VEC(struct slab) slab_list;
 struct walk {
     struct live_scope *scope;
     struct live_scan *scan;
-    uint64_t functions; /* found live */
-    uint64_t unsound;   /* slots that claim to hold a record */
+    uint64_t functions;        /* found live */
+    uint64_t unsound;          /* slots that claim to hold a record */
+    bool overlaps;             /* the current slab shares memory with another */
+    struct number_map visited; /* the addresses of records in such slabs */
 };
 
 static void *buffer_for(struct live_scope *scope, size_t size)
@@ -140,6 +143,8 @@ static void take_record(struct walk *walk, const struct jscope_record *record, u
     uint64_t until = record->until, moment = walk->scan->time;
     if (record->added > moment)
         return; /* the ring has it */
+    if (walk->overlaps && number_map_set(&walk->visited, address, 1))
+        return;
     if (until < record->added ||
         (until > moment && !live_time_is_plausible(walk->scope->host, until))) {
         walk->unsound++;
@@ -186,8 +191,8 @@ static void walk_slab(struct walk *walk, const struct slab *slab)
     }
 }
 
-/* A slab that was freed while we read the table may be there twice, if its memory was taken again
- * at once. Its records are all newer than the scan's moment, so none is visited twice. */
+/* Rows overlap if a slab was freed while we read the table and its memory was taken again at once,
+ * or if the table is damaged. Each record is still visited only once. */
 static void walk_slabs(struct walk *walk, const slab_list *slabs)
 {
     struct code_key *order = xcalloc(slabs->count + 1, sizeof *order);
@@ -201,9 +206,13 @@ static void walk_slabs(struct walk *walk, const slab_list *slabs)
         if (slab->address < end && overlap > MOST_OVERLAP)
             continue;
         overlap += slab->address < end ? size : 0;
+        walk->overlaps = slab->address < end ||
+                         (i + 1 < slabs->count &&
+                          slabs->items[order[i + 1].number].address - slab->address < size);
         end = slab->address + size > end ? slab->address + size : end;
         walk_slab(walk, slab);
     }
+    number_map_free(&walk->visited);
     free(order);
 }
 
