@@ -71,21 +71,23 @@ static void hide(struct profile *profile, const regex_t *pattern)
     free(hidden);
 }
 
+static bool is_program_where_read(const struct view_options *options)
+{
+    return options->frames == FRAMES_PROGRAM ||
+           (options->frames == FRAMES_DEFAULT && options->for_people);
+}
+
 bool view_is_program(const struct profile *profile, const struct view_options *options)
 {
-    if (options->frames != FRAMES_DEFAULT || !options->for_people)
-        return options->frames == FRAMES_PROGRAM;
     for (size_t i = 0; i < profile->processes.count; i++)
         if (profile->processes.items[i].is_read)
-            return true;
-    return false;
+            return is_program_where_read(options);
+    return options->frames == FRAMES_PROGRAM;
 }
 
 bool view_drops_kernel_frames(const struct view_options *options)
 {
-    bool is_program =
-        options->frames == FRAMES_DEFAULT ? options->for_people : options->frames == FRAMES_PROGRAM;
-    return is_program && !options->focus;
+    return is_program_where_read(options) && !options->focus;
 }
 
 void view_apply(struct profile *profile, const struct view_options *options)
