@@ -56,7 +56,7 @@ def made_up_recording(folder, names):
 def test_recording_again_removes_only_what_was_recorded():
     tool("record", MINIJIT, DEMO)
     [dumps] = OUT.glob("jitscope-*")
-    mine = ["jitscope-2026-12-25.html", "jitscope-1.0-notes/todo.txt", "perf-1st-try.map",
+    mine = ["jitscope-2026-12-25.html", "jitscope-1.0-notes/draft.txt", "perf-1st-try.map",
             "jitscope-2026-12/jit-7.dump", f"perf-{PID}.map", f"jit-{PID}.dump", "jitted-1.so",
             f"{dumps.name}/notes.txt", ".scratch/notes.txt", ".previous/notes.txt"]
     for name in mine:

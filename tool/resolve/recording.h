@@ -50,9 +50,9 @@ struct recording_options {
     bool jit_lines;    /* give JIT frames their file and line */
     bool native_lines; /* the same for native frames, with inlined callees; reads debug data */
     bool download;     /* missing binaries and debug files, from debuginfod's servers */
-    /* In processes that were read, where the program's view drops those frames. Listing the
-     * kernel's symbols takes longer than the rest of a report. It is for recording_load, with no
-     * sink. */
+    /* Leaves kernel frames unnamed in processes that were read, whose program's view drops them:
+     * listing the kernel's symbols takes longer than the rest of a report. Only for recording_load
+     * with no sink. */
     bool skips_kernel_names;
 
     struct sample_sink sink;           /* if set, it gets the samples in place of profile.samples */

@@ -198,8 +198,7 @@ static struct x64_return find_return_in_code(const struct v8_frames *frames,
     return place.place == X64_UNKNOWN ? (struct x64_return){X64_IN_FRAME, 0} : place;
 }
 
-/* A frame that V8 has given up returns to the exit of its call. Gives where that call ends, or 0.
- */
+/* A frame that V8 has given up returns to its call's exit. Gives where that call ends, or 0. */
 static uint32_t find_abandoned_call(struct v8_frames *frames, const struct v8_code *code,
                                     uint64_t pc)
 {
